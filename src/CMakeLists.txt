@@ -1,0 +1,20 @@
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET jansson libdw libelf libxxhash libzstd zlib)
+find_library(IBERTY_LIBRARY iberty REQUIRED)
+
+# Everything but main(), so that the tests can link it.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX "/cli/main\\.c$")
+add_library(jitbeacon_core STATIC ${sources})
+set_target_properties(jitbeacon_core PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(jitbeacon_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR})
+target_link_libraries(jitbeacon_core
+    PUBLIC jitbeacon_static PkgConfig::DEPENDENCIES ${IBERTY_LIBRARY} Threads::Threads m)
+jitbeacon_sanitize(jitbeacon_core)
+
+add_executable(jitbeacon cli/main.c)
+set_target_properties(jitbeacon PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+target_link_libraries(jitbeacon PRIVATE jitbeacon_core)
+jitbeacon_sanitize(jitbeacon)
+install(TARGETS jitbeacon)

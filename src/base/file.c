@@ -1,0 +1,85 @@
+#include "base/file.h"
+
+#include "base/vec.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+enum { READ_BYTES = 16 << 10 };
+
+/* Stops an endless input such as /dev/zero. Regular files are mapped and have no limit. */
+#define MAX_STREAM_BYTES ((size_t)1 << 30)
+
+static char *read_to_end(int fd, size_t *size)
+{
+    AUTO(vec) VEC(char) bytes = {0};
+    while (bytes.count <= MAX_STREAM_BYTES) {
+        VEC_RESERVE(bytes, READ_BYTES + 1);
+        ssize_t got = read(fd, bytes.items + bytes.count, bytes.capacity - bytes.count - 1);
+        if (got < 0 && errno != EINTR)
+            return NULL;
+        if (got == 0) {
+            bytes.items[bytes.count] = '\0';
+            if (size)
+                *size = bytes.count;
+            return TAKE(bytes.items);
+        }
+        bytes.count += got > 0 ? (size_t)got : 0;
+    }
+    errno = EFBIG;
+    return NULL;
+}
+
+struct error *file_contents_open(const char *path, struct file_contents *contents)
+{
+    *contents = (struct file_contents){0};
+    AUTO(close) int fd = open(path, O_RDONLY | O_CLOEXEC);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return error_os(errno, "cannot open %s", path);
+    if (S_ISREG(status.st_mode) && status.st_size > 0) {
+        void *data = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+        if (data == MAP_FAILED)
+            return error_os(errno, "cannot read %s", path);
+        *contents = (struct file_contents){data, (size_t)status.st_size, .is_mapped = true};
+        return NULL;
+    }
+    contents->data = (const uint8_t *)read_to_end(fd, &contents->size);
+    return contents->data ? NULL : error_os(errno, "cannot read %s", path);
+}
+
+void file_contents_close(struct file_contents *contents)
+{
+    if (contents->is_mapped)
+        munmap((void *)contents->data, contents->size);
+    else
+        free((void *)contents->data);
+    *contents = (struct file_contents){0};
+}
+
+char *file_read_text(const char *path, size_t *size)
+{
+    AUTO(close) int fd = open(path, O_RDONLY | O_CLOEXEC);
+    return fd < 0 ? NULL : read_to_end(fd, size);
+}
+
+long file_read_number(const char *path, long fallback)
+{
+    AUTO(free) char *text = file_read_text(path, NULL);
+    char *end = text;
+    long number = text ? strtol(text, &end, 10) : 0;
+    return end == text ? fallback : number;
+}
+
+int file_write_all(int fd, const void *data, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t written = write(fd, (const char *)data + done, size - done);
+        if (written < 0 && errno != EINTR)
+            return errno;
+        done += written > 0 ? (size_t)written : 0;
+    }
+    return 0;
+}

@@ -1,0 +1,53 @@
+/* A native binary as a profiler needs it: where it is loaded, how to unwind it, what is in it. */
+#pragma once
+
+#include "base/error.h"
+
+struct elf_file;
+
+/* Takes over `fd`, and closes it before it returns. Opening reads only the headers. `path` is the
+ * file's name in the process that mapped it, and `root` is how we reach that process's root
+ * directory ("" for our own); both serve to find separate debug files. NULL if it is not ELF. */
+struct elf_file *elf_file_open(int fd, const char *path, const char *root);
+
+/* The vDSO of this process, which is that of every process of our word size. May be NULL. */
+struct elf_file *elf_file_open_vdso(void);
+
+void elf_file_close(struct elf_file *file);
+DEFINE_AUTO(struct elf_file *, elf_file_close)
+
+uint16_t elf_file_machine(const struct elf_file *file);
+
+/* In hex, or "". */
+const char *elf_file_build_id(const struct elf_file *file);
+
+uint64_t elf_file_entry_point(const struct elf_file *file);
+
+/* The file's own address for an executable mapping that starts at `file_offset`. */
+bool elf_file_address_of_offset(const struct elf_file *file, uint64_t file_offset,
+                                uint64_t *address);
+
+/* Bytes of the file, valid until it is closed, with the file's own address for them. */
+struct elf_bytes {
+    const uint8_t *data; /* NULL if there are none. */
+    size_t size;
+    uint64_t address;
+};
+
+/* From `address` to the end of the segment that holds it. */
+struct elf_bytes elf_file_bytes_at(const struct elf_file *file, uint64_t address);
+
+/* The PT_GNU_EH_FRAME segment. */
+struct elf_bytes elf_file_eh_frame_hdr(const struct elf_file *file);
+
+/* A section by name, decompressed, from the file or else from its separate debug file. */
+struct elf_bytes elf_file_section(struct elf_file *file, const char *name);
+
+struct native_symbol {
+    uint64_t address, size;
+    const char *name; /* Mangled. Valid until its file or table is closed. */
+};
+
+/* The function that holds `address`. The first call reads the symbol tables, the separate debug
+ * file's among them. An address between functions has none. */
+bool elf_file_find_symbol(struct elf_file *file, uint64_t address, struct native_symbol *symbol);

@@ -1,0 +1,186 @@
+/* What every source of a profile produces, and all that the model and the .jbp writer consume.
+ *
+ * Times are CLOCK_MONOTONIC nanoseconds. A source numbers its own processes, threads, modules and
+ * stacks, and defines each before it refers to it. Events need not come in order of time.
+ * Pointers in an event are valid during the call only, and strings end with a NUL. */
+#pragma once
+
+#include "base/memory.h"
+
+enum event_kind {
+    EVENT_RECORDING,
+    EVENT_PROCESS,
+    EVENT_THREAD,
+    EVENT_MODULE,
+    EVENT_SYMBOL,
+    EVENT_MAPPING,
+    EVENT_CODE_LOAD,
+    EVENT_CODE_MOVE,
+    EVENT_CODE_UNLOAD,
+    EVENT_CODE_BYTES,
+    EVENT_CODE_LOST, /* Code events are missing here, so earlier names may be out of date. */
+    EVENT_STACK,
+    EVENT_FORGET_STACKS, /* Stack numbers start again from 1. */
+    EVENT_SAMPLE,
+    EVENT_SAMPLES_LOST,
+    EVENT_NOTE,
+};
+
+#define NO_ID UINT32_MAX
+
+struct recording_event {
+    const char *command, *sampler;
+    uint64_t period_ns;   /* What one sample stands for. */
+    uint64_t realtime_ns; /* The calendar time of the event's time, which starts the recording. */
+    bool counts_waiting;  /* Threads were sampled off the processor too. */
+};
+
+/* One address space: exec starts a new one under the same pid. */
+struct process_event {
+    uint32_t id, pid;
+    uint32_t forked_from; /* The process whose code it starts with, or NO_ID. */
+    uint16_t machine;     /* ELF's EM_ value, or 0. */
+    const char *name;
+};
+
+/* Sent again when the thread is renamed. */
+struct thread_event {
+    uint32_t id, process, tid;
+    const char *name;
+};
+
+enum module_kind {
+    MODULE_NATIVE,
+    MODULE_KERNEL,
+    MODULE_MEMORY, /* Executable memory that is no binary; its path says what backs it. */
+};
+
+struct module_event {
+    uint32_t id;
+    enum module_kind kind;
+    const char *path;
+    const char *build_id; /* In hex, or "". */
+};
+
+/* A native function, in the module's own addresses. The name is mangled, or "" if only the extent
+ * is known. */
+struct symbol_event {
+    uint32_t module;
+    uint64_t address, size;
+    const char *name;
+};
+
+struct mapping_event {
+    uint32_t process, module;
+    uint64_t address, size;
+    uint64_t module_address; /* The module's own address for `address`. */
+};
+
+/* Holds from `offset` to the next entry's. Line 0 means none. */
+struct source_line {
+    uint32_t offset, line;
+    const char *file;
+};
+
+/* An .eh_frame section that a JIT announced. */
+struct code_unwind_table {
+    const uint8_t *eh_frame;
+    size_t size;
+    uint64_t address; /* Where its relative pointers take it to be. */
+};
+
+struct code_load_event {
+    uint32_t process;
+    uint64_t address, size;
+    const char *name;
+    /* A perf map has no times. Its line was written at some time from `earliest_ns` to the event's
+     * time, and perhaps after the code first ran. Both are 0 when nothing is known. */
+    bool is_undated;
+    uint64_t earliest_ns;
+    const uint8_t *bytes;            /* `size` of them, as announced, or NULL. */
+    const struct source_line *lines; /* Sorted by offset. */
+    size_t line_count;
+    struct code_unwind_table unwind_table;
+};
+
+/* The code that starts at `from` now starts at `to`. */
+struct code_move_event {
+    uint32_t process;
+    uint64_t from, to, size;
+};
+
+/* No code is in this range any more. */
+struct code_unload_event {
+    uint32_t process;
+    uint64_t address, size;
+};
+
+/* What was at this address at the event's time. */
+struct code_bytes_event {
+    uint32_t process;
+    uint64_t address, size;
+    const uint8_t *bytes;
+};
+
+enum stack_root {
+    ROOT_THREAD,    /* The stack is whole. */
+    ROOT_CUT,       /* Unwinding stopped early. */
+    ROOT_OWN_STACK, /* It is whole up to the entry of a stack that the runtime made. */
+};
+
+/* Defines the next stack, counting from 1: stack `parent` with one more frame. With a parent of 0
+ * it is a root, which has no frame. */
+struct stack_event {
+    uint32_t parent;
+    enum stack_root root;
+    bool is_inferred;
+    /* In a caller, the return address minus 1. In a root, the process. */
+    uint64_t address;
+};
+
+struct sample_event {
+    uint32_t thread, stack;
+    bool is_waiting;
+};
+
+enum note_level { NOTE_INFO, NOTE_WARNING };
+
+/* Something to tell whoever reads the profile, such as what was skipped and where. */
+struct note_event {
+    enum note_level level;
+    const char *text;
+};
+
+struct event {
+    enum event_kind kind;
+    uint64_t time_ns;
+    union {
+        struct recording_event recording;
+        struct process_event process;
+        struct thread_event thread;
+        struct module_event module;
+        struct symbol_event symbol;
+        struct mapping_event mapping;
+        struct code_load_event load;
+        struct code_move_event move;
+        struct code_unload_event unload;
+        struct code_bytes_event bytes;
+        struct stack_event stack;
+        struct sample_event sample;
+        uint64_t lost_count;
+        struct note_event note;
+    };
+};
+
+/* A consumer embeds this as its first member. */
+struct event_sink {
+    void (*emit)(struct event_sink *sink, const struct event *event);
+};
+
+/* EMIT(sink, EVENT_SAMPLE, time_ns, .sample = {...}) */
+#define EMIT(sink, event_kind, event_time_ns, ...)                                                 \
+    (sink)->emit((sink), &(const struct event){                                                    \
+                             .kind = (event_kind), .time_ns = (event_time_ns), __VA_ARGS__})
+
+PRINTF_LIKE(3)
+void emit_note(struct event_sink *sink, enum note_level level, const char *format, ...);

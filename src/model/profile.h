@@ -1,0 +1,126 @@
+/* A profile with every sample named. Outputs read this, and never learn which source it came from.
+ * Tables refer to each other by index; NO_ID is none. */
+#pragma once
+
+#include "base/error.h"
+#include "base/intern.h"
+#include "base/vec.h"
+#include "formats/event.h"
+
+/* Beside the tiers in runtimes/runtime.h. */
+#define TIER_JIT "jit" /* Generated code that does not say how it was compiled. */
+#define TIER_NATIVE "native"
+#define TIER_KERNEL "kernel"
+#define TIER_UNKNOWN "unknown"
+
+struct process {
+    const char *name;
+    uint64_t start_ns;
+    uint32_t pid, forked_from;
+    uint16_t machine;
+};
+
+struct thread {
+    const char *name;
+    uint32_t tid, process;
+};
+
+struct module {
+    const char *path, *build_id;
+    enum module_kind kind;
+};
+
+/* What time adds up under: all compiled bodies of one source function, in every process.
+ * Its strings are interned, so equal ones are the same pointer. None is NULL. */
+struct function {
+    /* Starts with '[' if the code has no name, and then says where the code is. A real name may
+     * start with one too. */
+    const char *name;
+    const char *file;    /* "" if unknown. */
+    const char *library; /* The binary's file name, or the runtime that generated the code. */
+    uint32_t line, column;
+    uint32_t is_named;
+    uint32_t is_generated;
+};
+
+/* One load of generated code: a compiled body. */
+struct code {
+    const char *name; /* As announced. */
+    uint64_t address, size;
+    uint64_t time_ns, earliest_ns; /* See code_load_event. */
+    const uint8_t *bytes;          /* `size` of them, or NULL. */
+    const struct source_line *lines;
+    uint32_t line_count;
+    uint32_t process;
+    uint32_t function; /* These two are set by profile_describe_code. */
+    const char *tier;
+    bool is_undated;
+};
+
+struct frame {
+    const char *tier; /* Interned. */
+    uint64_t offset;  /* Into `code`; else the module's own address; else the process's. */
+    uint32_t function, code;
+    uint32_t line; /* In the function's file, or 0. */
+    uint32_t is_inferred;
+};
+
+/* A node of the tree of all stacks. A parent comes before its children. The first three nodes are
+ * the roots, numbered by enum stack_root; they have neither parent nor frame. */
+struct stack {
+    uint32_t parent, frame;
+    uint8_t root;      /* enum stack_root */
+    bool has_inferred; /* This frame or one of its callers is inferred. */
+};
+
+enum { STACK_ROOT_COUNT = 3 };
+
+struct sample {
+    uint64_t time_ns;
+    uint32_t stack; /* Never a root. */
+    uint32_t thread : 31, is_waiting : 1;
+};
+
+struct note {
+    enum note_level level;
+    const char *text;
+};
+
+struct profile {
+    const char *format;            /* The kind of file that it was read from. */
+    const char *command, *sampler; /* "" unless it was recorded. */
+    uint64_t period_ns, realtime_ns;
+    uint64_t start_ns, end_ns;
+    uint64_t lost_samples;
+    bool counts_waiting;
+
+    VEC(struct process) processes;
+    VEC(struct thread) threads;
+    VEC(struct module) modules;
+    VEC(struct code) codes; /* In order of loading. */
+    VEC(struct function) functions;
+    VEC(struct frame) frames;
+    VEC(struct stack) stacks;
+    VEC(struct sample) samples; /* In order of time within each thread. */
+    VEC(struct note) notes;
+
+    struct code_map *code_map; /* Where each body was, and when. */
+    struct string_pool strings;
+    struct u64map function_index;
+    struct arena storage;
+};
+
+/* Reads any kind of source file. What was skipped is in `notes`. */
+struct error *profile_open(const char *path, struct profile **profile);
+void profile_close(struct profile *profile);
+DEFINE_AUTO(struct profile *, profile_close)
+
+/* Reads a body's name into its function and tier, which may grow `functions`. Sampled code has been
+ * described already; the rest waits for this call, since there can be millions. */
+const struct code *profile_describe_code(struct profile *profile, uint32_t code);
+
+/* When other code first replaced any of this body, or it was unloaded; 0 if never. */
+uint64_t profile_code_end_ns(const struct profile *profile, uint32_t code);
+
+/* The frame that stands for a root in stacks: "[cut]", "[own stack]", or NULL for a thread's. */
+const char *stack_root_label(enum stack_root root);

@@ -1,0 +1,33 @@
+/* Profiling a command. */
+#pragma once
+
+#include "base/error.h"
+
+enum sampler_choice { SAMPLER_AUTO, SAMPLER_PERF, SAMPLER_PTRACE };
+
+enum { RECORD_DEFAULT_HZ = 999, RECORD_MAX_HZ = 100000 };
+
+struct record_options {
+    const char *output;
+    char *const *command; /* Ended by NULL. */
+    unsigned frequency_hz;
+    enum sampler_choice sampler;
+};
+
+struct record_result {
+    int wait_status; /* The command's, as waitpid gives it. */
+    /* Why the profile ends before the command did (a full disk), or NULL. The caller frees it. */
+    struct error *cut_short;
+};
+
+/* On an error the command has not run, and an existing profile is untouched. */
+struct error *record_run(const struct record_options *options, struct record_result *result);
+
+/* What sampling this user can have on this machine, found by trying. The caller frees the error. */
+struct perf_support {
+    struct error *refusal; /* NULL if perf events work. */
+    bool has_kernel_frames;
+    size_t ring_bytes, stack_bytes;
+};
+
+struct perf_support perf_probe(void);

@@ -1,0 +1,59 @@
+/* What we know of each runtime: how to make it announce its code, and how to read its names. */
+#pragma once
+
+#include "base/span.h"
+#include "runtimes/hints.h"
+
+/* An announced name, taken apart. Spans point into it or to constants, and may be empty. */
+struct code_name {
+    struct span function, file;
+    uint32_t line, column; /* 0 if unknown. The column tells functions on one line apart. */
+    const char *tier;      /* A TIER_ word, or NULL if the name does not say. */
+};
+
+/* Every runtime's tiers are told in these words, so that reports compare. */
+#define TIER_INTERPRETED "interpreted"
+#define TIER_PRECOMPILED "precompiled"
+#define TIER_BASELINE "baseline"
+#define TIER_MIDDLE "mid-tier"
+#define TIER_OPTIMIZED "optimized"
+#define TIER_STUB "stub" /* The runtime's own helpers, builtins and trampolines. */
+
+enum announcement_kind { ANNOUNCED_BY_JITDUMP, ANNOUNCED_BY_PERF_MAP };
+
+/* A jitdump or perf map that a recorded process has written. */
+struct announcement_file {
+    enum announcement_kind kind;
+    const char *path;
+    bool is_of_command; /* The writer is the recorded command itself, in its first program. */
+    /* The writer's own, each ended by NULL. Both are NULL if it was gone before we could look. */
+    char *const *arguments, *const *environment;
+};
+
+struct runtime {
+    const char *name;
+    /* fnmatch patterns, ended by NULL, for the file names of binaries that only it maps. */
+    const char *const *binaries;
+    /* False if `raw` is not of this runtime's form. It must refuse every other runtime's. */
+    bool (*parse_name)(const char *raw, struct code_name *name);
+    /* The rest may be NULL. */
+    void (*add_hints)(struct hints *hints);
+    /* True only if the file exists because of our hints alone. It is then removed. */
+    bool (*wrote_for_us)(const struct hints *hints, const struct announcement_file *file);
+    /* After the command has ended: removes whatever else the hints made it leave. */
+    void (*clean_up)(const struct hints *hints, int command_pid);
+    const char *side_effect;      /* What the hints change, for the summary. */
+    const char *how_to_get_names; /* For a user who has to start the runtime without us. */
+};
+
+extern const struct runtime *const runtimes[]; /* Ended by NULL. */
+
+/* Returns the runtime whose form `raw` has. With none, the whole of `raw` is the function. */
+const struct runtime *runtime_parse_name(const char *raw, struct code_name *name);
+
+/* The runtime that a mapped binary gives away, or NULL. */
+const struct runtime *runtime_of_binary(const char *path);
+
+/* Adds every runtime's hints: the command may be a script that starts any of them. */
+void runtimes_add_hints(struct hints *hints);
+void runtimes_clean_up(const struct hints *hints, int command_pid);
