@@ -21,3 +21,5 @@ foreach(source ${unit_tests})
     jitbeacon_sanitize(${name})
     add_test(NAME ${name} COMMAND ${name})
 endforeach()
+
+add_subdirectory(programs)

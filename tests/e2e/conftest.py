@@ -1,0 +1,52 @@
+"""Options and fixtures of the end-to-end tests. docs/testing.md shows how to write one."""
+
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness.sandbox import Sandbox
+from harness.stage import REPOSITORY, Stage
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--build-dir",
+        type=Path,
+        default=REPOSITORY / "build",
+        help="a build made with -DJITBEACON_TESTS=ON (default: build)",
+    )
+    parser.addoption(
+        "--all", action="store_true", help="also run the tests that need conda-forge or npm"
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--all"):
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("extra")])
+        items[:] = [i for i in items if not i.get_closest_marker("extra")]
+
+
+@pytest.fixture(scope="session")
+def stage(pytestconfig):
+    """The installed product and the programs to record, where any user can read them."""
+    with tempfile.TemporaryDirectory(prefix="e2e-") as directory:
+        yield Stage(pytestconfig.getoption("--build-dir").resolve(), Path(directory))
+
+
+@pytest.fixture
+def box(request, stage):
+    """An empty directory in which to run commands as an ordinary user."""
+    as_root = request.node.get_closest_marker("root") is not None
+    if as_root and os.geteuid() != 0:
+        pytest.skip("needs root")
+    with Sandbox(stage, as_root=as_root) as sandbox:
+        yield sandbox
+
+
+@pytest.fixture(scope="module")
+def module_box(stage):
+    """A box that a module's tests share, for a recording that several of them read."""
+    with Sandbox(stage) as sandbox:
+        yield sandbox

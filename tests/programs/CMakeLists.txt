@@ -1,0 +1,15 @@
+# What the end-to-end tests and the benchmarks record: each C file is one program. They are built
+# like a distribution's, optimised and without frame pointers, whatever the build type.
+find_package(Threads REQUIRED)
+file(GLOB programs CONFIGURE_DEPENDS *.c ../workloads/*.c)
+
+foreach(source ${programs})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(program_${name} ${source})
+    set_target_properties(program_${name} PROPERTIES
+        OUTPUT_NAME ${name}
+        RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
+    target_compile_options(program_${name} PRIVATE
+        -O2 -g -fomit-frame-pointer -fno-optimize-sibling-calls)
+    target_link_libraries(program_${name} PRIVATE Threads::Threads)
+endforeach()
