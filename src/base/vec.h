@@ -30,7 +30,7 @@
 
 /* `item` points to each item in turn. The body must not grow the array. */
 #define VEC_FOR(item, vec)                                                                         \
-    for (__typeof__((vec).items) item = (vec).items; item && item < (vec).items + (vec).count;     \
+    for (__typeof__(*(vec).items) *item = (vec).items; item && item < (vec).items + (vec).count;   \
          item++)
 
 #define VEC_SORT(vec, compare)                                                                     \

@@ -1,4 +1,5 @@
-/* A native binary as a profiler needs it: where it is loaded, how to unwind it, what is in it. */
+/* A native binary as a profiler needs it: where it is loaded, how to unwind it, what is in it.
+ * One thread at a time may use it, and must not block SIGBUS (see base/mapping.h). */
 #pragma once
 
 #include "base/error.h"
@@ -15,6 +16,10 @@ struct elf_file *elf_file_open_vdso(void);
 
 void elf_file_close(struct elf_file *file);
 DEFINE_AUTO(struct elf_file *, elf_file_close)
+
+/* Whether it was truncated or overwritten since it was opened. Its bytes can then still be read,
+ * as zeros or the new contents, but it gives no more sections or symbols. */
+bool elf_file_has_changed(const struct elf_file *file);
 
 uint16_t elf_file_machine(const struct elf_file *file);
 
@@ -44,6 +49,8 @@ struct elf_bytes elf_file_eh_frame_hdr(const struct elf_file *file);
 struct elf_bytes elf_file_section(struct elf_file *file, const char *name);
 
 struct native_symbol {
+    /* Every address in this range has this name. It is the whole function, unless another symbol
+     * lies within that. */
     uint64_t address, size;
     const char *name; /* Mangled. Valid until its file or table is closed. */
 };

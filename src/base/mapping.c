@@ -1,0 +1,137 @@
+#include "base/mapping.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <xxhash.h>
+
+enum { FINGERPRINTED_BYTES = 4096 };
+
+/* The signal handler walks these without a lock, so they are recycled and never freed. */
+struct mapping_guard {
+    _Atomic uintptr_t start; /* 0 while unused. */
+    _Atomic size_t size;
+    atomic_bool lost_pages;
+    struct mapping_guard *next, *next_unused;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct mapping_guard *_Atomic guards;
+static struct mapping_guard *unused_guards;
+static struct sigaction displaced_action;
+
+static void *map_zeros(uintptr_t address, size_t size)
+{
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | (address ? MAP_FIXED : 0);
+    return mmap((void *)address, size, PROT_READ, flags, -1, 0);
+}
+
+static size_t reserved_size(size_t file_size)
+{
+    size_t page_size = (size_t)getpagesize();
+    return roundup(file_size, page_size) + page_size;
+}
+
+/* Replaces all that follows too: page by page could exhaust the process's mappings. */
+static bool replace_lost_pages(uintptr_t address)
+{
+    uintptr_t page = address - address % (uintptr_t)getpagesize();
+    for (struct mapping_guard *guard = guards; guard; guard = guard->next) {
+        uintptr_t start = guard->start;
+        size_t size = guard->size;
+        if (start && address - start < size && guard->start == start) {
+            guard->lost_pages = true;
+            return map_zeros(page, start + size - page) != MAP_FAILED;
+        }
+    }
+    return false;
+}
+
+static void on_bus_error(int number, siginfo_t *info, void *context)
+{
+    (void)context;
+    int saved_errno = errno;
+    if (info->si_code != BUS_ADRERR || !replace_lost_pages((uintptr_t)info->si_addr)) {
+        sigaction(number, &displaced_action, NULL);
+        if (info->si_code <= 0) /* A fault comes again by itself; a sent signal does not. */
+            (void)raise(number);
+    }
+    errno = saved_errno;
+}
+
+static void install_handler(void)
+{
+    struct sigaction action = {.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO}, old;
+    if (sigaction(SIGBUS, &action, &old) == 0 && old.sa_sigaction != on_bus_error)
+        displaced_action = old;
+}
+
+static struct mapping_guard *guard_new(const void *start, size_t size)
+{
+    pthread_mutex_lock(&lock);
+    install_handler();
+    struct mapping_guard *guard = unused_guards;
+    if (guard) {
+        unused_guards = guard->next_unused;
+    } else {
+        guard = xcalloc(1, sizeof *guard);
+        guard->next = guards;
+        guards = guard;
+    }
+    guard->lost_pages = false;
+    guard->size = size;
+    guard->start = (uintptr_t)start;
+    pthread_mutex_unlock(&lock);
+    return guard;
+}
+
+static void guard_free(struct mapping_guard *guard)
+{
+    pthread_mutex_lock(&lock);
+    guard->start = 0;
+    guard->next_unused = unused_guards;
+    unused_guards = guard;
+    pthread_mutex_unlock(&lock);
+}
+
+static uint64_t fingerprint(const uint8_t *data, size_t size)
+{
+    size_t part = MIN(size, FINGERPRINTED_BYTES);
+    return XXH3_64bits(data, part) + 3 * XXH3_64bits(data + size - part, part);
+}
+
+bool mapping_open(int fd, struct mapping *mapping)
+{
+    struct stat status;
+    if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size <= 0)
+        return false;
+    size_t size = (size_t)status.st_size, reserved = reserved_size(size);
+    void *data = map_zeros(0, reserved);
+    if (data == MAP_FAILED)
+        return false;
+    if (mmap(data, size, PROT_READ, MAP_PRIVATE | MAP_FIXED, fd, 0) == MAP_FAILED) {
+        munmap(data, reserved);
+        return false;
+    }
+    *mapping = (struct mapping){.data = data, .size = size, .guard = guard_new(data, reserved)};
+    mapping->fingerprint = fingerprint(data, size);
+    return true;
+}
+
+void mapping_close(struct mapping *mapping)
+{
+    if (!mapping->data)
+        return;
+    guard_free(mapping->guard);
+    munmap((void *)mapping->data, reserved_size(mapping->size));
+    *mapping = (struct mapping){0};
+}
+
+bool mapping_has_changed(const struct mapping *mapping)
+{
+    return mapping->data && (fingerprint(mapping->data, mapping->size) != mapping->fingerprint ||
+                             mapping->guard->lost_pages);
+}

@@ -1,0 +1,23 @@
+/* A read-only mapping of a file that someone else may truncate or overwrite at any moment.
+ *
+ * Reading a page that the file no longer has gives zeros instead of SIGBUS, provided the reading
+ * thread does not block that signal. A page of zeros follows the data, so every string ends. */
+#pragma once
+
+#include "base/memory.h"
+
+struct mapping {
+    const uint8_t *data;
+    size_t size;
+    uint64_t fingerprint;
+    struct mapping_guard *guard;
+};
+
+/* False unless `fd` is a regular file with something in it. `fd` stays the caller's. */
+bool mapping_open(int fd, struct mapping *mapping);
+
+/* Does nothing to a zeroed mapping. */
+void mapping_close(struct mapping *mapping);
+
+/* Whether the file has lost pages, or its first or last 4 KiB differ from when it was opened. */
+bool mapping_has_changed(const struct mapping *mapping);

@@ -1,0 +1,97 @@
+/* What the parts of the ELF reader share. */
+#pragma once
+
+#include "base/intern.h"
+#include "base/mapping.h"
+#include "base/span.h"
+#include "base/vec.h"
+#include "formats/elf_file.h"
+#include "lib/cursor.h"
+
+#include <gelf.h>
+
+struct elf_file {
+    Elf *elf;
+    const uint8_t *image; /* The whole file. */
+    size_t image_size;
+    struct mapping mapping; /* Zeroed if the image is not a file's. */
+    bool is_vdso;
+    char *path, *root, *build_id;
+    GElf_Ehdr header;
+    VEC(GElf_Phdr) segments;
+
+    /* All of these are made on first use. */
+    bool looked_for_debug_file;
+    struct elf_file *debug_file, *embedded_debug_file;
+    struct elf_symbols *symbols;
+    struct u64map plt_slots; /* The address of a GOT slot, to its relocation's place. */
+    size_t plt_sections_read;
+    struct u64map decompressed; /* Section index to buffer. */
+    struct string_pool names;
+};
+
+struct address_range {
+    uint64_t start, end;
+};
+
+/* elf_file.c */
+
+/* Takes over `elf`, which may be NULL. */
+struct elf_file *elf_file_of_handle(Elf *elf);
+const GElf_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type);
+struct cursor elf_file_cursor(const struct elf_file *file, struct elf_bytes bytes);
+
+/* elf_sections.c */
+
+struct elf_section {
+    Elf_Scn *handle; /* NULL before the first section. */
+    GElf_Shdr header;
+};
+
+bool elf_section_next(const struct elf_file *file, struct elf_section *section);
+bool elf_section_at(const struct elf_file *file, size_t index, struct elf_section *section);
+bool elf_section_of_type(const struct elf_file *file, uint32_t type, struct elf_section *section);
+bool elf_section_named(const struct elf_file *file, const char *name, struct elf_section *section);
+struct elf_bytes elf_section_raw_bytes(const struct elf_file *file,
+                                       const struct elf_section *section);
+
+/* elf_symbol_table.c */
+
+struct elf_symbol_table {
+    const struct elf_file *file;
+    Elf_Data *entries;
+    uint32_t count;
+    struct elf_bytes strings;
+};
+
+/* Both give an empty table if there is none. */
+struct elf_symbol_table elf_symbol_table_static(const struct elf_file *file);
+struct elf_symbol_table elf_symbol_table_dynamic(const struct elf_file *file);
+
+/* Without its version; empty if it is damaged. */
+struct span elf_symbol_name(const struct elf_symbol_table *table, const GElf_Sym *symbol);
+
+/* elf_symbols.c */
+
+/* The name of the function that starts exactly at `address`; empty if none does. */
+struct span elf_symbols_name_at(struct elf_file *file, uint64_t address);
+void elf_symbols_free(struct elf_symbols *symbols);
+
+/* elf_extents.c: where functions start and end, as their unwind tables have it. */
+
+bool elf_extent_starting_at(const struct elf_file *file, uint64_t address,
+                            struct address_range *extent);
+
+/* UINT64_MAX if no function is known to start after `address`. */
+uint64_t elf_extent_next_start(const struct elf_file *file, uint64_t address);
+
+/* elf_plt.c */
+
+bool elf_plt_find_symbol(struct elf_file *file, uint64_t address, struct native_symbol *symbol);
+
+/* debug_file.c: both results belong to `file`, and may be NULL. */
+
+struct elf_file *debug_file_of(struct elf_file *file);
+
+/* The symbols that .gnu_debugdata holds. */
+struct elf_file *debug_file_embedded_in(struct elf_file *file);

@@ -1,0 +1,103 @@
+#include "formats/range_index.h"
+
+enum { DIGIT_BITS = 11, DIGIT_VALUES = 1 << DIGIT_BITS, DIGITS = 3 };
+
+static uint32_t digit_of(const struct indexed_range *range, unsigned place)
+{
+    return range->start >> (place * DIGIT_BITS) & (DIGIT_VALUES - 1);
+}
+
+static void radix_sort(struct range_index *index)
+{
+    size_t count = index->ranges.count;
+    struct indexed_range *from = index->ranges.items, *to = xreallocarray(NULL, count, sizeof *to);
+    uint32_t next[DIGITS][DIGIT_VALUES] = {0};
+    for (size_t i = 0; i < count; i++) {
+        for (unsigned place = 0; place < DIGITS; place++)
+            next[place][digit_of(&from[i], place)]++;
+    }
+    for (unsigned place = 0; place < DIGITS; place++) {
+        if (next[place][digit_of(from, place)] == count)
+            continue;
+        for (uint32_t digit = 0, total = 0; digit < DIGIT_VALUES; digit++) {
+            total += next[place][digit];
+            next[place][digit] = total - next[place][digit];
+        }
+        for (size_t i = 0; i < count; i++)
+            to[next[place][digit_of(&from[i], place)]++] = from[i];
+        struct indexed_range *sorted = to;
+        to = from;
+        from = sorted;
+    }
+    free(to);
+    index->ranges.items = from;
+    index->ranges.capacity = count;
+}
+
+/* The nearest range at or before `range` that ends after `position`, or NULL. Raises `*last_end` to
+ * the latest end that it passes. */
+static const struct indexed_range *nearest_ending_after(const struct indexed_range *range,
+                                                        uint32_t position, uint32_t *last_end)
+{
+    for (; range->end <= position; range -= range->outlasted_by) {
+        *last_end = MAX(*last_end, range->end);
+        if (!range->outlasted_by)
+            return NULL;
+    }
+    return range;
+}
+
+void range_index_build(struct range_index *index)
+{
+    if (index->ranges.count == 0)
+        return;
+    radix_sort(index);
+    index->ranges.items[0].outlasted_by = 0;
+    for (size_t i = 1; i < index->ranges.count; i++) {
+        struct indexed_range *range = &index->ranges.items[i];
+        uint32_t ignored = 0;
+        const struct indexed_range *outer = nearest_ending_after(range - 1, range->end, &ignored);
+        range->outlasted_by = outer ? (uint32_t)(range - outer) : 0;
+    }
+}
+
+static size_t count_starting_by(const struct range_index *index, uint32_t position)
+{
+    size_t low = 0;
+    for (size_t high = index->ranges.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (index->ranges.items[middle].start <= position)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+struct range_match range_index_find(const struct range_index *index, uint32_t position)
+{
+    const struct indexed_range *ranges = index->ranges.items;
+    size_t started = count_starting_by(index, position);
+    struct range_match match = {.same_until = started < index->ranges.count ? ranges[started].start
+                                                                            : UINT32_MAX};
+    if (started == 0)
+        return match;
+
+    const struct indexed_range *last = &ranges[started - 1];
+    const struct indexed_range *holder = nearest_ending_after(last, position, &match.same_from);
+    if (holder)
+        last = holder;
+    for (size_t i = (size_t)(last - ranges) + 1; i-- > 0 && ranges[i].start == last->start;) {
+        match.first = &ranges[i];
+        match.count++;
+        uint32_t end = ranges[i].end;
+        if (end <= position)
+            match.same_from = MAX(match.same_from, end);
+        else if (!match.end || end < match.end)
+            match.end = end;
+    }
+    match.same_from = MAX(match.same_from, last->start);
+    if (match.end)
+        match.same_until = MIN(match.same_until, match.end);
+    return match;
+}
