@@ -4,7 +4,8 @@
 #include "base/span.h"
 #include "runtimes/hints.h"
 
-/* An announced name, taken apart. Spans point into it or to constants, and may be empty. */
+/* An announced name, taken apart. Spans may be empty. They point into it, to constants, or (where
+ * text had to be decoded) to a buffer that this thread's next parse uses again. */
 struct code_name {
     struct span function, file;
     uint32_t line, column; /* 0 if unknown. The column tells functions on one line apart. */

@@ -1,0 +1,55 @@
+#include "runtimes/row.h"
+
+#include <fnmatch.h>
+
+/* Forms that a prefix gives away come first, since they are the quickest to refuse. */
+const struct runtime *const runtimes[] = {
+    &node_runtime,   &cpython_runtime, &php_runtime,    &julia_runtime,   &yjit_runtime,
+    &dotnet_runtime, &erlang_runtime,  &moarvm_runtime, &hotspot_runtime, NULL,
+};
+
+const struct runtime *runtime_parse_name(const char *raw, struct code_name *name)
+{
+    const struct code_name whole = {.function = span_of(raw), .file = span_of("")};
+    for (const struct runtime *const *runtime = runtimes; *runtime; runtime++) {
+        *name = whole;
+        if ((*runtime)->parse_name(raw, name) && name->function.length > 0)
+            return *runtime;
+    }
+    *name = whole;
+    return NULL;
+}
+
+const struct runtime *runtime_of_binary(const char *path)
+{
+    const char *file_name = file_name_of(path);
+    for (const struct runtime *const *runtime = runtimes; *runtime; runtime++)
+        for (const char *const *pattern = (*runtime)->binaries; *pattern; pattern++)
+            if (fnmatch(*pattern, file_name, 0) == 0)
+                return *runtime;
+    return NULL;
+}
+
+void runtimes_add_hints(struct hints *hints)
+{
+    for (const struct runtime *const *runtime = runtimes; *runtime; runtime++)
+        if ((*runtime)->add_hints)
+            (*runtime)->add_hints(hints);
+}
+
+void runtimes_clean_up(const struct hints *hints, int command_pid)
+{
+    for (const struct runtime *const *runtime = runtimes; *runtime; runtime++)
+        if ((*runtime)->clean_up)
+            (*runtime)->clean_up(hints, command_pid);
+}
+
+bool writer_has_our_value(const struct hints *hints, const struct announcement_file *file,
+                          const char *variable)
+{
+    const char *ours = hints_our_value(hints, variable);
+    if (!ours || !file->environment)
+        return ours != NULL;
+    const char *theirs = environment_value(file->environment, variable);
+    return theirs && strcmp(ours, theirs) == 0;
+}
