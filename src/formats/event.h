@@ -167,6 +167,7 @@ struct event {
         struct code_bytes_event bytes;
         struct stack_event stack;
         struct sample_event sample;
+        uint32_t lost_process; /* Whose code events are missing; NO_ID for every process. */
         uint64_t lost_count;
         struct note_event note;
     };

@@ -13,6 +13,9 @@
 #define TIER_KERNEL "kernel"
 #define TIER_UNKNOWN "unknown"
 
+/* The library of generated code from a runtime that we do not know. */
+#define LIBRARY_GENERATED "generated"
+
 struct process {
     const char *name;
     uint64_t start_ns;
@@ -121,6 +124,10 @@ const struct code *profile_describe_code(struct profile *profile, uint32_t code)
 
 /* When other code first replaced any of this body, or it was unloaded; 0 if never. */
 uint64_t profile_code_end_ns(const struct profile *profile, uint32_t code);
+
+/* The profile's own copy of a string, and the index of a function whose strings are such. */
+const char *profile_string(struct profile *profile, const char *text);
+uint32_t profile_add_function(struct profile *profile, const struct function *function);
 
 /* The frame that stands for a root in stacks: "[cut]", "[own stack]", or NULL for a thread's. */
 const char *stack_root_label(enum stack_root root);

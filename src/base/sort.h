@@ -1,0 +1,27 @@
+/* Sorting and searching arrays by an integer member. Write the member as `.name`, or leave it empty
+ * for an array of plain integers. */
+#pragma once
+
+#include "base/vec.h"
+
+/* How many of the sorted items have a member that is at most `limit`. */
+#define COUNT_UP_TO(items, count, member, limit)                                                   \
+    __extension__({                                                                                \
+        size_t low_ = 0;                                                                           \
+        for (size_t left_ = (count); left_;) {                                                     \
+            size_t half_ = left_ / 2;                                                              \
+            bool is_below_ = (items)[low_ + half_] member <= (limit);                              \
+            low_ += is_below_ ? left_ - half_ : 0;                                                 \
+            left_ = half_;                                                                         \
+        }                                                                                          \
+        low_;                                                                                      \
+    })
+
+/* Sorts by a uint64_t member, in linear time. Equal items keep their order. */
+#define VEC_SORT_BY(vec, member)                                                                   \
+    ((vec).count ? sort_by_key((vec).items, (vec).count, sizeof(__typeof__(*(vec).items)),         \
+                               &(vec).items[0] member)                                             \
+                 : (void)0)
+
+/* `first_key` points to the key inside the first item. */
+void sort_by_key(void *items, size_t count, size_t item_size, const uint64_t *first_key);

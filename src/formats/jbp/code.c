@@ -1,0 +1,158 @@
+#include "formats/jbp/code.h"
+
+enum {
+    COLUMN_ACTIONS,
+    COLUMN_TIMES,
+    COLUMN_ADDRESSES,
+    COLUMN_SIZES,
+    COLUMN_NAMES,
+    COLUMN_LINE_OFFSETS,
+    COLUMN_LINES,
+    COLUMN_FILES,
+};
+
+enum action { ACTION_LOAD, ACTION_UNDATED_LOAD, ACTION_MOVE, ACTION_UNLOAD, ACTION_LOST };
+
+struct heading {
+    uint64_t action;
+    uint32_t process;
+    uint64_t address, size;
+};
+
+static void put_heading(struct column *columns, struct code_context *context, uint64_t time_ns,
+                        struct heading heading)
+{
+    put_number(&columns[COLUMN_ACTIONS], (uint64_t)heading.process << 3 | heading.action);
+    put_difference(&columns[COLUMN_TIMES], time_ns, context->time_ns);
+    put_difference(&columns[COLUMN_ADDRESSES], heading.address, context->end_address);
+    put_number(&columns[COLUMN_SIZES], heading.size);
+    *context = (struct code_context){time_ns, heading.address + heading.size};
+}
+
+static struct heading take_heading(struct cursor *columns, struct code_context *context)
+{
+    uint64_t action = cursor_uleb(&columns[COLUMN_ACTIONS]);
+    struct heading heading = {.action = action & 7, .process = (uint32_t)(action >> 3)};
+    context->time_ns = take_difference(&columns[COLUMN_TIMES], context->time_ns);
+    heading.address = take_difference(&columns[COLUMN_ADDRESSES], context->end_address);
+    heading.size = cursor_uleb(&columns[COLUMN_SIZES]);
+    context->end_address = heading.address + heading.size;
+    return heading;
+}
+
+static void put_lines(struct column *columns, const struct code_load_event *load)
+{
+    put_number(&columns[COLUMN_LINE_OFFSETS], load->line_count);
+    struct source_line last = {0};
+    for (size_t i = 0; i < load->line_count; i++) {
+        struct source_line line = load->lines[i];
+        bool is_new_file = !i || (line.file != last.file && strcmp(line.file, last.file) != 0);
+        put_number(&columns[COLUMN_LINE_OFFSETS],
+                   (uint64_t)(line.offset - last.offset) << 1 | is_new_file);
+        put_difference(&columns[COLUMN_LINES], line.line, last.line);
+        if (is_new_file)
+            put_string(&columns[COLUMN_FILES], line.file);
+        last = line;
+    }
+}
+
+struct line_table {
+    VEC(struct source_line) lines;
+};
+
+static void take_lines(struct cursor *columns, struct line_table *table)
+{
+    table->lines.count = 0;
+    struct source_line line = {.file = ""};
+    struct cursor *offsets = &columns[COLUMN_LINE_OFFSETS];
+    for (uint64_t left = cursor_uleb(offsets); left && !offsets->failed; left--) {
+        uint64_t step = cursor_uleb(offsets);
+        line.offset += (uint32_t)(step >> 1);
+        line.line = (uint32_t)take_difference(&columns[COLUMN_LINES], line.line);
+        if (step & 1)
+            line.file = cursor_string(&columns[COLUMN_FILES]);
+        VEC_PUSH(table->lines, line);
+    }
+}
+
+void code_put(struct draft *draft, struct code_context *context, const struct event *event)
+{
+    struct column *columns = draft->columns;
+    if (event->kind == EVENT_CODE_LOAD) {
+        const struct code_load_event *load = &event->load;
+        put_heading(columns, context, event->time_ns,
+                    (struct heading){load->is_undated ? ACTION_UNDATED_LOAD : ACTION_LOAD,
+                                     load->process, load->address, load->size});
+        if (load->is_undated)
+            put_number(&columns[COLUMN_TIMES], event->time_ns - load->earliest_ns);
+        put_string(&columns[COLUMN_NAMES], load->name);
+        put_lines(columns, load);
+    } else if (event->kind == EVENT_CODE_MOVE) {
+        const struct code_move_event *move = &event->move;
+        put_heading(columns, context, event->time_ns,
+                    (struct heading){ACTION_MOVE, move->process, move->to, move->size});
+        put_difference(&columns[COLUMN_ADDRESSES], move->from, move->to);
+    } else if (event->kind == EVENT_CODE_UNLOAD) {
+        const struct code_unload_event *unload = &event->unload;
+        put_heading(
+            columns, context, event->time_ns,
+            (struct heading){ACTION_UNLOAD, unload->process, unload->address, unload->size});
+    } else {
+        put_heading(columns, context, event->time_ns,
+                    (struct heading){.action = ACTION_LOST, .process = event->lost_process});
+    }
+}
+
+static bool take_event(struct cursor *columns, struct code_context *context,
+                       struct line_table *table, struct event *event)
+{
+    struct heading heading = take_heading(columns, context);
+    event->time_ns = context->time_ns;
+    switch (heading.action) {
+    case ACTION_LOAD:
+    case ACTION_UNDATED_LOAD:
+        event->kind = EVENT_CODE_LOAD;
+        take_lines(columns, table);
+        event->load = (struct code_load_event){
+            .process = heading.process,
+            .address = heading.address,
+            .size = heading.size,
+            .name = cursor_string(&columns[COLUMN_NAMES]),
+            .is_undated = heading.action == ACTION_UNDATED_LOAD,
+            .lines = table->lines.items,
+            .line_count = table->lines.count,
+        };
+        if (event->load.is_undated)
+            event->load.earliest_ns = event->time_ns - cursor_uleb(&columns[COLUMN_TIMES]);
+        return true;
+    case ACTION_MOVE:
+        event->kind = EVENT_CODE_MOVE;
+        event->move = (struct code_move_event){
+            heading.process, take_difference(&columns[COLUMN_ADDRESSES], heading.address),
+            heading.address, heading.size};
+        return true;
+    case ACTION_UNLOAD:
+        event->kind = EVENT_CODE_UNLOAD;
+        event->unload = (struct code_unload_event){heading.process, heading.address, heading.size};
+        return true;
+    case ACTION_LOST:
+        event->kind = EVENT_CODE_LOST;
+        event->lost_process = heading.process;
+        return true;
+    default:
+        return false;
+    }
+}
+
+bool code_read(struct block *block, struct event_sink *sink)
+{
+    AUTO(vec) struct line_table table = {0};
+    struct code_context context = {0};
+    while (cursor_left(&block->columns[COLUMN_ACTIONS])) {
+        struct event event;
+        if (!take_event(block->columns, &context, &table, &event) || block_has_failed(block))
+            return false;
+        sink->emit(sink, &event);
+    }
+    return true;
+}

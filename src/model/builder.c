@@ -1,0 +1,332 @@
+#include "model/builder.h"
+
+#include "model/code_map.h"
+#include "model/loads.h"
+#include "model/naming.h"
+
+#include <inttypes.h>
+
+struct profile_builder {
+    struct event_sink sink;
+    struct profile *profile;
+    /* From the source's numbers to our indexes plus 1. */
+    struct u64map process_indexes, thread_indexes, module_indexes;
+    size_t stacks_forgotten;
+    struct naming_input naming;
+    struct code_changes changes;
+    VEC(struct event) code_bytes;
+    VEC(uint64_t) last_load_ns; /* For each process. */
+    bool has_start;
+};
+
+/* The next three give a stand-in for a number whose definition was in a damaged part of a file. */
+
+static uint32_t process_index(struct profile_builder *builder, uint32_t id)
+{
+    struct profile *profile = builder->profile;
+    uint64_t *slot = u64map_slot(&builder->process_indexes, id);
+    if (!*slot) {
+        VEC_PUSH(profile->processes, (struct process){.name = "", .forked_from = NO_ID});
+        *slot = profile->processes.count;
+    }
+    return (uint32_t)(*slot - 1);
+}
+
+static uint32_t thread_index(struct profile_builder *builder, uint32_t id, uint32_t process)
+{
+    struct profile *profile = builder->profile;
+    uint64_t *slot = u64map_slot(&builder->thread_indexes, id);
+    if (!*slot) {
+        VEC_PUSH(profile->threads, (struct thread){.name = "", .process = process});
+        *slot = profile->threads.count;
+    }
+    return (uint32_t)(*slot - 1);
+}
+
+static uint32_t module_index(struct profile_builder *builder, uint32_t id)
+{
+    struct profile *profile = builder->profile;
+    uint64_t *slot = u64map_slot(&builder->module_indexes, id);
+    if (!*slot) {
+        VEC_PUSH(profile->modules, (struct module){"unknown", "", MODULE_NATIVE});
+        *slot = profile->modules.count;
+    }
+    return (uint32_t)(*slot - 1);
+}
+
+static void add_recording(struct profile_builder *builder, const struct event *event)
+{
+    struct profile *profile = builder->profile;
+    profile->command = profile_string(profile, event->recording.command);
+    profile->sampler = profile_string(profile, event->recording.sampler);
+    profile->period_ns = event->recording.period_ns;
+    profile->realtime_ns = event->recording.realtime_ns;
+    profile->counts_waiting = event->recording.counts_waiting;
+    profile->start_ns = event->time_ns;
+    builder->has_start = true;
+}
+
+static void add_process(struct profile_builder *builder, const struct event *event)
+{
+    struct profile *profile = builder->profile;
+    const struct process_event *process = &event->process;
+    uint32_t parent =
+        process->forked_from == NO_ID ? NO_ID : process_index(builder, process->forked_from);
+    uint32_t index = process_index(builder, process->id);
+    profile->processes.items[index] = (struct process){
+        .name = profile_string(profile, process->name),
+        .start_ns = event->time_ns,
+        .pid = process->pid,
+        .forked_from = parent < index ? parent : NO_ID, /* So ancestry can never loop. */
+        .machine = process->machine,
+    };
+}
+
+static void add_thread(struct profile_builder *builder, const struct thread_event *thread)
+{
+    struct profile *profile = builder->profile;
+    uint32_t process = process_index(builder, thread->process);
+    uint32_t index = thread_index(builder, thread->id, process);
+    profile->threads.items[index] =
+        (struct thread){profile_string(profile, thread->name), thread->tid, process};
+}
+
+static void add_module(struct profile_builder *builder, const struct module_event *module)
+{
+    struct profile *profile = builder->profile;
+    uint32_t index = module_index(builder, module->id);
+    profile->modules.items[index] =
+        (struct module){profile_string(profile, module->path),
+                        profile_string(profile, module->build_id), module->kind};
+}
+
+static void add_symbol(struct profile_builder *builder, struct symbol_event symbol)
+{
+    symbol.module = module_index(builder, symbol.module);
+    symbol.name = profile_string(builder->profile, symbol.name);
+    VEC_PUSH(builder->naming.symbols, symbol);
+}
+
+static const struct source_line *copy_lines(struct profile *profile,
+                                            const struct code_load_event *load)
+{
+    if (!load->line_count)
+        return NULL;
+    struct source_line *lines =
+        arena_copy(&profile->storage, load->lines, load->line_count * sizeof *lines);
+    for (size_t i = 0; i < load->line_count; i++) {
+        bool is_same_file = i && load->lines[i].file == load->lines[i - 1].file;
+        lines[i].file = is_same_file ? lines[i - 1].file : profile_string(profile, lines[i].file);
+    }
+    return lines;
+}
+
+static void add_load(struct profile_builder *builder, const struct event *event)
+{
+    struct profile *profile = builder->profile;
+    const struct code_load_event *load = &event->load;
+    uint32_t process = process_index(builder, load->process);
+    VEC_PUSH(
+        profile->codes,
+        (struct code){
+            .name = arena_string(&profile->storage, load->name, strlen(load->name)),
+            .address = load->address,
+            .size = load->size,
+            .time_ns = event->time_ns,
+            .earliest_ns = load->earliest_ns,
+            .bytes = load->bytes ? arena_copy(&profile->storage, load->bytes, load->size) : NULL,
+            .lines = copy_lines(profile, load),
+            .line_count = (uint32_t)load->line_count,
+            .process = process,
+            .function = NO_ID,
+            .is_undated = load->is_undated,
+        });
+    VEC_GROW_TO(builder->last_load_ns, process + 1);
+    builder->last_load_ns.items[process] =
+        MAX(builder->last_load_ns.items[process], event->time_ns);
+}
+
+static void add_change(struct profile_builder *builder, struct event event)
+{
+    if (event.kind == EVENT_MAPPING) {
+        event.mapping.process = process_index(builder, event.mapping.process);
+        event.mapping.module = module_index(builder, event.mapping.module);
+    } else if (event.kind == EVENT_CODE_MOVE) {
+        event.move.process = process_index(builder, event.move.process);
+    } else {
+        event.unload.process = process_index(builder, event.unload.process);
+    }
+    VEC_PUSH(builder->changes.events, event);
+}
+
+/* The missing loads may have replaced anything, so no earlier name can be trusted from here on. */
+static void add_code_lost(struct profile_builder *builder, uint32_t id)
+{
+    uint32_t first = id == NO_ID ? 0 : process_index(builder, id);
+    size_t end = MIN(builder->last_load_ns.count, id == NO_ID ? SIZE_MAX : first + 1);
+    for (uint32_t process = first; process < end; process++) {
+        uint64_t *last_ns = &builder->last_load_ns.items[process];
+        if (*last_ns)
+            VEC_PUSH(builder->changes.events, (struct event){EVENT_CODE_UNLOAD, *last_ns + 1,
+                                                             .unload = {process, 0, UINT64_MAX}});
+        *last_ns = 0;
+    }
+}
+
+static void add_code_bytes(struct profile_builder *builder, struct event event)
+{
+    event.bytes.process = process_index(builder, event.bytes.process);
+    event.bytes.bytes = arena_copy(&builder->profile->storage, event.bytes.bytes, event.bytes.size);
+    VEC_PUSH(builder->code_bytes, event);
+}
+
+static uint32_t stack_index(const struct profile_builder *builder, uint32_t id)
+{
+    size_t index = builder->stacks_forgotten + id - 1;
+    return id && index < builder->naming.stacks.count ? (uint32_t)index : NO_ID;
+}
+
+static void add_stack(struct profile_builder *builder, const struct stack_event *stack)
+{
+    struct address_stack node = {
+        .address = stack->address,
+        .parent = stack_index(builder, stack->parent),
+        .root = (uint8_t)MIN(stack->root, ROOT_OWN_STACK),
+        .is_inferred = stack->is_inferred,
+    };
+    node.process = node.parent == NO_ID ? process_index(builder, (uint32_t)stack->address)
+                                        : builder->naming.stacks.items[node.parent].process;
+    VEC_PUSH(builder->naming.stacks, node);
+}
+
+static void add_sample(struct profile_builder *builder, const struct event *event)
+{
+    struct profile *profile = builder->profile;
+    uint32_t stack = stack_index(builder, event->sample.stack);
+    const struct address_stack *leaf = stack == NO_ID ? NULL : &builder->naming.stacks.items[stack];
+    if (!leaf || leaf->parent == NO_ID || event->time_ns == UINT64_MAX) {
+        profile->lost_samples++;
+        return;
+    }
+    uint32_t thread = thread_index(builder, event->sample.thread, leaf->process);
+    VEC_PUSH(profile->samples,
+             (struct sample){event->time_ns, stack, thread, event->sample.is_waiting});
+}
+
+static void add_event(struct event_sink *sink, const struct event *event)
+{
+    struct profile_builder *builder = (struct profile_builder *)sink;
+    struct profile *profile = builder->profile;
+    profile->end_ns = MAX(profile->end_ns, event->time_ns);
+    if (!builder->has_start && event->time_ns && event->kind != EVENT_PROCESS)
+        profile->start_ns = MIN(profile->start_ns, event->time_ns);
+    switch (event->kind) {
+    case EVENT_RECORDING:
+        add_recording(builder, event);
+        break;
+    case EVENT_PROCESS:
+        add_process(builder, event);
+        break;
+    case EVENT_THREAD:
+        add_thread(builder, &event->thread);
+        break;
+    case EVENT_MODULE:
+        add_module(builder, &event->module);
+        break;
+    case EVENT_SYMBOL:
+        add_symbol(builder, event->symbol);
+        break;
+    case EVENT_CODE_LOAD:
+        add_load(builder, event);
+        break;
+    case EVENT_MAPPING:
+    case EVENT_CODE_MOVE:
+    case EVENT_CODE_UNLOAD:
+        add_change(builder, *event);
+        break;
+    case EVENT_CODE_BYTES:
+        add_code_bytes(builder, *event);
+        break;
+    case EVENT_CODE_LOST:
+        add_code_lost(builder, event->lost_process);
+        break;
+    case EVENT_STACK:
+        add_stack(builder, &event->stack);
+        break;
+    case EVENT_FORGET_STACKS:
+        builder->stacks_forgotten = builder->naming.stacks.count;
+        break;
+    case EVENT_SAMPLE:
+        add_sample(builder, event);
+        break;
+    case EVENT_SAMPLES_LOST:
+        profile->lost_samples += event->lost_count;
+        break;
+    case EVENT_NOTE:
+        VEC_PUSH(profile->notes,
+                 (struct note){event->note.level, profile_string(profile, event->note.text)});
+        break;
+    }
+}
+
+struct profile_builder *profile_builder_new(void)
+{
+    struct profile_builder *builder = xcalloc(1, sizeof *builder);
+    builder->sink.emit = add_event;
+    builder->profile = xmalloc(sizeof *builder->profile);
+    *builder->profile =
+        (struct profile){.format = "", .command = "", .sampler = "", .start_ns = UINT64_MAX};
+    return builder;
+}
+
+struct event_sink *profile_builder_sink(struct profile_builder *builder)
+{
+    return &builder->sink;
+}
+
+static void attach_code_bytes(struct profile_builder *builder)
+{
+    struct profile *profile = builder->profile;
+    VEC_FOR (event, builder->code_bytes) {
+        const struct code_bytes_event *bytes = &event->bytes;
+        struct code_place place =
+            code_map_find(profile->code_map, bytes->process, bytes->address, event->time_ns);
+        struct code *code = place.code == NO_ID ? NULL : &profile->codes.items[place.code];
+        if (code && !code->bytes && place.offset == 0 && code->size == bytes->size)
+            code->bytes = bytes->bytes;
+    }
+}
+
+struct profile *profile_builder_finish(struct profile_builder *builder)
+{
+    struct profile *profile = builder->profile;
+    profile->start_ns = MIN(profile->start_ns, profile->end_ns);
+    loads_settle(profile);
+    profile->code_map = code_map_new(profile, &builder->changes);
+    attach_code_bytes(builder);
+
+    size_t overridden = loads_count_overridden(profile);
+    if (overridden)
+        emit_note(&builder->sink, NOTE_WARNING,
+                  "later lines overlap %zu of the perf map's entries; a map has no times, so the "
+                  "later line wins",
+                  overridden);
+    uint64_t ambiguous = name_samples(profile, &builder->naming);
+    if (ambiguous)
+        emit_note(&builder->sink, NOTE_INFO,
+                  "%" PRIu64 " samples are shown as [replaced code]: a perf map reused their "
+                  "address at about that moment, and has no times to say which code ran; a jitdump "
+                  "has",
+                  ambiguous);
+
+    u64map_free(&builder->process_indexes);
+    u64map_free(&builder->thread_indexes);
+    u64map_free(&builder->module_indexes);
+    VEC_FREE(builder->naming.stacks);
+    VEC_FREE(builder->naming.symbols);
+    VEC_FREE(builder->changes.events);
+    VEC_FREE(builder->code_bytes);
+    VEC_FREE(builder->last_load_ns);
+    free(builder);
+    return profile;
+}

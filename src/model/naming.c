@@ -1,0 +1,212 @@
+#include "model/naming.h"
+
+#include "base/sort.h"
+#include "formats/demangle.h"
+#include "model/code_map.h"
+#include "runtimes/runtime.h"
+
+#include <inttypes.h>
+
+enum { FRAME_CACHE_SIZE = 1 << 14 };
+
+/* An answer, with the span of time over which it holds. Zeroed, it holds at no time. */
+struct named {
+    uint64_t from_ns, until_ns;
+    uint32_t index;
+    bool is_ambiguous;
+};
+
+struct cached_frame {
+    uint64_t address;
+    uint32_t process;
+    bool is_inferred;
+    struct named frame;
+};
+
+struct namer {
+    struct profile *profile;
+    struct naming_input *input;
+    struct named *stacks; /* One for each of input->stacks. */
+    struct cached_frame *frame_cache;
+    uint32_t *symbol_functions; /* For each symbol, its function plus 1, or 0. */
+    struct u64map frame_index, stack_index;
+    VEC(uint32_t) path;
+};
+
+static bool holds_at(const struct named *named, uint64_t time_ns)
+{
+    return named->from_ns <= time_ns && time_ns < named->until_ns;
+}
+
+static uint32_t add_function(struct profile *profile, const char *name, const char *library,
+                             bool is_named, bool is_generated)
+{
+    return profile_add_function(profile, &(struct function){
+                                             .name = profile_string(profile, name),
+                                             .file = profile_string(profile, ""),
+                                             .library = profile_string(profile, library),
+                                             .is_named = is_named,
+                                             .is_generated = is_generated,
+                                         });
+}
+
+static int by_module_and_address(const void *left, const void *right)
+{
+    const struct symbol_event *a = left, *b = right;
+    return a->module != b->module ? COMPARE(a->module, b->module) : COMPARE(a->address, b->address);
+}
+
+static const struct symbol_event *find_symbol(const struct naming_input *input, uint32_t module,
+                                              uint64_t address)
+{
+    const struct symbol_event *symbols = input->symbols.items;
+    size_t end = COUNT_UP_TO(symbols, input->symbols.count, .module, module);
+    size_t start = module ? COUNT_UP_TO(symbols, end, .module, module - 1) : 0;
+    size_t below = start < end ? COUNT_UP_TO(symbols + start, end - start, .address, address) : 0;
+    const struct symbol_event *symbol = below ? &symbols[start + below - 1] : NULL;
+    return symbol && address - symbol->address < symbol->size ? symbol : NULL;
+}
+
+static uint32_t native_function(struct namer *namer, const struct code_place *place)
+{
+    struct profile *profile = namer->profile;
+    const char *library = file_name_of(profile->modules.items[place->module].path);
+    /* "[vdso]" and "[kernel]" bring their own brackets. */
+    bool is_bracketed = library[0] == '[' && ends_with(library, "]");
+    int length = (int)strlen(library) - 2 * is_bracketed;
+    const struct symbol_event *symbol = find_symbol(namer->input, place->module, place->offset);
+    if (!symbol) {
+        AUTO(free) char *label = xformat("[%.*s]", length, library + is_bracketed);
+        return add_function(profile, label, library, false, false);
+    }
+    uint32_t *known = &namer->symbol_functions[symbol - namer->input->symbols.items];
+    if (!*known) {
+        AUTO(free)
+        char *name =
+            *symbol->name
+                ? demangle_symbol(symbol->name)
+                : xformat("[%.*s+0x%" PRIx64 "]", length, library + is_bracketed, symbol->address);
+        *known = 1 + add_function(profile, name ? name : symbol->name, library, *symbol->name != 0,
+                                  false);
+    }
+    return *known - 1;
+}
+
+static uint32_t line_at(const struct profile *profile, const struct code *code, uint64_t offset)
+{
+    size_t below = COUNT_UP_TO(code->lines, code->line_count, .offset, offset);
+    const struct source_line *entry = below ? &code->lines[below - 1] : NULL;
+    return entry && entry->file == profile->functions.items[code->function].file ? entry->line : 0;
+}
+
+static struct frame frame_at(struct namer *namer, const struct code_place *place)
+{
+    struct profile *profile = namer->profile;
+    struct frame frame = {.offset = place->offset, .code = place->code};
+    if (place->code != NO_ID) {
+        const struct code *code = profile_describe_code(profile, place->code);
+        frame.function = code->function;
+        frame.tier = code->tier;
+        frame.line = line_at(profile, code, place->offset);
+        return frame;
+    }
+    const struct module *module =
+        place->module == NO_ID ? NULL : &profile->modules.items[place->module];
+    const char *tier = TIER_JIT;
+    if (place->is_ambiguous) {
+        frame.function = add_function(profile, "[replaced code]", LIBRARY_GENERATED, false, true);
+    } else if (!module) {
+        frame.function = add_function(profile, "[unknown]", "", false, false);
+        tier = TIER_UNKNOWN;
+    } else if (module->kind == MODULE_MEMORY) {
+        AUTO(free) char *label = xformat("[generated code at 0x%" PRIx64 "]", place->region);
+        frame.function = add_function(profile, label, file_name_of(module->path), false, true);
+    } else {
+        frame.function = native_function(namer, place);
+        tier = module->kind == MODULE_KERNEL ? TIER_KERNEL : TIER_NATIVE;
+    }
+    frame.tier = profile_string(profile, tier);
+    return frame;
+}
+
+static struct named name_frame(struct namer *namer, const struct address_stack *node,
+                               uint64_t time_ns)
+{
+    struct cached_frame *cached =
+        &namer->frame_cache[hash_u64(node->address + node->process) % FRAME_CACHE_SIZE];
+    if (cached->address == node->address && cached->process == node->process &&
+        cached->is_inferred == node->is_inferred && holds_at(&cached->frame, time_ns))
+        return cached->frame;
+
+    struct profile *profile = namer->profile;
+    struct code_place place =
+        code_map_find(profile->code_map, node->process, node->address, time_ns);
+    struct frame frame = frame_at(namer, &place);
+    frame.is_inferred = node->is_inferred;
+    uint32_t index = VEC_INTERN(profile->frames, &namer->frame_index, &frame);
+    *cached = (struct cached_frame){node->address,
+                                    node->process,
+                                    node->is_inferred,
+                                    {place.from_ns, place.until_ns, index, place.is_ambiguous}};
+    return cached->frame;
+}
+
+static uint32_t add_stack(struct namer *namer, uint32_t parent, uint32_t frame)
+{
+    struct profile *profile = namer->profile;
+    uint64_t *slot = u64map_slot(&namer->stack_index, key_of_pair(parent, frame));
+    if (!*slot) {
+        struct stack above = profile->stacks.items[parent];
+        bool has_inferred = above.has_inferred || profile->frames.items[frame].is_inferred;
+        *slot = profile->stacks.count;
+        VEC_PUSH(profile->stacks, (struct stack){parent, frame, above.root, has_inferred});
+    }
+    return (uint32_t)*slot;
+}
+
+/* Names again only the part of the stack whose code has changed since it was last named. */
+static const struct named *name_stack(struct namer *namer, uint32_t stack, uint64_t time_ns)
+{
+    const struct address_stack *nodes = namer->input->stacks.items;
+    for (uint32_t at = stack; !holds_at(&namer->stacks[at], time_ns); at = nodes[at].parent) {
+        if (nodes[at].parent == NO_ID) {
+            namer->stacks[at] = (struct named){.until_ns = UINT64_MAX, .index = nodes[at].root};
+            break;
+        }
+        VEC_PUSH(namer->path, at);
+    }
+    while (namer->path.count) {
+        uint32_t at = namer->path.items[--namer->path.count];
+        struct named above = namer->stacks[nodes[at].parent];
+        struct named frame = name_frame(namer, &nodes[at], time_ns);
+        namer->stacks[at] =
+            (struct named){MAX(above.from_ns, frame.from_ns), MIN(above.until_ns, frame.until_ns),
+                           add_stack(namer, above.index, frame.index), frame.is_ambiguous};
+    }
+    return &namer->stacks[stack];
+}
+
+uint64_t name_samples(struct profile *profile, struct naming_input *input)
+{
+    for (int root = 0; root < STACK_ROOT_COUNT; root++)
+        VEC_PUSH(profile->stacks, (struct stack){NO_ID, NO_ID, (uint8_t)root, false});
+    VEC_SORT(input->symbols, by_module_and_address);
+    AUTO(free) struct named *stacks = xcalloc(input->stacks.count, sizeof *stacks);
+    AUTO(free) struct cached_frame *frame_cache = xcalloc(FRAME_CACHE_SIZE, sizeof *frame_cache);
+    AUTO(free) uint32_t *symbol_functions = xcalloc(input->symbols.count, sizeof(uint32_t));
+    struct namer namer = {profile, input, stacks, frame_cache,
+                          .symbol_functions = symbol_functions};
+
+    uint64_t ambiguous = 0;
+    VEC_FOR (sample, profile->samples) {
+        const struct named *named = &stacks[sample->stack];
+        if (!holds_at(named, sample->time_ns))
+            named = name_stack(&namer, sample->stack, sample->time_ns);
+        sample->stack = named->index;
+        ambiguous += named->is_ambiguous;
+    }
+    u64map_free(&namer.frame_index);
+    u64map_free(&namer.stack_index);
+    VEC_FREE(namer.path);
+    return ambiguous;
+}

@@ -1,0 +1,22 @@
+/* Turns stacks of addresses into stacks of functions, by the code that was there at the time. */
+#pragma once
+
+#include "model/profile.h"
+
+/* A node of a source's tree of stacks. */
+struct address_stack {
+    uint64_t address;
+    uint32_t parent; /* NO_ID in a root. */
+    uint32_t process;
+    uint8_t root; /* enum stack_root */
+    bool is_inferred;
+};
+
+struct naming_input {
+    VEC(struct address_stack) stacks;
+    VEC(struct symbol_event) symbols; /* With the profile's module indexes. Gets sorted. */
+};
+
+/* Each sample's `stack` is an index into input->stacks before, and into profile->stacks after.
+ * Returns how many samples have a leaf that two lines of a perf map could both claim. */
+uint64_t name_samples(struct profile *profile, struct naming_input *input);

@@ -1,0 +1,83 @@
+#include "model/profile.h"
+
+#include "model/code_map.h"
+#include "runtimes/runtime.h"
+
+void profile_close(struct profile *profile)
+{
+    if (!profile)
+        return;
+    code_map_free(profile->code_map);
+    VEC_FREE(profile->processes);
+    VEC_FREE(profile->threads);
+    VEC_FREE(profile->modules);
+    VEC_FREE(profile->codes);
+    VEC_FREE(profile->functions);
+    VEC_FREE(profile->frames);
+    VEC_FREE(profile->stacks);
+    VEC_FREE(profile->samples);
+    VEC_FREE(profile->notes);
+    string_pool_free(&profile->strings);
+    u64map_free(&profile->function_index);
+    arena_free(&profile->storage);
+    free(profile);
+}
+
+static const char *string_of_span(struct profile *profile, struct span span)
+{
+    return string_pool_add(&profile->strings, span.length ? span.text : "", span.length);
+}
+
+const char *profile_string(struct profile *profile, const char *text)
+{
+    return string_of_span(profile, span_of(text ? text : ""));
+}
+
+uint32_t profile_add_function(struct profile *profile, const struct function *function)
+{
+    return VEC_INTERN(profile->functions, &profile->function_index, function);
+}
+
+const struct code *profile_describe_code(struct profile *profile, uint32_t index)
+{
+    struct code *code = &profile->codes.items[index];
+    if (code->tier)
+        return code;
+    struct code_name name = {0};
+    const struct runtime *runtime = runtime_parse_name(code->name, &name);
+    bool is_named = name.function.length > 0;
+    struct function function = {
+        .name = string_of_span(profile, is_named ? name.function : span_of("[unnamed code]")),
+        .file = string_of_span(profile, name.file),
+        .library = profile_string(profile, runtime ? runtime->name : LIBRARY_GENERATED),
+        .line = name.line,
+        .column = name.column,
+        .is_named = is_named,
+        .is_generated = true,
+    };
+    /* Where the name gives no place, the function starts on the line of its first instruction. */
+    for (uint32_t i = 0; i < code->line_count && !name.file.length && !function.line; i++) {
+        if (code->lines[i].line) {
+            function.file = code->lines[i].file;
+            function.line = code->lines[i].line;
+        }
+    }
+    code->function = profile_add_function(profile, &function);
+    code->tier = profile_string(profile, name.tier ? name.tier : TIER_JIT);
+    return code;
+}
+
+uint64_t profile_code_end_ns(const struct profile *profile, uint32_t code)
+{
+    uint64_t time_ns;
+    return code_map_was_replaced(profile->code_map, code, &time_ns) ? time_ns : 0;
+}
+
+const char *stack_root_label(enum stack_root root)
+{
+    static const char *const labels[STACK_ROOT_COUNT] = {
+        [ROOT_CUT] = "[cut]",
+        [ROOT_OWN_STACK] = "[own stack]",
+    };
+    return labels[root];
+}
