@@ -23,3 +23,4 @@ foreach(source ${unit_tests})
 endforeach()
 
 add_subdirectory(programs)
+add_subdirectory(fixtures)
