@@ -95,7 +95,7 @@ static void close_one(struct elf_file *file)
     for (size_t at = 0; (entry = u64map_next(&file->decompressed, &at));)
         free((void *)(uintptr_t)entry->value);
     u64map_free(&file->decompressed);
-    u64map_free(&file->plt_slots);
+    u64map_free(&file->plt.slots);
     string_pool_free(&file->names);
     VEC_FREE(file->segments);
     elf_end(file->elf);

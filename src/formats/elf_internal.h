@@ -10,6 +10,15 @@
 
 #include <gelf.h>
 
+enum { PLT_SECTION_KINDS = 4 };
+
+struct elf_plt {
+    bool has_sections;
+    struct elf_bytes sections[PLT_SECTION_KINDS];
+    struct u64map slots; /* The address of a GOT slot, to its relocation's section and index. */
+    size_t sections_indexed;
+};
+
 struct elf_file {
     Elf *elf;
     const uint8_t *image; /* The whole file. */
@@ -24,8 +33,7 @@ struct elf_file {
     bool looked_for_debug_file;
     struct elf_file *debug_file, *embedded_debug_file;
     struct elf_symbols *symbols;
-    struct u64map plt_slots; /* The address of a GOT slot, to its relocation's place. */
-    size_t plt_sections_read;
+    struct elf_plt plt;
     struct u64map decompressed; /* Section index to buffer. */
     struct string_pool names;
 };
@@ -87,6 +95,7 @@ uint64_t elf_extent_next_start(const struct elf_file *file, uint64_t address);
 
 /* elf_plt.c */
 
+bool elf_plt_holds(struct elf_file *file, uint64_t address);
 bool elf_plt_find_symbol(struct elf_file *file, uint64_t address, struct native_symbol *symbol);
 
 /* debug_file.c: both results belong to `file`, and may be NULL. */

@@ -2,16 +2,26 @@
 #include "formats/elf_internal.h"
 #include "formats/elf_stubs.h"
 
-static struct elf_bytes plt_section_holding(const struct elf_file *file, uint64_t address)
+static struct elf_bytes section_holding(struct elf_file *file, uint64_t address)
 {
-    static const char *const names[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
+    static const char *const names[PLT_SECTION_KINDS] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
+    struct elf_plt *plt = &file->plt;
+    for (size_t i = 0; !plt->has_sections && i < PLT_SECTION_KINDS; i++) {
         struct elf_section section;
-        if (elf_section_named(file, names[i], &section) &&
-            address - section.header.sh_addr < section.header.sh_size)
-            return elf_section_raw_bytes(file, &section);
+        if (elf_section_named(file, names[i], &section))
+            plt->sections[i] = elf_section_raw_bytes(file, &section);
+    }
+    plt->has_sections = true;
+    for (size_t i = 0; i < PLT_SECTION_KINDS; i++) {
+        if (address - plt->sections[i].address < plt->sections[i].size)
+            return plt->sections[i];
     }
     return (struct elf_bytes){0};
+}
+
+bool elf_plt_holds(struct elf_file *file, uint64_t address)
+{
+    return section_holding(file, address).data != NULL;
 }
 
 static Elf_Data *relocations_in(const struct elf_file *file, size_t section_index)
@@ -31,7 +41,7 @@ static void index_slots(struct elf_file *file, const struct elf_stub_reader *rea
         uint32_t type = GELF_R_TYPE(relocation.r_info);
         if (type == reader->jump_slot_relocation || type == reader->global_data_relocation ||
             type == reader->ifunc_relocation)
-            *u64map_slot(&file->plt_slots, relocation.r_offset) =
+            *u64map_slot(&file->plt.slots, relocation.r_offset) =
                 key_of_pair((uint32_t)section_index, (uint32_t)i);
     }
 }
@@ -45,8 +55,9 @@ static bool relocation_of_slot(struct elf_file *file, const struct elf_stub_read
     if (elf_getshdrnum(file->elf, &section_count) != 0)
         return false;
     uint64_t place;
-    while (!(place = u64map_get(&file->plt_slots, slot)) && file->plt_sections_read < section_count)
-        index_slots(file, reader, section_count - ++file->plt_sections_read);
+    while (!(place = u64map_get(&file->plt.slots, slot)) &&
+           file->plt.sections_indexed < section_count)
+        index_slots(file, reader, section_count - ++file->plt.sections_indexed);
     return place && gelf_getrela(relocations_in(file, place >> 32), (int)place, relocation);
 }
 
@@ -78,7 +89,7 @@ static struct span target_of(struct elf_file *file, const struct elf_stub_reader
 bool elf_plt_find_symbol(struct elf_file *file, uint64_t address, struct native_symbol *symbol)
 {
     const struct elf_stub_reader *reader = elf_stub_reader_for(elf_file_machine(file));
-    struct elf_bytes section = plt_section_holding(file, address);
+    struct elf_bytes section = section_holding(file, address);
     if (!reader || !section.data)
         return false;
     size_t size = reader->plt_entry_size(section);

@@ -196,16 +196,23 @@ struct span elf_symbols_name_at(struct elf_file *file, uint64_t address)
     return same.start == address ? name : (struct span){0};
 }
 
+static bool find_function(struct elf_file *file, uint64_t address, struct native_symbol *symbol)
+{
+    struct address_range same = {0};
+    struct span name = find_name(file, address, &same);
+    if (name.length == 0)
+        return false;
+    *symbol = (struct native_symbol){same.start, same.end - same.start,
+                                     string_pool_add(&file->names, name.text, name.length)};
+    return true;
+}
+
 bool elf_file_find_symbol(struct elf_file *file, uint64_t address, struct native_symbol *symbol)
 {
     if (elf_file_has_changed(file))
         return false;
-    struct address_range same = {0};
-    struct span name = find_name(file, address, &same);
-    if (name.length)
-        *symbol = (struct native_symbol){same.start, same.end - same.start,
-                                         string_pool_add(&file->names, name.text, name.length)};
-    else if (!elf_plt_find_symbol(file, address, symbol))
-        return false;
-    return !elf_file_has_changed(file);
+    /* Symbols do not count within a PLT: lld moves an ifunc's there, with its resolver's size. */
+    bool found = elf_plt_holds(file, address) ? elf_plt_find_symbol(file, address, symbol)
+                                              : find_function(file, address, symbol);
+    return found && !elf_file_has_changed(file);
 }

@@ -90,6 +90,7 @@ static size_t compare_plt_with_objdump(const char *path)
 TEST(plt_entries_agree_with_objdump)
 {
     assert_true(compare_plt_with_objdump(FIXTURE("pie")) >= 4);
+    assert_true(compare_plt_with_objdump(FIXTURE("symbol_in_plt")) >= 4);
     assert_true(compare_plt_with_objdump(FIXTURE("no_pie")) >= 4);
     assert_true(compare_plt_with_objdump(FIXTURE("ibt")) >= 4);
     assert_true(compare_plt_with_objdump(FIXTURE("no_plt")) >= 1);
