@@ -62,7 +62,7 @@ static bool find_by_link(struct elf_file *file, const char *root)
     struct debug_link link = {.name = cursor_string(&cursor)};
     cursor_seek(&cursor, roundup(cursor.pos, sizeof link.crc));
     link.crc = cursor_u32(&cursor);
-    if (cursor.failed || strchr(link.name, '/'))
+    if (cursor.failed || !link.name || strchr(link.name, '/'))
         return false;
     const char *path = file->path, *name = link.name;
     int directory = (int)(file_name_of(path) - path);

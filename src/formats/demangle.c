@@ -9,10 +9,10 @@
 #include <setjmp.h>
 #include <signal.h>
 
-/* libiberty declares a function of the same name as ours, with other parameters. */
-#define xmemdup libiberty_xmemdup
+/* Keeps out libiberty.h, whose allocators have the names of ours. */
+#define LIBIBERTY_H
+#include <libiberty/ansidecl.h>
 #include <libiberty/demangle.h>
-#undef xmemdup
 
 /* The D demangler calls this and xmalloc(). libiberty's own would bring a second xmalloc(). */
 void *xrealloc(void *old, size_t size)

@@ -131,19 +131,6 @@ static void read_past(struct kernel_symbols *symbols, uint64_t address)
     symbols->is_unsorted = false;
 }
 
-static size_t count_starting_by(const struct kernel_symbols *symbols, uint64_t address)
-{
-    size_t low = 0;
-    for (size_t high = symbols->list.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (symbols->list.items[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 /* `next` may be NULL. Where it does not mark the end, only the symbol's own page is safe. */
 static uint64_t end_of(const struct kernel_symbol *symbol, const struct kernel_symbol *next)
 {
@@ -160,7 +147,7 @@ bool kernel_symbols_find(struct kernel_symbols *symbols, uint64_t address,
 {
     read_past(symbols, address);
     const struct kernel_symbol *list = symbols->list.items;
-    size_t next = count_starting_by(symbols, address);
+    size_t next = VEC_COUNT_UP_TO(symbols->list, address, address);
     if (next == 0)
         return false;
     const struct kernel_symbol *last = &list[next - 1];

@@ -61,23 +61,10 @@ void range_index_build(struct range_index *index)
     }
 }
 
-static size_t count_starting_by(const struct range_index *index, uint32_t position)
-{
-    size_t low = 0;
-    for (size_t high = index->ranges.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (index->ranges.items[middle].start <= position)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 struct range_match range_index_find(const struct range_index *index, uint32_t position)
 {
     const struct indexed_range *ranges = index->ranges.items;
-    size_t started = count_starting_by(index, position);
+    size_t started = VEC_COUNT_UP_TO(index->ranges, start, position);
     struct range_match match = {.same_until = started < index->ranges.count ? ranges[started].start
                                                                             : UINT32_MAX};
     if (started == 0)
