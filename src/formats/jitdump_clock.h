@@ -1,0 +1,25 @@
+/* Turns a jitdump's times, on whatever clock its producer chose, into CLOCK_MONOTONIC. */
+#pragma once
+
+#include "formats/event.h"
+
+enum jitdump_clock_kind {
+    JITDUMP_CLOCK_UNDECIDED,
+    JITDUMP_CLOCK_MONOTONIC,
+    JITDUMP_CLOCK_CALENDAR,
+    JITDUMP_CLOCK_UNUSABLE,
+};
+
+struct jitdump_clock {
+    const char *path;
+    struct event_sink *sink;
+    bool stands_alone;  /* There are no samples for the times to agree with. */
+    bool counts_cycles; /* The header says so. */
+    bool has_noted;
+    enum jitdump_clock_kind kind;
+    uint64_t calendar_unit_ns, calendar_at_boot_ns;
+};
+
+/* The monotonic time of a record, or 0 if it cannot be known. `arrival_ns` is when the record had
+ * been written, or 0 if the file is not being followed. */
+uint64_t jitdump_clock_convert(struct jitdump_clock *clock, uint64_t time, uint64_t arrival_ns);

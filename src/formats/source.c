@@ -1,0 +1,122 @@
+#include "formats/source.h"
+
+#include "base/file.h"
+#include "base/vec.h"
+#include "formats/jbp.h"
+#include "formats/jitdump.h"
+#include "formats/perf_map.h"
+#include "lib/cursor.h"
+
+#include <endian.h>
+#include <errno.h>
+#include <zstd.h>
+
+/* Those with a magic number come first, since text is recognised by a guess. */
+static const struct source_format *const formats[] = {
+    &jbp_format,
+    &jitdump_format,
+    &perf_map_format,
+};
+
+/* A compressed file may grow this many times, but always to the least size and never past the
+ * greatest. */
+enum { MAX_EXPANSION = 1000 };
+#define LEAST_EXPANSION_LIMIT ((uint64_t)256 << 20)
+#define GREATEST_EXPANSION_LIMIT ((uint64_t)4 << 30)
+
+struct expansion {
+    VEC(uint8_t) bytes;
+    const char *damage; /* Why it stopped early, or NULL. */
+    size_t damage_offset;
+};
+
+DEFINE_AUTO(ZSTD_DCtx *, ZSTD_freeDCtx)
+
+static const struct source_format *format_of(const struct source_file *file)
+{
+    for (size_t i = 0; file->size && i < COUNT_OF(formats); i++)
+        if (formats[i]->recognises(file->data, file->size))
+            return formats[i];
+    return NULL;
+}
+
+static bool is_compressed(const struct source_file *file)
+{
+    struct cursor bytes = cursor_over(file->data, file->size);
+    uint32_t stored = cursor_u32(&bytes), magic = le32toh(stored);
+    return magic == ZSTD_MAGICNUMBER ||
+           (magic & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START;
+}
+
+static struct error *expand(const struct source_file *file, struct expansion *expansion)
+{
+    uint64_t limit = MAX((uint64_t)file->size * MAX_EXPANSION, LEAST_EXPANSION_LIMIT);
+    limit = MIN(limit, GREATEST_EXPANSION_LIMIT);
+    AUTO(ZSTD_freeDCtx) ZSTD_DCtx *context = must_allocate(ZSTD_createDCtx());
+    ZSTD_inBuffer in = {file->data, file->size, 0};
+    while (expansion->bytes.count <= limit) {
+        /* A block at a time, because a call that fails does not say what it wrote. */
+        ZSTD_outBuffer out = {.size = ZSTD_DStreamOutSize()};
+        VEC_RESERVE(expansion->bytes, out.size);
+        out.dst = expansion->bytes.items + expansion->bytes.count;
+        size_t wanted = ZSTD_decompressStream(context, &out, &in);
+        expansion->bytes.count += out.pos;
+        expansion->damage_offset = in.pos;
+        if (ZSTD_isError(wanted)) {
+            expansion->damage = ZSTD_getErrorName(wanted);
+            return NULL;
+        }
+        if (in.pos == in.size && (!wanted || !out.pos)) {
+            expansion->damage = wanted ? "it is cut short" : NULL;
+            return NULL;
+        }
+    }
+    return error_suggest(error_new("%s expands to more than %zu MiB, the limit for its size",
+                                   file->path, (size_t)(limit >> 20)),
+                         "decompress it with 'zstd -d' and give the result");
+}
+
+static struct error *unknown_kind(const struct source_file *file)
+{
+    if (!file->size)
+        return error_suggest(error_new("%s is empty", file->path),
+                             "a running program may not have written to it yet");
+    AUTO(free) char *kinds = xstrdup(formats[0]->name);
+    for (size_t i = 1; i < COUNT_OF(formats); i++) {
+        AUTO(free) char *before = kinds;
+        kinds = xformat("%s, %s", before, formats[i]->name);
+    }
+    return error_suggest(error_new("%s is not a kind of file that jitbeacon reads", file->path),
+                         "give one of these, plain or compressed with zstd: %s", kinds);
+}
+
+struct error *source_read(const char *path, struct event_sink *sink, const char **format)
+{
+    CLEANUP(file_contents_close) struct file_contents contents;
+    struct error *error = file_contents_open(path, &contents);
+    if (error && error->os_errno == EISDIR)
+        return error_suggest(error, "name a file in it, such as jit-PID.dump or perf-PID.map");
+    TRY(error);
+
+    struct source_file file = {path, contents.data, contents.size};
+    const struct source_format *found = format_of(&file);
+    AUTO(vec) struct expansion expansion = {0};
+    if (!found && is_compressed(&file)) {
+        TRY(expand(&file, &expansion));
+        file = (struct source_file){path, expansion.bytes.items, expansion.bytes.count};
+        found = format_of(&file);
+    }
+    AUTO(free) char *damage = NULL;
+    if (expansion.damage)
+        damage = xformat("%s: cannot decompress past offset %zu: %s", path, expansion.damage_offset,
+                         expansion.damage);
+    if (!found)
+        return damage ? error_suggest(error_new("%s", damage), "copy or compress the file again")
+                      : unknown_kind(&file);
+    if (format)
+        *format = found->name;
+    TRY(found->read(&file, sink));
+    if (damage)
+        emit_note(sink, NOTE_WARNING, "%s", damage);
+    return NULL;
+}
