@@ -28,6 +28,7 @@ endfunction()
 
 add_subdirectory(lib)
 add_subdirectory(src)
+add_subdirectory(adapters)
 
 if(JITBEACON_TESTS)
     enable_testing()

@@ -1,4 +1,6 @@
-/* CPython. */
+/* CPython. Its own switches turn its JIT off, and a script may turn the JIT on after we have set
+ * them. So adapters/python decides inside the process, and marks each map that it starts. */
+#include "runtimes/adapters.h"
 #include "runtimes/row.h"
 
 /* "py::Class.method:/dir/file.py" is a trampoline that calls the interpreter. */
@@ -20,9 +22,51 @@ static bool parse_name(const char *raw, struct code_name *name)
     return true;
 }
 
+static void add_hints(struct hints *hints)
+{
+    AUTO(free) char *script = adapter_find("python/sitecustomize.py");
+    AUTO(free) char *directory = script ? hints_make_subdirectory(hints, "python") : NULL;
+    if (!directory)
+        return;
+    /* Through a link, Python's cache of the module lands in our directory too. */
+    AUTO(free) char *link = xformat("%s/sitecustomize.py", directory);
+    if (symlink(script, link) != 0)
+        return;
+    /* An empty entry would put the working directory on the path. */
+    const char *theirs = hints_user_value(hints, "PYTHONPATH");
+    bool has_theirs = theirs && theirs[0];
+    hints_set(hints, "PYTHONPATH", "%s%s%s", directory, has_theirs ? ":" : "",
+              has_theirs ? theirs : "");
+}
+
+static bool wrote_for_us(const struct hints *hints, const struct announcement_file *file)
+{
+    if (!hints_directory(hints))
+        return false;
+    AUTO(free)
+    char *mark = xformat("%s/python/%s", hints_directory(hints), file_name_of(file->path));
+    return access(mark, F_OK) == 0;
+}
+
+static void remove_marked_map(const char *mark)
+{
+    AUTO(free) char *map = xformat(SHARED_TMP "/%s", file_name_of(mark));
+    remove_own_file(map);
+}
+
+static void clean_up(const struct hints *hints, int command_pid)
+{
+    (void)command_pid;
+    if (hints_directory(hints))
+        for_each_match(hints_directory(hints), "python/perf-*.map", remove_marked_map);
+}
+
 const struct runtime cpython_runtime = {
     .name = "CPython",
-    .binaries = BINARIES("python", "python3", "python3.[0-9]*", "libpython3*.so*"),
+    .binaries = LIST("python", "python3", "python3.[0-9]*", "libpython3*.so*"),
     .parse_name = parse_name,
+    .add_hints = add_hints,
+    .wrote_for_us = wrote_for_us,
+    .clean_up = clean_up,
     .how_to_get_names = "start Python 3.12 or later with -X perf, which turns its JIT off",
 };

@@ -82,8 +82,11 @@ static void add_hints(struct hints *hints)
     /* By default .NET 10 announces stubs in blocks, and writes those records short. */
     if (!user_has_set(hints, "PerfMapStubGranularity"))
         hints_set(hints, "DOTNET_PerfMapStubGranularity", "2");
-    if (hints_directory(hints) && !user_has_set(hints, "PerfMapJitDumpPath"))
-        hints_set(hints, "DOTNET_PerfMapJitDumpPath", "%s", hints_directory(hints));
+    if (user_has_set(hints, "PerfMapJitDumpPath"))
+        return;
+    AUTO(free) char *directory = hints_make_subdirectory(hints, "dotnet");
+    if (directory)
+        hints_set(hints, "DOTNET_PerfMapJitDumpPath", "%s", directory);
 }
 
 static bool wrote_for_us(const struct hints *hints, const struct announcement_file *file)
@@ -91,11 +94,21 @@ static bool wrote_for_us(const struct hints *hints, const struct announcement_fi
     return writer_has_our_value(hints, file, "DOTNET_PerfMapEnabled");
 }
 
+/* What is still in our directory was asked for by a script, which expects it in the usual place. */
+static void clean_up(const struct hints *hints, int command_pid)
+{
+    (void)command_pid;
+    const char *directory = hints_our_value(hints, "DOTNET_PerfMapJitDumpPath");
+    if (directory)
+        hand_over_files(directory, SHARED_TMP);
+}
+
 const struct runtime dotnet_runtime = {
     .name = ".NET",
-    .binaries = BINARIES("libcoreclr.so"),
+    .binaries = LIST("libcoreclr.so"),
     .parse_name = parse_name,
     .add_hints = add_hints,
     .wrote_for_us = wrote_for_us,
+    .clean_up = clean_up,
     .how_to_get_names = "start it with DOTNET_PerfMapEnabled=2 DOTNET_PerfMapStubGranularity=2",
 };

@@ -1,5 +1,9 @@
 /* Erlang/OTP's BEAM, which also runs Elixir and Gleam. */
+#include "base/file.h"
+#include "runtimes/command.h"
 #include "runtimes/row.h"
+
+#include <glob.h>
 
 /* "chain:hot_a/3", with a "$" before it in a perf map. */
 static bool parse_name(const char *raw, struct code_name *name)
@@ -24,32 +28,75 @@ static bool parse_name(const char *raw, struct code_name *name)
     return true;
 }
 
+/* Whether `launcher` is ROOT/bin/erl, or beside it, in an installation built without the JIT. */
+static bool lacks_jit(const char *launcher)
+{
+    if (!launcher)
+        return false;
+    AUTO(free)
+    char *pattern =
+        xformat("%.*s../erts-*/bin/beam.smp", (int)(file_name_of(launcher) - launcher), launcher);
+    CLEANUP(globfree) glob_t found = {0};
+    if (glob(pattern, 0, NULL, &found) != 0)
+        return false;
+    CLEANUP(file_contents_close) struct file_contents emulator = {0};
+    AUTO(error_free)
+    struct error *error = file_contents_open(found.gl_pathv[found.gl_pathc - 1], &emulator);
+    /* Among its first bytes are the names that it exports. */
+    return !error && !memmem(emulator.data, emulator.size, "beamasm", strlen("beamasm"));
+}
+
+/* Without its JIT, an emulator of any release refuses +JPperf. */
+static bool may_run_without_jit(const struct hints *hints)
+{
+    AUTO(free) char *erl = command_look_up(hints, "erl");
+    AUTO(free) char *program = realpath(hints_program(hints), NULL);
+    return lacks_jit(erl) || lacks_jit(program) ||
+           command_mentions(hints, LIST("-emu_flavor emu")) ||
+           any_contains(hints_environment(hints), "-emu_flavor emu") ||
+           any_contains(hints_arguments(hints), "-emu_flavor");
+}
+
 /* An emulator refuses to start on a flag that it does not know, so each release gets its own, in
  * the variable that only that release reads. Every flag of the user's comes later, and wins. */
-enum { FIRST_JIT_RELEASE = 24, FIRST_FRAME_POINTER_RELEASE = 25, LAST_HINTED_RELEASE = 30 };
+enum { FIRST_JIT_RELEASE = 24, LAST_HINTED_RELEASE = 30 };
+
+static const char *flags_for(int release, bool can_dump)
+{
+    if (release == 24)
+        return can_dump ? "+JPperf dump" : "+JPperf map";
+    if (release == 25) /* Its frame pointers come only with both files. */
+        return can_dump ? "+JPperf true" : "+JPperf map";
+    return can_dump ? "+JPperf dump +JPperf fp" : "+JPperf map +JPperf fp";
+}
 
 static void add_hints(struct hints *hints)
 {
-    if (!directory_is_writable(SHARED_TMP) || any_contains(hints_environment(hints), "+JPperf"))
+    if (!directory_is_writable(SHARED_TMP) || any_contains(hints_environment(hints), "+JPperf") ||
+        may_run_without_jit(hints))
         return;
-    const char *format = directory_takes_jitdumps(SHARED_TMP) ? "dump" : "map";
+    bool can_dump = directory_takes_jitdumps(SHARED_TMP);
     for (int release = FIRST_JIT_RELEASE; release <= LAST_HINTED_RELEASE; release++) {
         AUTO(free) char *variable = xformat("ERL_OTP%d_FLAGS", release);
         const char *theirs = hints_user_value(hints, variable);
-        hints_set(hints, variable, "+JPperf %s%s %s", format,
-                  release >= FIRST_FRAME_POINTER_RELEASE ? " +JPperf fp" : "",
-                  theirs ? theirs : "");
+        hints_set(hints, variable, "%s %s", flags_for(release, can_dump), theirs ? theirs : "");
     }
 }
 
 static bool wrote_for_us(const struct hints *hints, const struct announcement_file *file)
 {
+    /* The launcher turns all flags into arguments. Ours come first: a format, then "fp". */
+    size_t count = 0;
+    for (char *const *argument = file->arguments; argument && argument[0] && argument[1];
+         argument++)
+        if (ends_with(*argument, "JPperf") && ++count > 1 && strcmp(argument[1], "fp") != 0)
+            return false;
     return writer_has_our_value(hints, file, "ERL_OTP25_FLAGS");
 }
 
 const struct runtime erlang_runtime = {
     .name = "Erlang",
-    .binaries = BINARIES("beam.smp", "beam.jit", "beam.*.smp"),
+    .binaries = LIST("beam.smp", "beam.jit", "beam.*.smp"),
     .parse_name = parse_name,
     .add_hints = add_hints,
     .wrote_for_us = wrote_for_us,

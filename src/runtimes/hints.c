@@ -2,11 +2,9 @@
 
 #include "base/span.h"
 #include "base/vec.h"
+#include "runtimes/files.h"
 
-#include <ftw.h>
-#include <stdio.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 
 typedef VEC(char *) strings; /* Owned, and ended by a NULL that is not counted. */
 
@@ -75,18 +73,6 @@ bool any_contains(char *const *list, const char *text)
     return false;
 }
 
-bool directory_is_writable(const char *directory)
-{
-    return access(directory, W_OK | X_OK) == 0;
-}
-
-bool directory_takes_jitdumps(const char *directory)
-{
-    struct statvfs mount;
-    return directory_is_writable(directory) && statvfs(directory, &mount) == 0 &&
-           !(mount.f_flag & ST_NOEXEC) && (mount.f_bavail > 0 || mount.f_blocks == 0);
-}
-
 static char *make_private_directory(char *const *environment)
 {
     const char *parents[] = {environment_value(environment, "TMPDIR"), SHARED_TMP, "/var/tmp",
@@ -117,19 +103,12 @@ struct hints *hints_new(const char *program, char *const *arguments, char *const
     return hints;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-    (void)status, (void)type, (void)walk;
-    (void)remove(path);
-    return 0;
-}
-
 void hints_free(struct hints *hints)
 {
     /* A child that outlives the command may add a file between the walk and the last rmdir. */
     for (int tries = 0; tries < 3 && hints->directory && access(hints->directory, F_OK) == 0;
          tries++)
-        nftw(hints->directory, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+        remove_tree(hints->directory);
     strings_free(&hints->arguments);
     strings_free(&hints->user_environment);
     strings_free(&hints->our_environment);

@@ -44,10 +44,3 @@ const char *environment_value(char *const *environment, const char *name);
 
 /* Whether any string of a NULL-ended list, which may itself be NULL, contains `text`. */
 bool any_contains(char *const *strings, const char *text);
-
-/* Several runtimes write to /tmp, whatever TMPDIR says. */
-#define SHARED_TMP "/tmp"
-
-/* Whether we can create files in `directory`; and map them as executable too. */
-bool directory_is_writable(const char *directory);
-bool directory_takes_jitdumps(const char *directory);

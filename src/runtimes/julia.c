@@ -21,12 +21,16 @@ static bool parse_name(const char *raw, struct code_name *name)
 
 static void add_hints(struct hints *hints)
 {
-    /* LLVM complains on standard error if it cannot map its dump, so it needs our directory. */
-    if (hints_user_value(hints, "ENABLE_JITPROFILING") || !hints_directory(hints))
+    if (hints_user_value(hints, "ENABLE_JITPROFILING"))
+        return;
+    const char *theirs = hints_user_value(hints, "JITDUMPDIR");
+    AUTO(free) char *ours = theirs ? NULL : hints_make_subdirectory(hints, "llvm");
+    /* LLVM complains on standard error if it cannot write and map its dump. */
+    if (theirs ? !directory_takes_jitdumps(theirs) : !ours)
         return;
     hints_set(hints, "ENABLE_JITPROFILING", "01"); /* The zero tells it from a script's. */
-    if (!hints_user_value(hints, "JITDUMPDIR"))
-        hints_set(hints, "JITDUMPDIR", "%s", hints_directory(hints));
+    if (ours)
+        hints_set(hints, "JITDUMPDIR", "%s", ours);
 }
 
 static bool wrote_for_us(const struct hints *hints, const struct announcement_file *file)
@@ -35,11 +39,33 @@ static bool wrote_for_us(const struct hints *hints, const struct announcement_fi
            writer_has_our_value(hints, file, "ENABLE_JITPROFILING");
 }
 
+static void remove_if_empty(const char *directory)
+{
+    rmdir(directory);
+}
+
+static void clean_up(const struct hints *hints, int command_pid)
+{
+    (void)command_pid;
+    const char *ours = hints_our_value(hints, "JITDUMPDIR");
+    const char *theirs = hints_user_value(hints, "JITDUMPDIR");
+    const char *home = hints_user_value(hints, "HOME");
+    /* What is still in our directory was asked for by a script, which expects the usual place. */
+    if (ours && home)
+        hand_over_files(ours, home);
+    if (theirs && hints_our_value(hints, "ENABLE_JITPROFILING") &&
+        for_each_match(theirs, ".debug/jit/llvm-IR-jit-*", remove_if_empty) > 0) {
+        for_each_match(theirs, ".debug/jit", remove_if_empty);
+        for_each_match(theirs, ".debug", remove_if_empty);
+    }
+}
+
 const struct runtime julia_runtime = {
     .name = "Julia",
-    .binaries = BINARIES("libjulia.so*", "libjulia-*.so*"),
+    .binaries = LIST("libjulia.so*", "libjulia-*.so*"),
     .parse_name = parse_name,
     .add_hints = add_hints,
     .wrote_for_us = wrote_for_us,
+    .clean_up = clean_up,
     .how_to_get_names = "start it with ENABLE_JITPROFILING=1",
 };

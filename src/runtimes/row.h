@@ -1,12 +1,14 @@
 /* What the rows of the runtime table share. */
 #pragma once
 
+#include "runtimes/files.h"
 #include "runtimes/runtime.h"
 
 extern const struct runtime cpython_runtime, dotnet_runtime, erlang_runtime, hotspot_runtime,
     julia_runtime, moarvm_runtime, node_runtime, php_runtime, yjit_runtime;
 
-#define BINARIES(...) ((const char *const[]){__VA_ARGS__, NULL})
+/* Strings, ended by NULL. */
+#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /* A function's name must not be empty, or start with the bracket that marks an unnamed frame. */
 #define ANONYMOUS_FUNCTION "(anonymous)"

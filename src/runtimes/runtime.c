@@ -30,6 +30,15 @@ const struct runtime *runtime_of_binary(const char *path)
     return NULL;
 }
 
+bool runtime_wrote_for_us(const struct runtime *writer, const struct hints *hints,
+                          const struct announcement_file *file)
+{
+    /* Even a file in our directory may be one that a script asked for. */
+    if (writer && writer->wrote_for_us)
+        return writer->wrote_for_us(hints, file);
+    return hints_own_path(hints, file->path);
+}
+
 void runtimes_add_hints(struct hints *hints)
 {
     for (const struct runtime *const *runtime = runtimes; *runtime; runtime++)

@@ -55,6 +55,11 @@ const struct runtime *runtime_parse_name(const char *raw, struct code_name *name
 /* The runtime that a mapped binary gives away, or NULL. */
 const struct runtime *runtime_of_binary(const char *path);
 
+/* Whether `file` exists only because of our hints, and so is to be removed. `writer` may be NULL.
+ */
+bool runtime_wrote_for_us(const struct runtime *writer, const struct hints *hints,
+                          const struct announcement_file *file);
+
 /* Adds every runtime's hints: the command may be a script that starts any of them. */
 void runtimes_add_hints(struct hints *hints);
 void runtimes_clean_up(const struct hints *hints, int command_pid);

@@ -1,0 +1,72 @@
+#include "runtimes/command.h"
+
+#include "base/span.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+enum { MAX_FILES_READ = 16, MAX_BYTES_READ = 64 * 1024, MAX_SHEBANG = 256 };
+
+/* Never opens a pipe or a device, whose bytes are the command's. */
+static char *read_start(const char *path, size_t size)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0)
+        return NULL;
+    CLEANUP(auto_close) int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    char *text = xmalloc(size + 1);
+    ssize_t length = fd < 0 ? 0 : pread(fd, text, size, 0);
+    text[MAX(length, 0)] = '\0';
+    return text;
+}
+
+char *command_shebang(const struct hints *hints)
+{
+    AUTO(free) char *text = read_start(hints_program(hints), MAX_SHEBANG);
+    if (!text || !starts_with(text, "#!"))
+        return NULL;
+    text[strcspn(text, "\r\n")] = '\0';
+    return TAKE(text);
+}
+
+static bool has_word(const char *text, const char *const *words)
+{
+    for (; text && *words; words++)
+        for (const char *at = text; (at = strstr(at, *words));) {
+            at += strlen(*words);
+            if (!isalnum((uint8_t)*at) && *at != '-' && *at != '_')
+                return true;
+        }
+    return false;
+}
+
+static bool file_has_word(const char *path, const char *const *words)
+{
+    AUTO(free) char *text = read_start(path, MAX_BYTES_READ);
+    return has_word(text, words);
+}
+
+bool command_mentions(const struct hints *hints, const char *const *words)
+{
+    char *const *arguments = hints_arguments(hints);
+    for (size_t i = 0; arguments[i]; i++) {
+        const char *equals = arguments[i][0] == '-' ? strchr(arguments[i], '=') : NULL;
+        const char *path = i == 0 ? hints_program(hints) : equals ? equals + 1 : arguments[i];
+        if (has_word(arguments[i], words) || (i < MAX_FILES_READ && file_has_word(path, words)))
+            return true;
+    }
+    return file_has_word("package.json", words);
+}
+
+char *command_look_up(const struct hints *hints, const char *name)
+{
+    for (const char *entry = hints_user_value(hints, "PATH"); entry && *entry;) {
+        size_t length = strcspn(entry, ":");
+        AUTO(free) char *path = xformat("%.*s/%s", (int)length, entry, name);
+        if (length > 0 && access(path, X_OK) == 0)
+            return realpath(path, NULL);
+        entry += length + (entry[length] == ':');
+    }
+    return NULL;
+}
