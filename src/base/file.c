@@ -4,8 +4,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 
 enum { READ_BYTES = 16 << 10 };
 
@@ -36,14 +34,11 @@ struct error *file_contents_open(const char *path, struct file_contents *content
 {
     *contents = (struct file_contents){0};
     AUTO(close) int fd = open(path, O_RDONLY | O_CLOEXEC);
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) < 0)
+    if (fd < 0)
         return error_os(errno, "cannot open %s", path);
-    if (S_ISREG(status.st_mode) && status.st_size > 0) {
-        void *data = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
-        if (data == MAP_FAILED)
-            return error_os(errno, "cannot read %s", path);
-        *contents = (struct file_contents){data, (size_t)status.st_size, .is_mapped = true};
+    if (file_view_open(fd, &contents->view)) {
+        contents->data = contents->view.data;
+        contents->size = contents->view.size;
         return NULL;
     }
     contents->data = (const uint8_t *)read_to_end(fd, &contents->size);
@@ -52,8 +47,8 @@ struct error *file_contents_open(const char *path, struct file_contents *content
 
 void file_contents_close(struct file_contents *contents)
 {
-    if (contents->is_mapped)
-        munmap((void *)contents->data, contents->size);
+    if (contents->view.data)
+        file_view_close(&contents->view);
     else
         free((void *)contents->data);
     *contents = (struct file_contents){0};

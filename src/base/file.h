@@ -2,11 +2,12 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/file_view.h"
 
 struct file_contents {
     const uint8_t *data;
     size_t size;
-    bool is_mapped;
+    struct file_view view; /* Zeroed if the data was read instead. */
 };
 
 /* Maps a regular file, and reads anything else (a pipe, a file in /proc) to its end. */

@@ -17,11 +17,17 @@
         low_;                                                                                      \
     })
 
-/* Sorts by a uint64_t member, in linear time. Equal items keep their order. */
+/* Sorts by a uint32_t or uint64_t member, in linear time. Equal items keep their order. */
 #define VEC_SORT_BY(vec, member)                                                                   \
-    ((vec).count ? sort_by_key((vec).items, (vec).count, sizeof(__typeof__(*(vec).items)),         \
-                               &(vec).items[0] member)                                             \
-                 : (void)0)
+    ((vec).count                                                                                   \
+         ? sort_by_key((vec).items, (vec).count,                                                   \
+                       (struct sort_layout){                                                       \
+                           sizeof(__typeof__(*(vec).items)), sizeof((vec).items[0] member),        \
+                           (size_t)((char *)&(vec).items[0] member - (char *)(vec).items)})        \
+         : (void)0)
 
-/* `first_key` points to the key inside the first item. */
-void sort_by_key(void *items, size_t count, size_t item_size, const uint64_t *first_key);
+struct sort_layout {
+    size_t item_size, key_size, key_offset;
+};
+
+void sort_by_key(void *items, size_t count, struct sort_layout layout);

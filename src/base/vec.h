@@ -36,20 +36,6 @@
 #define VEC_SORT(vec, compare)                                                                     \
     vec_sort((vec).items, (vec).count, sizeof(__typeof__(*(vec).items)), compare)
 
-/* In an array sorted by `field`: how many items have a `field` of at most `value`. */
-#define VEC_COUNT_UP_TO(vec, field, value)                                                         \
-    __extension__({                                                                                \
-        size_t low_ = 0;                                                                           \
-        for (size_t high_ = (vec).count; low_ < high_;) {                                          \
-            size_t middle_ = low_ + (high_ - low_) / 2;                                            \
-            if ((vec).items[middle_].field <= (value))                                             \
-                low_ = middle_ + 1;                                                                \
-            else                                                                                   \
-                high_ = middle_;                                                                   \
-        }                                                                                          \
-        low_;                                                                                      \
-    })
-
 #define VEC_FREE(vec) (free((vec).items), memset(&(vec), 0, sizeof(vec)))
 
 /* `AUTO(vec) VEC(int) v = {0}` frees the items, which come first in every VEC. */

@@ -56,15 +56,15 @@ struct elf_file *elf_file_of_handle(Elf *elf)
 struct elf_file *elf_file_open(int fd, const char *path, const char *root)
 {
     AUTO(close) int owned_fd = fd;
-    struct mapping mapping;
-    if (!mapping_open(owned_fd, &mapping))
+    struct file_view view;
+    if (!file_view_open(owned_fd, &view))
         return NULL;
-    struct elf_file *file = elf_file_of_handle(handle_of_memory(mapping.data, mapping.size));
+    struct elf_file *file = elf_file_of_handle(handle_of_memory(view.data, view.size));
     if (!file) {
-        mapping_close(&mapping);
+        file_view_close(&view);
         return NULL;
     }
-    file->mapping = mapping;
+    file->view = view;
     file->path = xstrdup(path);
     file->root = xstrdup(root);
     return file;
@@ -99,7 +99,7 @@ static void close_one(struct elf_file *file)
     string_pool_free(&file->names);
     VEC_FREE(file->segments);
     elf_end(file->elf);
-    mapping_close(&file->mapping);
+    file_view_close(&file->view);
     free(file->path);
     free(file->root);
     free(file->build_id);
@@ -117,8 +117,8 @@ void elf_file_close(struct elf_file *file)
 
 bool elf_file_has_changed(const struct elf_file *file)
 {
-    return mapping_has_changed(&file->mapping) ||
-           (file->debug_file && mapping_has_changed(&file->debug_file->mapping));
+    return file_view_has_changed(&file->view) ||
+           (file->debug_file && file_view_has_changed(&file->debug_file->view));
 }
 
 uint16_t elf_file_machine(const struct elf_file *file)

@@ -1,5 +1,5 @@
 /* A native binary as a profiler needs it: where it is loaded, how to unwind it, what is in it.
- * One thread at a time may use it, and must not block SIGBUS (see base/mapping.h). */
+ * One thread at a time may use it, and must not block SIGBUS (see base/file_view.h). */
 #pragma once
 
 #include "base/error.h"

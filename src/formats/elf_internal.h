@@ -1,8 +1,8 @@
 /* What the parts of the ELF reader share. */
 #pragma once
 
+#include "base/file_view.h"
 #include "base/intern.h"
-#include "base/mapping.h"
 #include "base/span.h"
 #include "base/vec.h"
 #include "formats/elf_file.h"
@@ -23,7 +23,7 @@ struct elf_file {
     Elf *elf;
     const uint8_t *image; /* The whole file. */
     size_t image_size;
-    struct mapping mapping; /* Zeroed if the image is not a file's. */
+    struct file_view view; /* Zeroed if the image is not a file's. */
     bool is_vdso;
     char *path, *root, *build_id;
     GElf_Ehdr header;

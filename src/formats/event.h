@@ -24,6 +24,7 @@ enum event_kind {
     EVENT_SAMPLE,
     EVENT_SAMPLES_LOST,
     EVENT_NOTE,
+    EVENT_END, /* The recording lasted until this time. */
 };
 
 #define NO_ID UINT32_MAX
@@ -74,6 +75,7 @@ struct mapping_event {
     uint32_t process, module;
     uint64_t address, size;
     uint64_t module_address; /* The module's own address for `address`. */
+    bool is_shared; /* A forked child sees the code that is put here after the fork, too. */
 };
 
 /* Holds from `offset` to the next entry's. Line 0 means none. */

@@ -101,12 +101,6 @@ static void add_line(struct kernel_symbols *symbols, char *line)
     VEC_PUSH(symbols->list, symbol);
 }
 
-static int compare_addresses(const void *a, const void *b)
-{
-    const struct kernel_symbol *first = a, *second = b;
-    return COMPARE(first->address, second->address);
-}
-
 static bool has_passed(const struct kernel_symbols *symbols, uint64_t address)
 {
     size_t count = symbols->list.count;
@@ -127,7 +121,7 @@ static void read_past(struct kernel_symbols *symbols, uint64_t address)
             stop_reading(symbols);
     }
     if (symbols->is_unsorted)
-        VEC_SORT(symbols->list, compare_addresses);
+        VEC_SORT_BY(symbols->list, .address);
     symbols->is_unsorted = false;
 }
 
@@ -147,7 +141,7 @@ bool kernel_symbols_find(struct kernel_symbols *symbols, uint64_t address,
 {
     read_past(symbols, address);
     const struct kernel_symbol *list = symbols->list.items;
-    size_t next = VEC_COUNT_UP_TO(symbols->list, address, address);
+    size_t next = COUNT_UP_TO(symbols->list.items, symbols->list.count, .address, address);
     if (next == 0)
         return false;
     const struct kernel_symbol *last = &list[next - 1];

@@ -1,38 +1,6 @@
 #include "formats/range_index.h"
 
-enum { DIGIT_BITS = 11, DIGIT_VALUES = 1 << DIGIT_BITS, DIGITS = 3 };
-
-static uint32_t digit_of(const struct indexed_range *range, unsigned place)
-{
-    return range->start >> (place * DIGIT_BITS) & (DIGIT_VALUES - 1);
-}
-
-static void radix_sort(struct range_index *index)
-{
-    size_t count = index->ranges.count;
-    struct indexed_range *from = index->ranges.items, *to = xreallocarray(NULL, count, sizeof *to);
-    uint32_t next[DIGITS][DIGIT_VALUES] = {0};
-    for (size_t i = 0; i < count; i++) {
-        for (unsigned place = 0; place < DIGITS; place++)
-            next[place][digit_of(&from[i], place)]++;
-    }
-    for (unsigned place = 0; place < DIGITS; place++) {
-        if (next[place][digit_of(from, place)] == count)
-            continue;
-        for (uint32_t digit = 0, total = 0; digit < DIGIT_VALUES; digit++) {
-            total += next[place][digit];
-            next[place][digit] = total - next[place][digit];
-        }
-        for (size_t i = 0; i < count; i++)
-            to[next[place][digit_of(&from[i], place)]++] = from[i];
-        struct indexed_range *sorted = to;
-        to = from;
-        from = sorted;
-    }
-    free(to);
-    index->ranges.items = from;
-    index->ranges.capacity = count;
-}
+#include "base/sort.h"
 
 /* The nearest range at or before `range` that ends after `position`, or NULL. Raises `*last_end` to
  * the latest end that it passes. */
@@ -51,7 +19,7 @@ void range_index_build(struct range_index *index)
 {
     if (index->ranges.count == 0)
         return;
-    radix_sort(index);
+    VEC_SORT_BY(index->ranges, .start);
     index->ranges.items[0].outlasted_by = 0;
     for (size_t i = 1; i < index->ranges.count; i++) {
         struct indexed_range *range = &index->ranges.items[i];
@@ -64,7 +32,7 @@ void range_index_build(struct range_index *index)
 struct range_match range_index_find(const struct range_index *index, uint32_t position)
 {
     const struct indexed_range *ranges = index->ranges.items;
-    size_t started = VEC_COUNT_UP_TO(index->ranges, start, position);
+    size_t started = COUNT_UP_TO(ranges, index->ranges.count, .start, position);
     struct range_match match = {.same_until = started < index->ranges.count ? ranges[started].start
                                                                             : UINT32_MAX};
     if (started == 0)

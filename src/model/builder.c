@@ -262,6 +262,8 @@ static void add_event(struct event_sink *sink, const struct event *event)
     case EVENT_SAMPLES_LOST:
         profile->lost_samples += event->lost_count;
         break;
+    case EVENT_END:
+        break;
     case EVENT_NOTE:
         VEC_PUSH(profile->notes,
                  (struct note){event->note.level, profile_string(profile, event->note.text)});

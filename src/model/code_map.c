@@ -35,7 +35,7 @@ struct sighting {
 };
 
 static struct sighting look_up(const struct code_map *map, enum layer layer, uint32_t process,
-                               uint64_t address, uint64_t time_ns)
+                               uint64_t address, uint64_t time_ns, bool is_shared)
 {
     const struct space *space = &map->spaces[process];
     struct timeline_neighbours own = timeline_find(&space->layers[layer], address, time_ns);
@@ -44,9 +44,12 @@ static struct sighting look_up(const struct code_map *map, enum layer layer, uin
         struct heritage heritage = space->inherited[layer];
         space = &map->spaces[heritage.process];
         struct timeline_neighbours found =
-            timeline_find(&space->layers[layer], address, heritage.time_ns);
+            timeline_find(&space->layers[layer], address, is_shared ? time_ns : heritage.time_ns);
         sighting.current = found.current;
-        if (!sighting.ancestors_next) {
+        if (is_shared) {
+            if (found.next && (!sighting.next || found.next->time_ns < sighting.next->time_ns))
+                sighting.next = found.next;
+        } else if (!sighting.ancestors_next) {
             sighting.ancestors_next = found.next;
             sighting.fork_ns = heritage.time_ns;
         }
@@ -100,8 +103,9 @@ static void resolve_moves(struct code_map *map, uint32_t process,
             continue;
         uint64_t from = changes->events.items[entry->value - UNRESOLVED_MOVE].move.from;
         const struct timeline_entry *source =
-            entry->time_ns ? look_up(map, LAYER_CODE, process, from, entry->time_ns - 1).current
-                           : NULL;
+            entry->time_ns
+                ? look_up(map, LAYER_CODE, process, from, entry->time_ns - 1, false).current
+                : NULL;
         entry->value = code_of(map, source) && source->start == from ? source->value : UNLOADED;
     }
 }
@@ -183,14 +187,16 @@ struct code_place code_map_find(const struct code_map *map, uint32_t process, ui
 {
     struct code_place place = {
         .code = NO_ID, .module = NO_ID, .offset = address, .until_ns = UINT64_MAX};
-    struct sighting mapped = look_up(map, LAYER_MAPPINGS, process, address, time_ns);
-    struct sighting announced = look_up(map, LAYER_CODE, process, address, time_ns);
+    struct sighting mapped = look_up(map, LAYER_MAPPINGS, process, address, time_ns, false);
+    const struct mapping_event *mapping =
+        mapped.current ? &map->mappings.items[mapped.current->value] : NULL;
+    struct sighting announced =
+        look_up(map, LAYER_CODE, process, address, time_ns, mapping && mapping->is_shared);
     split_around(&place, time_ns, &mapped);
     split_around(&place, time_ns, &announced);
 
     bool is_in_binary = false;
-    if (mapped.current) {
-        const struct mapping_event *mapping = &map->mappings.items[mapped.current->value];
+    if (mapping) {
         place.module = mapping->module;
         place.region = mapping->address;
         is_in_binary = map->profile->modules.items[mapping->module].kind != MODULE_MEMORY;

@@ -1,4 +1,4 @@
-#include "base/mapping.h"
+#include "base/file_view.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -11,16 +11,16 @@
 enum { FINGERPRINTED_BYTES = 4096 };
 
 /* The signal handler walks these without a lock, so they are recycled and never freed. */
-struct mapping_guard {
+struct file_view_guard {
     _Atomic uintptr_t start; /* 0 while unused. */
     _Atomic size_t size;
     atomic_bool lost_pages;
-    struct mapping_guard *next, *next_unused;
+    struct file_view_guard *next, *next_unused;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct mapping_guard *_Atomic guards;
-static struct mapping_guard *unused_guards;
+static struct file_view_guard *_Atomic guards;
+static struct file_view_guard *unused_guards;
 static struct sigaction displaced_action;
 
 static void *map_zeros(uintptr_t address, size_t size)
@@ -39,7 +39,7 @@ static size_t reserved_size(size_t file_size)
 static bool replace_lost_pages(uintptr_t address)
 {
     uintptr_t page = address - address % (uintptr_t)getpagesize();
-    for (struct mapping_guard *guard = guards; guard; guard = guard->next) {
+    for (struct file_view_guard *guard = guards; guard; guard = guard->next) {
         uintptr_t start = guard->start;
         size_t size = guard->size;
         if (start && address - start < size && guard->start == start) {
@@ -69,11 +69,11 @@ static void install_handler(void)
         displaced_action = old;
 }
 
-static struct mapping_guard *guard_new(const void *start, size_t size)
+static struct file_view_guard *guard_new(const void *start, size_t size)
 {
     pthread_mutex_lock(&lock);
     install_handler();
-    struct mapping_guard *guard = unused_guards;
+    struct file_view_guard *guard = unused_guards;
     if (guard) {
         unused_guards = guard->next_unused;
     } else {
@@ -88,7 +88,7 @@ static struct mapping_guard *guard_new(const void *start, size_t size)
     return guard;
 }
 
-static void guard_free(struct mapping_guard *guard)
+static void guard_free(struct file_view_guard *guard)
 {
     pthread_mutex_lock(&lock);
     guard->start = 0;
@@ -103,7 +103,7 @@ static uint64_t fingerprint(const uint8_t *data, size_t size)
     return XXH3_64bits(data, part) + 3 * XXH3_64bits(data + size - part, part);
 }
 
-bool mapping_open(int fd, struct mapping *mapping)
+bool file_view_open(int fd, struct file_view *view)
 {
     struct stat status;
     if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size <= 0)
@@ -116,22 +116,22 @@ bool mapping_open(int fd, struct mapping *mapping)
         munmap(data, reserved);
         return false;
     }
-    *mapping = (struct mapping){.data = data, .size = size, .guard = guard_new(data, reserved)};
-    mapping->fingerprint = fingerprint(data, size);
+    *view = (struct file_view){.data = data, .size = size, .guard = guard_new(data, reserved)};
+    view->fingerprint = fingerprint(data, size);
     return true;
 }
 
-void mapping_close(struct mapping *mapping)
+void file_view_close(struct file_view *view)
 {
-    if (!mapping->data)
+    if (!view->data)
         return;
-    guard_free(mapping->guard);
-    munmap((void *)mapping->data, reserved_size(mapping->size));
-    *mapping = (struct mapping){0};
+    guard_free(view->guard);
+    munmap((void *)view->data, reserved_size(view->size));
+    *view = (struct file_view){0};
 }
 
-bool mapping_has_changed(const struct mapping *mapping)
+bool file_view_has_changed(const struct file_view *view)
 {
-    return mapping->data && (fingerprint(mapping->data, mapping->size) != mapping->fingerprint ||
-                             mapping->guard->lost_pages);
+    return view->data &&
+           (fingerprint(view->data, view->size) != view->fingerprint || view->guard->lost_pages);
 }

@@ -1,4 +1,4 @@
-#include "base/mapping.h"
+#include "base/file_view.h"
 #include "unit.h"
 
 #include <signal.h>
@@ -18,9 +18,9 @@ static int one_page_of_text(void)
 TEST(a_string_at_the_end_of_the_last_page_ends)
 {
     AUTO(close) int fd = one_page_of_text();
-    CLEANUP(mapping_close) struct mapping mapping = {0};
-    assert_true(mapping_open(fd, &mapping));
-    assert_int_equal(strlen((const char *)mapping.data), getpagesize());
+    CLEANUP(file_view_close) struct file_view view = {0};
+    assert_true(file_view_open(fd, &view));
+    assert_int_equal(strlen((const char *)view.data), getpagesize());
 }
 
 TEST(a_bus_error_outside_our_mappings_is_still_fatal)
@@ -30,9 +30,9 @@ TEST(a_bus_error_outside_our_mappings_is_still_fatal)
     if (child == 0) {
         prctl(PR_SET_DUMPABLE, 0);
         signal(SIGBUS, SIG_DFL);
-        struct mapping guarded;
+        struct file_view guarded;
         const volatile char *unguarded = mmap(NULL, 1, PROT_READ, MAP_PRIVATE, fd, 0);
-        _exit(mapping_open(fd, &guarded) && ftruncate(fd, 0) == 0 ? *unguarded : 1);
+        _exit(file_view_open(fd, &guarded) && ftruncate(fd, 0) == 0 ? *unguarded : 1);
     }
     int status;
     assert_int_equal(waitpid(child, &status, 0), child);

@@ -6,18 +6,18 @@
 
 #include "base/memory.h"
 
-struct mapping {
+struct file_view {
     const uint8_t *data;
     size_t size;
     uint64_t fingerprint;
-    struct mapping_guard *guard;
+    struct file_view_guard *guard;
 };
 
 /* False unless `fd` is a regular file with something in it. `fd` stays the caller's. */
-bool mapping_open(int fd, struct mapping *mapping);
+bool file_view_open(int fd, struct file_view *view);
 
 /* Does nothing to a zeroed mapping. */
-void mapping_close(struct mapping *mapping);
+void file_view_close(struct file_view *view);
 
 /* Whether the file has lost pages, or its first or last 4 KiB differ from when it was opened. */
-bool mapping_has_changed(const struct mapping *mapping);
+bool file_view_has_changed(const struct file_view *view);

@@ -1,0 +1,24 @@
+/* All that the unwinder's core knows of the processor. Registers have their DWARF numbers. */
+#pragma once
+
+#include <elf.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#if defined(__x86_64__)
+enum { JBI_FP = 6, JBI_SP = 7, JBI_PC = 16, JBI_REGISTER_COUNT = 17 };
+enum { JBI_MACHINE = EM_X86_64 };
+/* rbx, rbp and r12 to r15. */
+#define JBI_CALLEE_SAVED UINT64_C(0xf048)
+#else
+#error "jitbeacon does not support this processor yet"
+#endif
+
+#define JBI_BIT(register_number) (UINT64_C(1) << (register_number))
+#define JBI_ALL_REGISTERS (JBI_BIT(JBI_REGISTER_COUNT) - 1)
+
+struct jbi_registers {
+    uint64_t value[JBI_REGISTER_COUNT];
+    uint64_t known; /* A bit for each. */
+};

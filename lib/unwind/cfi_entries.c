@@ -1,0 +1,203 @@
+/* Finding and parsing the entries of a call frame table. */
+#include "lib/unwind/cfi.h"
+
+enum {
+    PE_ABSPTR = 0x00,
+    PE_ULEB128 = 0x01,
+    PE_UDATA2 = 0x02,
+    PE_UDATA4 = 0x03,
+    PE_UDATA8 = 0x04,
+    PE_SLEB128 = 0x09,
+    PE_SDATA2 = 0x0a,
+    PE_SDATA4 = 0x0b,
+    PE_SDATA8 = 0x0c,
+    PE_FORMAT_MASK = 0x0f,
+    PE_PCREL = 0x10,
+    PE_DATAREL = 0x30,
+    PE_BASE_MASK = 0x70,
+};
+
+enum { SEARCH_ROW_BYTES = 8 };
+
+static uint64_t take_encoded_number(struct cursor *c, uint8_t encoding)
+{
+    switch (encoding & PE_FORMAT_MASK) {
+    case PE_ABSPTR:
+    case PE_UDATA8:
+    case PE_SDATA8:
+        return cursor_u64(c);
+    case PE_ULEB128:
+        return cursor_uleb(c);
+    case PE_SLEB128:
+        return (uint64_t)cursor_sleb(c);
+    case PE_UDATA2:
+        return cursor_u16(c);
+    case PE_SDATA2:
+        return (uint64_t)(int16_t)cursor_u16(c);
+    case PE_UDATA4:
+        return cursor_u32(c);
+    case PE_SDATA4:
+        return (uint64_t)(int32_t)cursor_u32(c);
+    default:
+        c->failed = true;
+        return 0;
+    }
+}
+
+/* `c` reads some part of `table`. */
+static uint64_t take_pointer(struct cursor *c, const struct jbi_table *table, uint8_t encoding)
+{
+    if (c->failed)
+        return 0;
+    uint64_t here = table->address + (uint64_t)(c->data + c->pos - table->data);
+    uint64_t number = take_encoded_number(c, encoding);
+    switch (encoding & PE_BASE_MASK) {
+    case PE_ABSPTR:
+        return number;
+    case PE_PCREL:
+        return here + number;
+    case PE_DATAREL:
+        return table->address + number;
+    default:
+        c->failed = true;
+        return 0;
+    }
+}
+
+struct entry {
+    struct cursor body; /* After the id. Failed at the terminator. */
+    size_t end, cie_offset;
+    bool is_cie;
+};
+
+static struct entry entry_at(const struct jbi_table *frames, size_t offset)
+{
+    struct cursor c = cursor_over(frames->data, frames->size);
+    cursor_seek(&c, offset);
+    uint64_t length = cursor_u32(&c);
+    bool is_wide = length == UINT32_MAX;
+    if (is_wide)
+        length = cursor_u64(&c);
+    size_t id_offset = c.pos;
+    struct entry entry = {.body = cursor_slice(&c, length)};
+    entry.end = c.pos;
+    if (frames->is_debug_frame) {
+        entry.cie_offset = is_wide ? cursor_u64(&entry.body) : cursor_u32(&entry.body);
+        entry.is_cie = entry.cie_offset == (is_wide ? UINT64_MAX : UINT32_MAX);
+    } else {
+        uint32_t distance = cursor_u32(&entry.body);
+        entry.cie_offset = id_offset - distance;
+        entry.is_cie = distance == 0;
+    }
+    return entry;
+}
+
+struct augmentation {
+    bool has_data;
+    uint8_t pointer_encoding;
+};
+
+static bool parse_cie(const struct jbi_table *frames, size_t offset, struct jbi_fde *fde,
+                      struct augmentation *augmentation)
+{
+    struct entry cie = entry_at(frames, offset);
+    struct cursor *c = &cie.body;
+    uint8_t version = cursor_u8(c);
+    const char *letters = cursor_string(c);
+    if (version >= 4)
+        cursor_take(c, 2); /* The sizes of an address and of a segment selector. */
+    fde->code_alignment = cursor_uleb(c);
+    fde->data_alignment = cursor_sleb(c);
+    fde->return_register = version == 1 ? cursor_u8(c) : cursor_uleb(c);
+    fde->is_signal_frame = false;
+    *augmentation = (struct augmentation){.has_data = letters[0] == 'z'};
+    struct cursor data = cursor_slice(c, augmentation->has_data ? cursor_uleb(c) : 0);
+    for (const char *letter = letters + augmentation->has_data; *letter; letter++) {
+        if (*letter == 'R')
+            augmentation->pointer_encoding = cursor_u8(&data);
+        else if (*letter == 'P')
+            take_encoded_number(&data, cursor_u8(&data));
+        else if (*letter == 'L')
+            cursor_u8(&data);
+        else if (*letter == 'S')
+            fde->is_signal_frame = true;
+        else
+            return false;
+    }
+    fde->initial_instructions = cursor_slice(c, cursor_left(c));
+    return cie.is_cie && !c->failed && !data.failed;
+}
+
+static bool parse_fde(const struct jbi_table *frames, struct entry entry, struct jbi_fde *fde)
+{
+    struct cursor *c = &entry.body;
+    struct augmentation augmentation;
+    if (c->failed || entry.is_cie || !parse_cie(frames, entry.cie_offset, fde, &augmentation))
+        return false;
+    fde->start = take_pointer(c, frames, augmentation.pointer_encoding);
+    fde->end = fde->start + take_encoded_number(c, augmentation.pointer_encoding);
+    if (augmentation.has_data)
+        cursor_take(c, cursor_uleb(c));
+    fde->instructions = cursor_slice(c, cursor_left(c));
+    return !c->failed && fde->start < fde->end;
+}
+
+bool jbi_cfi_next(const struct jbi_table *frames, size_t *offset, struct jbi_fde *fde)
+{
+    for (;;) {
+        struct entry entry = entry_at(frames, *offset);
+        if (entry.body.failed)
+            return false;
+        *offset = entry.end;
+        if (parse_fde(frames, entry, fde))
+            return true;
+    }
+}
+
+bool jbi_cfi_scan(const struct jbi_table *frames, uint64_t address, struct jbi_fde *fde)
+{
+    for (size_t offset = 0; jbi_cfi_next(frames, &offset, fde);)
+        if (fde->start <= address && address < fde->end)
+            return true;
+    return false;
+}
+
+/* Returns the search table's rows, each a start address and an entry's address. */
+static struct cursor parse_header(const struct jbi_table *header, uint64_t *frames_address)
+{
+    struct cursor c = cursor_over(header->data, header->size);
+    uint8_t version = cursor_u8(&c), pointer_encoding = cursor_u8(&c);
+    uint8_t count_encoding = cursor_u8(&c), row_encoding = cursor_u8(&c);
+    *frames_address = take_pointer(&c, header, pointer_encoding);
+    uint64_t count = take_pointer(&c, header, count_encoding);
+    /* Every linker writes this form. */
+    c.failed =
+        c.failed || version != 1 || row_encoding != (PE_DATAREL | PE_SDATA4) || count > UINT32_MAX;
+    return cursor_slice(&c, count * SEARCH_ROW_BYTES);
+}
+
+uint64_t jbi_cfi_frames_address(const struct jbi_table *header)
+{
+    uint64_t address;
+    return parse_header(header, &address).failed ? 0 : address;
+}
+
+bool jbi_cfi_search(const struct jbi_table *header, const struct jbi_table *frames,
+                    uint64_t address, struct jbi_fde *fde)
+{
+    uint64_t frames_address, entry_address = 0;
+    struct cursor rows = parse_header(header, &frames_address);
+    for (size_t low = 0, high = rows.len / SEARCH_ROW_BYTES; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        cursor_seek(&rows, middle * SEARCH_ROW_BYTES);
+        if (take_pointer(&rows, header, PE_DATAREL | PE_SDATA4) <= address) {
+            entry_address = take_pointer(&rows, header, PE_DATAREL | PE_SDATA4);
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return entry_address &&
+           parse_fde(frames, entry_at(frames, entry_address - frames->address), fde) &&
+           fde->start <= address && address < fde->end;
+}

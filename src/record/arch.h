@@ -1,0 +1,14 @@
+/* How the kernel hands over this processor's registers. */
+#pragma once
+
+#include "lib/cursor.h"
+#include "lib/unwind/arch.h"
+
+extern const uint64_t arch_perf_register_mask;
+
+/* Of a program with another word size, only the program counter is taken. */
+void arch_take_perf_registers(struct cursor *c, bool is_our_word_size,
+                              struct jbi_registers *registers);
+
+/* Where the kernel's addresses start. */
+extern const uint64_t arch_kernel_start;

@@ -1,0 +1,18 @@
+#include "record/arch.h"
+
+#include "base/memory.h"
+
+/* ax, bx, cx, dx, si, di, bp, sp and ip, then r8 to r15. */
+const uint64_t arch_perf_register_mask = 0xff01ff;
+
+const uint64_t arch_kernel_start = UINT64_C(1) << 63;
+
+void arch_take_perf_registers(struct cursor *c, bool is_our_word_size,
+                              struct jbi_registers *registers)
+{
+    static const uint8_t dwarf_numbers[] = {0, 3, 2,  1,  4,  5,  6,  7, 16,
+                                            8, 9, 10, 11, 12, 13, 14, 15};
+    for (size_t i = 0; i < COUNT_OF(dwarf_numbers); i++)
+        registers->value[dwarf_numbers[i]] = cursor_u64(c);
+    registers->known = is_our_word_size ? JBI_ALL_REGISTERS : JBI_BIT(JBI_PC);
+}

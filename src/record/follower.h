@@ -1,0 +1,33 @@
+/* Reads a jitdump or a perf map while a process is writing it. */
+#pragma once
+
+#include "formats/code_stream.h"
+#include "runtimes/runtime.h"
+
+#include <sys/stat.h>
+
+struct follower_options {
+    enum announcement_kind kind;
+    int fd;            /* Taken over. */
+    const char *path;  /* As the process knows it. */
+    uint64_t offset;   /* What comes before it is left from an earlier process. */
+    uint64_t since_ns; /* Nothing that counts was written before this. */
+    uint32_t process;
+    struct event_sink *sink;
+};
+
+struct follower;
+
+struct follower *follower_new(const struct follower_options *options);
+
+/* Passes on what has been written since the last call, or a fair part of it. */
+void follower_poll(struct follower *follower);
+
+/* Reads to the end, and frees it. */
+void follower_finish(struct follower *follower);
+
+bool follower_reads(const struct follower *follower, const struct stat *file);
+
+/* The file is ours: removes its name, which is `location` to us, and from now on frees the parts
+ * that have been read. */
+void follower_consume(struct follower *follower, const char *location);

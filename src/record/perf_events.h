@@ -1,0 +1,24 @@
+/* Opening perf events on every processor, with as much as this user and this kernel allow. */
+#pragma once
+
+#include "record/perf_ring.h"
+#include "record/sampler.h"
+
+struct perf_channel {
+    int fd;
+    struct perf_ring ring;
+    bool holds_samples;     /* Or else changes. */
+    uint64_t lost_reported; /* What its records have owned up to so far. */
+};
+
+struct perf_events {
+    VEC(struct perf_channel) channels;
+    size_t ring_bytes, stack_bytes;
+    bool has_kernel_frames, has_lost_counts, has_build_ids;
+};
+
+struct error *perf_events_open(const struct sampler_options *options, struct perf_events *events);
+void perf_events_close(struct perf_events *events);
+
+/* Stops the channel, and returns how many records it has lost in all. */
+uint64_t perf_channel_stop(const struct perf_events *events, const struct perf_channel *channel);

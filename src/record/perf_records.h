@@ -1,0 +1,15 @@
+/* What we ask perf events to record, and how to read the answer. */
+#pragma once
+
+#include "record/observation.h"
+
+#include <linux/perf_event.h>
+
+/* One event samples and the other reports changes (mappings, forks, names), each to a ring of its
+ * own, so that a flood of samples cannot push out a change. */
+struct perf_event_attr perf_attr_for_samples(uint64_t period_ns, size_t stack_bytes,
+                                             bool has_kernel_frames);
+struct perf_event_attr perf_attr_for_changes(void);
+
+/* Adds what the record says to the queue. Returns how many records it says were lost. */
+uint64_t perf_record_observe(const uint8_t *record, size_t size, struct observations *queue);

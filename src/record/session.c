@@ -1,0 +1,70 @@
+#include "record/session.h"
+
+void session_init(struct session *session, struct event_sink *sink, const struct hints *hints)
+{
+    *session = (struct session){
+        .sink = sink, .hints = hints, .kernel_symbols = kernel_symbols_open("/proc/kallsyms")};
+    stale_maps_survey(&session->stale_maps);
+}
+
+void session_free(struct session *session)
+{
+    VEC_FOR (module, session->modules)
+        range_map_free(&module->symbols);
+    VEC_FREE(session->modules);
+    binaries_free(&session->binaries);
+    kernel_symbols_close(session->kernel_symbols);
+    stale_maps_free(&session->stale_maps);
+    string_pool_free(&session->notes);
+}
+
+void session_note(struct session *session, enum note_level level, const char *format, ...)
+{
+    enum { MAX_NOTES = 100 };
+    AUTO(free) char *text = NULL;
+    FORMAT_ARGUMENTS(text, format);
+    size_t said = session->notes.by_hash.count;
+    if (said == MAX_NOTES)
+        return;
+    string_pool_add(&session->notes, text, strlen(text));
+    if (session->notes.by_hash.count > said)
+        emit_note(session->sink, level, "%s", text);
+}
+
+static bool find_function(struct session *session, struct binary *binary, uint64_t address,
+                          struct native_symbol *symbol)
+{
+    if (binary->kind == MODULE_KERNEL)
+        return kernel_symbols_find(session->kernel_symbols, address, symbol);
+    if (binary->elf && elf_file_find_symbol(binary->elf, address, symbol))
+        return true;
+    /* A stripped function still has an extent, which keeps its samples together. One that starts in
+     * a named function is a stretch of assembly with several in it. */
+    struct jbi_fde fde;
+    if (!binary_find_fde(binary, address, &fde) ||
+        elf_file_find_symbol(binary->elf, fde.start, symbol) ||
+        elf_file_find_symbol(binary->elf, fde.end - 1, symbol))
+        return false;
+    *symbol = (struct native_symbol){fde.start, fde.end - fde.start, ""};
+    return true;
+}
+
+void session_report_native(struct session *session, struct binary *binary, uint64_t address)
+{
+    VEC_GROW_TO(session->modules, binary->id + 1);
+    struct reported_module *module = &session->modules.items[binary->id];
+    if (!module->is_reported)
+        EMIT(session->sink, EVENT_MODULE, 0,
+             .module = {binary->id, binary->kind, binary->path,
+                        binary->elf ? elf_file_build_id(binary->elf) : ""});
+    module->is_reported = true;
+
+    struct native_symbol symbol;
+    if (binary->kind == MODULE_MEMORY || range_map_find(&module->symbols, address) ||
+        !find_function(session, binary, address, &symbol))
+        return;
+    range_map_set(&module->symbols,
+                  (struct range){symbol.address, symbol.address + symbol.size, NULL});
+    EMIT(session->sink, EVENT_SYMBOL, 0,
+         .symbol = {binary->id, symbol.address, symbol.size, symbol.name});
+}

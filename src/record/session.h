@@ -1,0 +1,32 @@
+/* What all the processes of one recording share. */
+#pragma once
+
+#include "formats/kernel_symbols.h"
+#include "record/perf_map_finder.h"
+#include "runtimes/runtime.h"
+
+struct reported_module {
+    bool is_reported;
+    struct range_map symbols; /* The addresses that need no more looking up. */
+};
+
+struct session {
+    struct event_sink *sink;
+    const struct hints *hints;
+    struct binaries binaries;
+    VEC(struct reported_module) modules; /* By a binary's id. */
+    struct kernel_symbols *kernel_symbols;
+    struct stale_maps stale_maps;
+    struct string_pool notes;
+    uint32_t process_count, thread_count;
+};
+
+void session_init(struct session *session, struct event_sink *sink, const struct hints *hints);
+void session_free(struct session *session);
+
+/* Says a thing once, however many processes give cause. */
+PRINTF_LIKE(3)
+void session_note(struct session *session, enum note_level level, const char *format, ...);
+
+/* Makes sure that the profile has the binary, and the function at one of its own addresses. */
+void session_report_native(struct session *session, struct binary *binary, uint64_t address);

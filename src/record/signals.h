@@ -1,0 +1,31 @@
+/* Standing in for the recorded command: each signal that is sent to us reaches it exactly once, and
+ * when job control stops it, we stop too. */
+#pragma once
+
+#include "base/error.h"
+
+#include <signal.h>
+
+struct signals {
+    int fd; /* Readable when there is something to relay. */
+    sigset_t users_mask;
+    struct sigaction users_child_action;
+    int witness_pid, witness_fd;
+    bool is_stop_requested;
+};
+
+/* Call it before any thread is started. */
+struct error *signals_open(struct signals *signals);
+void signals_close(struct signals *signals);
+
+/* In a child: puts back what the user started us with. */
+void signals_restore(const struct signals *signals);
+
+/* Starts the process that tells a signal to our whole group from one to us alone. `arguments` is
+ * the end of our own command line. */
+void signals_start_witness(struct signals *signals, char *const *arguments);
+
+void signals_relay(struct signals *signals, int pid);
+
+/* The command has stopped. Returns when we have been continued. */
+void signals_follow_stop(struct signals *signals);

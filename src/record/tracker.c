@@ -1,0 +1,273 @@
+#include "record/tracker.h"
+
+#include "base/clock.h"
+#include "record/announcements.h"
+#include "record/stack_table.h"
+
+struct recorded_thread {
+    struct recorded_process *process;
+    int tid;
+    uint32_t id; /* NO_ID until it has a sample. */
+    char name[THREAD_NAME_BYTES];
+};
+
+struct tracker {
+    struct session session;
+    struct observations *queue;
+    struct u64map processes, threads; /* The live ones, by pid and by tid. */
+    struct stack_table stacks;
+    struct unwound_stack unwound;
+    uint64_t round;
+};
+
+struct tracker *tracker_new(struct event_sink *sink, const struct hints *hints,
+                            struct observations *queue)
+{
+    struct tracker *tracker = xcalloc(1, sizeof *tracker);
+    session_init(&tracker->session, sink, hints);
+    tracker->queue = queue;
+    tracker->stacks.sink = sink;
+    return tracker;
+}
+
+static struct recorded_process *find_process(const struct tracker *tracker, int pid)
+{
+    return u64map_get_pointer(&tracker->processes, (uint64_t)pid);
+}
+
+static struct recorded_thread *find_thread(const struct tracker *tracker, int tid)
+{
+    return u64map_get_pointer(&tracker->threads, (uint64_t)tid);
+}
+
+static void remove_thread(struct tracker *tracker, struct recorded_thread *thread)
+{
+    thread->process->thread_count--;
+    u64map_remove(&tracker->threads, (uint64_t)thread->tid);
+    free(thread);
+}
+
+static void end_process(struct tracker *tracker, struct recorded_process *process, bool is_exec)
+{
+    struct recorded_thread *leader = find_thread(tracker, process->pid);
+    if (leader && leader->process == process)
+        remove_thread(tracker, leader);
+    /* Removing an entry moves others, so go round until none is left. */
+    for (size_t at = 0; process->thread_count;) {
+        const struct u64map_entry *entry = u64map_next(&tracker->threads, &at);
+        if (!entry)
+            at = 0;
+        else if (((struct recorded_thread *)entry->value)->process == process)
+            remove_thread(tracker, (struct recorded_thread *)entry->value);
+    }
+    announcements_last_look(process, is_exec);
+    u64map_remove(&tracker->processes, (uint64_t)process->pid);
+    shared_release(&process->shared);
+}
+
+static struct recorded_thread *add_thread(struct tracker *tracker, struct recorded_process *process,
+                                          int tid, const char *name)
+{
+    struct recorded_thread *thread = find_thread(tracker, tid);
+    if (thread) /* We missed its end. */
+        remove_thread(tracker, thread);
+    thread = xmalloc(sizeof *thread);
+    *thread = (struct recorded_thread){process, tid, NO_ID, ""};
+    memcpy(thread->name, name, sizeof thread->name);
+    process->thread_count++;
+    u64map_set_pointer(&tracker->threads, (uint64_t)tid, thread);
+    return thread;
+}
+
+static struct recorded_process *start_process(struct tracker *tracker,
+                                              const struct observation *birth, int parent_pid)
+{
+    struct recorded_process *process =
+        process_new(&tracker->session, birth, find_process(tracker, parent_pid));
+    struct recorded_process *earlier = find_process(tracker, birth->pid);
+    if (earlier)
+        end_process(tracker, earlier, birth->kind == OBSERVED_EXEC);
+    u64map_set_pointer(&tracker->processes, (uint64_t)birth->pid, process);
+    return process;
+}
+
+/* If the records of its birth were lost, /proc makes up for them. */
+static struct recorded_thread *thread_of(struct tracker *tracker, const struct observation *seen)
+{
+    struct recorded_thread *thread = find_thread(tracker, seen->tid);
+    if (thread && thread->process->pid == seen->pid)
+        return thread;
+    struct observation birth = {OBSERVED_EXEC, seen->time_ns, seen->pid, seen->tid, .name = ""};
+    proc_read_name(seen->tid, birth.name);
+    struct recorded_process *process = find_process(tracker, seen->pid);
+    if (!process) {
+        process = start_process(tracker, &birth, 0);
+        proc_observe_mappings(seen->pid, seen->time_ns, tracker->queue);
+    }
+    return add_thread(tracker, process, seen->tid, birth.name);
+}
+
+static void report_thread(struct tracker *tracker, const struct recorded_thread *thread)
+{
+    EMIT(tracker->session.sink, EVENT_THREAD, 0,
+         .thread = {thread->id, thread->process->id, (uint32_t)thread->tid, thread->name});
+}
+
+static uint32_t add_user_frames(struct tracker *tracker, struct recorded_process *process,
+                                const struct observed_sample *sample)
+{
+    struct unwound_stack *unwound = &tracker->unwound;
+    const struct jbi_registers *registers = &sample->user.registers;
+    /* In the midst of an exec or an exit, the kernel's frames are all that a thread has. */
+    if (sample->kernel_frame_count &&
+        (!registers->known ||
+         !address_space_mapping_at(&process->space, registers->value[JBI_PC]))) {
+        unwound->frames.count = 0;
+        unwound->root = ROOT_THREAD;
+    } else {
+        unwinder_walk(process->unwinder, &sample->user, unwound);
+    }
+    uint32_t stack =
+        stack_table_add(&tracker->stacks,
+                        (struct stack_event){.root = unwound->root, .address = process->id}, NULL);
+    for (size_t i = unwound->frames.count; i-- > 0;) {
+        struct unwound_frame frame = unwound->frames.items[i];
+        stack = stack_table_add(&tracker->stacks,
+                                (struct stack_event){.parent = stack,
+                                                     .is_inferred = frame.is_inferred,
+                                                     .address = frame.address},
+                                NULL);
+    }
+    return stack;
+}
+
+static void add_sample(struct tracker *tracker, const struct observation *seen)
+{
+    struct recorded_thread *thread = thread_of(tracker, seen);
+    if (thread->id == NO_ID) {
+        thread->id = tracker->session.thread_count++;
+        report_thread(tracker, thread);
+    }
+    const struct observed_sample *sample = &seen->sample;
+    stack_table_trim(&tracker->stacks);
+    uint32_t stack = add_user_frames(tracker, thread->process, sample);
+    for (size_t i = sample->kernel_frame_count; i-- > 0;) {
+        struct stack_event frame = {.parent = stack, .address = sample->kernel_frames[i] - (i > 0)};
+        bool is_new;
+        stack = stack_table_add(&tracker->stacks, frame, &is_new);
+        if (is_new)
+            process_report_kernel(thread->process, frame.address);
+    }
+    EMIT(tracker->session.sink, EVENT_SAMPLE, seen->time_ns, .sample = {thread->id, stack, false});
+}
+
+static void add_fork(struct tracker *tracker, const struct observation *seen)
+{
+    struct recorded_process *process = find_process(tracker, seen->pid);
+    if (seen->pid != seen->parent_pid && find_process(tracker, seen->parent_pid))
+        process = start_process(tracker, seen, seen->parent_pid);
+    const struct recorded_thread *parent = find_thread(tracker, seen->parent_tid);
+    if (process && seen->tid != seen->parent_tid)
+        add_thread(tracker, process, seen->tid, parent ? parent->name : process->name);
+}
+
+static void rename_thread(struct tracker *tracker, const struct observation *seen)
+{
+    struct recorded_thread *thread = thread_of(tracker, seen);
+    memcpy(thread->name, seen->name, sizeof thread->name);
+    if (thread->id != NO_ID)
+        report_thread(tracker, thread);
+}
+
+static void end_thread(struct tracker *tracker, const struct observation *seen)
+{
+    struct recorded_thread *thread = find_thread(tracker, seen->tid);
+    if (!thread)
+        return;
+    struct recorded_process *process = thread->process;
+    remove_thread(tracker, thread);
+    if (!process->thread_count)
+        end_process(tracker, process, false);
+}
+
+static void make_up_for_lost_changes(struct tracker *tracker, uint64_t time_ns)
+{
+    session_note(&tracker->session, NOTE_WARNING,
+                 "the recorder fell behind and missed some mappings or forks; frames from about "
+                 "that time may have no names");
+    const struct u64map_entry *entry;
+    for (size_t at = 0; (entry = u64map_next(&tracker->processes, &at));)
+        proc_observe_mappings((int)entry->key, time_ns, tracker->queue);
+}
+
+static void receive(void *context, const struct observation *seen)
+{
+    struct tracker *tracker = context;
+    if (seen->pid <= 0 && seen->kind != OBSERVED_LOST_CHANGES)
+        return; /* A task in its last instants has no number any more. */
+    switch (seen->kind) {
+    case OBSERVED_SAMPLE:
+        add_sample(tracker, seen);
+        break;
+    case OBSERVED_MAPPING:
+        process_map(thread_of(tracker, seen)->process, seen);
+        break;
+    case OBSERVED_FORK:
+        add_fork(tracker, seen);
+        break;
+    case OBSERVED_EXEC:
+        add_thread(tracker, start_process(tracker, seen, seen->pid), seen->tid, seen->name);
+        break;
+    case OBSERVED_NAME:
+        rename_thread(tracker, seen);
+        break;
+    case OBSERVED_EXIT:
+        end_thread(tracker, seen);
+        break;
+    case OBSERVED_LOST_CHANGES:
+        make_up_for_lost_changes(tracker, seen->time_ns);
+        break;
+    }
+}
+
+static void poll_announcements(struct tracker *tracker)
+{
+    uint64_t time_ns = now_ns();
+    tracker->round++;
+    const struct u64map_entry *entry;
+    for (size_t at = 0; (entry = u64map_next(&tracker->processes, &at));) {
+        for (struct recorded_process *process = (struct recorded_process *)entry->value;
+             process && process->announcements.round != tracker->round;
+             process = process->forked_from) {
+            process->announcements.round = tracker->round;
+            announcements_poll(process, time_ns);
+        }
+    }
+}
+
+void tracker_advance(struct tracker *tracker, uint64_t until_ns)
+{
+    poll_announcements(tracker);
+    observations_deliver(tracker->queue, until_ns, receive, tracker);
+    uint64_t lost = observations_take_lost(tracker->queue);
+    if (lost)
+        EMIT(tracker->session.sink, EVENT_SAMPLES_LOST, 0, .lost_count = lost);
+}
+
+void tracker_finish(struct tracker *tracker)
+{
+    tracker_advance(tracker, UINT64_MAX);
+    for (size_t at = 0; tracker->processes.count;) {
+        const struct u64map_entry *entry = u64map_next(&tracker->processes, &at);
+        if (entry)
+            end_process(tracker, (struct recorded_process *)entry->value, false);
+        else
+            at = 0;
+    }
+    u64map_free(&tracker->processes);
+    u64map_free(&tracker->threads);
+    stack_table_free(&tracker->stacks);
+    VEC_FREE(tracker->unwound.frames);
+    session_free(&tracker->session);
+    free(tracker);
+}

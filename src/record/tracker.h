@@ -1,0 +1,16 @@
+/* Follows the processes and threads of a recording, and turns observations into events. */
+#pragma once
+
+#include "record/session.h"
+
+struct tracker;
+
+/* `queue` is for what it has to look up again after a loss. */
+struct tracker *tracker_new(struct event_sink *sink, const struct hints *hints,
+                            struct observations *queue);
+
+/* Reads what JITs have announced, then handles the queue up to `until_ns`. */
+void tracker_advance(struct tracker *tracker, uint64_t until_ns);
+
+/* Ends every process that is still there, and frees the tracker. */
+void tracker_finish(struct tracker *tracker);

@@ -1,0 +1,132 @@
+#include "unwind/address_space.h"
+
+/* Announced bytes wait in memory for a first sample. Past this many, in all processes together,
+ * they are read from the process then. */
+#define MAX_KEPT_BYTES ((size_t)24 << 20)
+static size_t kept_bytes;
+
+void address_space_fork(struct address_space *child, const struct address_space *parent)
+{
+    child->mappings = range_map_copy(&parent->mappings);
+    child->code = range_map_copy(&parent->code);
+}
+
+void address_space_free(struct address_space *space)
+{
+    range_map_free(&space->mappings);
+    range_map_free(&space->code);
+}
+
+static void free_mapping(struct shared *mapping)
+{
+    free(mapping);
+}
+
+static void put(struct range_map *map, uint64_t address, uint64_t size, struct shared *value)
+{
+    uint64_t end = address + MIN(size, UINT64_MAX - address);
+    if (shared_hold(value))
+        range_map_set(map, (struct range){address, end, value});
+    else
+        range_map_erase(map, address, end);
+    shared_release(value);
+}
+
+void address_space_map(struct address_space *space, struct mapping mapping)
+{
+    /* Each change of protection reports a mapping again, and a W^X JIT makes thousands. */
+    const struct range *range = range_map_find(&space->mappings, mapping.address);
+    const struct mapping *known = range ? (const struct mapping *)range->value : NULL;
+    if (known && known->binary == mapping.binary && mapping.binary->kind == MODULE_MEMORY &&
+        mapping.size <= range->end - mapping.address)
+        return;
+
+    mapping.shared = (struct shared){.free = free_mapping};
+    put(&space->mappings, mapping.address, mapping.size, xmemdup(&mapping, sizeof mapping));
+    space->version++;
+}
+
+void live_code_drop_bytes(struct live_code *code)
+{
+    kept_bytes -= code->bytes ? code->size : 0;
+    free(TAKE(code->bytes));
+}
+
+static void free_code(struct shared *shared)
+{
+    live_code_drop_bytes((struct live_code *)shared);
+    free(shared);
+}
+
+static struct live_code *place_code(struct address_space *space, struct live_code model,
+                                    const uint8_t *bytes)
+{
+    if (!model.size)
+        return NULL;
+    struct live_code *code = xmalloc(sizeof *code + model.unwind_table.size);
+    *code = model;
+    code->shared = (struct shared){.free = free_code};
+    if (model.unwind_table.size)
+        code->unwind_table.data =
+            memcpy(code + 1, model.unwind_table.data, model.unwind_table.size);
+    code->bytes =
+        bytes && model.size <= MAX_KEPT_BYTES - kept_bytes ? xmemdup(bytes, model.size) : NULL;
+    kept_bytes += code->bytes ? code->size : 0;
+    put(&space->code, code->address, code->size, &code->shared);
+    return code;
+}
+
+static struct live_code *move_code(struct address_space *space, const struct event *event)
+{
+    const struct code_move_event *move = &event->move;
+    struct live_code *old = address_space_code_at(space, move->from), *moved = NULL;
+    shared_hold((struct shared *)old);
+    put(&space->code, move->from, move->size, NULL);
+    put(&space->code, move->to, move->size, NULL);
+    if (old && old->address == move->from && old->size <= UINT64_MAX - move->to) {
+        struct live_code model = *old;
+        model.address = move->to;
+        model.moved_by += move->to - move->from;
+        model.time_ns = event->time_ns;
+        moved = place_code(space, model, old->bytes);
+    }
+    shared_release((struct shared *)old);
+    return moved;
+}
+
+struct live_code *address_space_change_code(struct address_space *space, const struct event *event)
+{
+    space->version++;
+    if (event->kind == EVENT_CODE_MOVE)
+        return move_code(space, event);
+    if (event->kind == EVENT_CODE_UNLOAD) {
+        put(&space->code, event->unload.address, event->unload.size, NULL);
+        return NULL;
+    }
+    const struct code_load_event *load = &event->load;
+    const struct code_unwind_table *table = &load->unwind_table;
+    return place_code(space,
+                      (struct live_code){
+                          .address = load->address,
+                          .size = MIN(load->size, UINT64_MAX - load->address),
+                          .time_ns = event->time_ns,
+                          .unwind_table = {table->eh_frame, table->size, table->address, false},
+                      },
+                      load->bytes);
+}
+
+struct mapping *address_space_mapping_at(const struct address_space *space, uint64_t address)
+{
+    const struct range *range = range_map_find(&space->mappings, address);
+    return range ? (struct mapping *)range->value : NULL;
+}
+
+struct live_code *address_space_code_at(const struct address_space *space, uint64_t address)
+{
+    const struct range *range = range_map_find(&space->code, address);
+    struct live_code *code = range ? (struct live_code *)range->value : NULL;
+    const struct mapping *mapping = code ? address_space_mapping_at(space, address) : NULL;
+    bool is_under_library =
+        mapping && mapping->binary->kind != MODULE_MEMORY && mapping->time_ns > code->time_ns;
+    return is_under_library ? NULL : code;
+}

@@ -1,0 +1,48 @@
+/* What is executable in one process right now: its mappings, and the code announced in them. */
+#pragma once
+
+#include "base/range_map.h"
+#include "unwind/binary.h"
+
+struct mapping {
+    struct shared shared;
+    struct binary *binary;
+    uint64_t address, size, module_address, time_ns;
+    bool is_shared;
+};
+
+struct live_code {
+    struct shared shared;
+    uint64_t address, size, time_ns;
+    struct jbi_table unwind_table; /* Its addresses are `moved_by` lower than the code's. */
+    uint64_t moved_by;
+    uint8_t *bytes; /* As announced, while they are kept. */
+    bool was_sampled;
+};
+
+/* A zeroed one is empty. */
+struct address_space {
+    struct range_map mappings, code;
+    uint64_t version; /* Changes whenever any address may have a new meaning. */
+};
+
+/* Starts `child`, which is empty, with all that `parent` has. */
+void address_space_fork(struct address_space *child, const struct address_space *parent);
+void address_space_free(struct address_space *space);
+
+void address_space_map(struct address_space *space, struct mapping mapping);
+
+/* Takes EVENT_CODE_LOAD, _MOVE and _UNLOAD. Returns the code that is now in the event's range. */
+struct live_code *address_space_change_code(struct address_space *space, const struct event *event);
+
+/* Each may be NULL. */
+struct mapping *address_space_mapping_at(const struct address_space *space, uint64_t address);
+struct live_code *address_space_code_at(const struct address_space *space, uint64_t address);
+
+static inline uint64_t mapping_module_address(const struct mapping *mapping, uint64_t address)
+{
+    return address - mapping->address + mapping->module_address;
+}
+
+/* Frees its copy of the announced bytes. */
+void live_code_drop_bytes(struct live_code *code);

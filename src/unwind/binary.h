@@ -1,0 +1,38 @@
+/* Whatever backs executable memory: a native binary with its unwind tables, or plain memory. */
+#pragma once
+
+#include "base/intern.h"
+#include "base/vec.h"
+#include "formats/elf_file.h"
+#include "formats/event.h"
+#include "lib/unwind/cfi.h"
+
+struct binary {
+    uint32_t id; /* Counts from 0. */
+    enum module_kind kind;
+    char *path;
+    struct elf_file *elf; /* NULL if it is no ELF file, or cannot be read. */
+    struct binary_tables *tables;
+};
+
+/* How the kernel describes a mapped file. */
+struct mapped_file {
+    const char *path;
+    uint64_t inode;       /* 0 if unknown. */
+    const char *build_id; /* In hex, or "". */
+};
+
+/* Each binary is opened once, however many processes map it. A zeroed set is empty. */
+struct binaries {
+    VEC(struct binary *) all;
+    struct u64map by_identity;
+};
+
+/* `root` is how we reach the root directory of process `pid`. */
+struct binary *binaries_get(struct binaries *binaries, const struct mapped_file *file,
+                            const char *root, int pid);
+struct binary *binaries_get_kernel(struct binaries *binaries);
+void binaries_free(struct binaries *binaries);
+
+/* The unwind entry that covers one of the binary's own addresses. */
+bool binary_find_fde(struct binary *binary, uint64_t address, struct jbi_fde *fde);
