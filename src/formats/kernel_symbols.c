@@ -4,6 +4,7 @@
 #include "formats/kernel_symbols.h"
 
 #include "base/arena.h"
+#include "base/sort.h"
 #include "formats/symbol_alias.h"
 
 #include <stdio.h>
