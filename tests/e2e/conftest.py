@@ -31,7 +31,8 @@ def pytest_collection_modifyitems(config, items):
 @pytest.fixture(scope="session")
 def stage(pytestconfig):
     """The installed product and the programs to record, where any user can read them."""
-    with tempfile.TemporaryDirectory(prefix="e2e-") as directory:
+    # Not in /tmp, so that a test can mount a private one over it.
+    with tempfile.TemporaryDirectory(prefix="e2e-", dir="/var/tmp") as directory:
         yield Stage(pytestconfig.getoption("--build-dir").resolve(), Path(directory))
 
 

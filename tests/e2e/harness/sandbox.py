@@ -20,6 +20,16 @@ PROFILING_FILE = re.compile(r"perf.*\.map|jit-.*\.dump|\.?jitbeacon.*|\.debug")
 SANITIZER_REPORT = re.compile(r": runtime error: |ERROR: \w+Sanitizer")
 
 
+def assert_no_sanitizer_report(text):
+    assert not SANITIZER_REPORT.search(text), f"a sanitizer reported:\n{text}"
+
+
+def isolated(script, *arguments):
+    """The command that runs a shell script as pid 1, with its own mounts and an empty /tmp."""
+    unshare = ["unshare", "--map-root-user", "--mount", "--pid", "--kill-child", "--mount-proc"]
+    return [*unshare, "sh", "-ec", f"mount -t tmpfs tmpfs /tmp\n{script}", "sh", *arguments]
+
+
 class Sandbox:
     """Runs commands in `dir` with a bare environment, and ends them all when it closes."""
 
@@ -27,6 +37,7 @@ class Sandbox:
         self.stage = stage
         self._base = Path(tempfile.mkdtemp(prefix="box-", dir=stage.dir))
         self._processes = []
+        self._outside = []
         self._tmp_before = set(TMP.iterdir())
         self._identity = {}
         if os.geteuid() == 0:
@@ -56,7 +67,7 @@ class Sandbox:
         try:
             self._check_sanitizers()
         finally:
-            ours = self.left_in_tmp() if self._identity else []
+            ours = self._outside + (self.left_in_tmp() if self._identity else [])
             subprocess.run(["chmod", "-R", "u+rwX", self._base], check=False, timeout=TIMEOUT_S)
             subprocess.run(["rm", "-rf", self._base, *ours], check=True, timeout=TIMEOUT_S)
 
@@ -109,11 +120,20 @@ class Sandbox:
     def record(self, *command, flags=(), **options):
         return self.run(*self.record_argv(*command, flags=flags), **options)
 
+    def record_isolated(self, *command, flags=(), **options):
+        """Records with a private /tmp, for a program that would leave its perf map there."""
+        return self.run(*isolated('"$@"', *self.record_argv(*command, flags=flags)), **options)
+
     def stacks(self, *flags, file=PROFILE):
         return Stacks.parse(self.jitbeacon("export", file, "--format", "folded", *flags).stdout)
 
     def json(self, command, *flags, file=PROFILE):
         return json.loads(self.jitbeacon(command, file, "--json", *flags).stdout)
+
+    def remove_at_end(self, path):
+        """For a file outside `dir` that the test makes, or has a command make."""
+        self._outside.append(path)
+        return path
 
     def _is_ours(self, path):
         try:
@@ -127,5 +147,4 @@ class Sandbox:
     def _check_sanitizers(self):
         for log in self._logs.iterdir():
             if log.suffix != ".out":
-                text = log.read_text(errors="replace")
-                assert not SANITIZER_REPORT.search(text), f"a sanitizer reported:\n{text}"
+                assert_no_sanitizer_report(log.read_text(errors="replace"))

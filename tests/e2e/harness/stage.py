@@ -39,6 +39,7 @@ class Stage:
         directory.chmod(0o755)
         self.build = build
         self.dir = directory
+        self.is_sanitized = "-fsanitize=" in (build / "compile_commands.json").read_text()
         self.jitbeacon = directory / "prefix/bin/jitbeacon"
         subprocess.run(
             ["cmake", "--install", build, "--prefix", directory / "prefix"],
