@@ -1,0 +1,111 @@
+#include "cli/input.h"
+#include "cli/messages.h"
+#include "record/record.h"
+#include "report/figure.h"
+#include "report/report.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+static struct record_options settings = {
+    .output = DEFAULT_PROFILE,
+    .frequency_hz = RECORD_DEFAULT_HZ,
+};
+
+static struct error *print_summary(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode)) {
+        print_message("wrote %s", path);
+        return NULL;
+    }
+    AUTO(profile_close) struct profile *profile = NULL;
+    AUTO(selection_free) struct selection *selection = NULL;
+    TRY(profile_open(path, &profile));
+    TRY(selection_new(profile, &(struct sample_filter){0}, &selection));
+    AUTO(free) char *figures = report_summary(selection);
+    print_message("%s", figures);
+    print_notes(profile, NOTE_WARNING);
+    print_notes(profile, NOTE_INFO);
+    bool has_only_code = !selection->count && profile->codes.count;
+    AUTO(free) char *next = command_line_for(has_only_code ? "code" : "report", path);
+    print_message("wrote %s (%s); next: %s", path, figure_bytes((uint64_t)status.st_size).text,
+                  next);
+    return NULL;
+}
+
+/* Returns only where the signal cannot end us, as in a container's first process. */
+static void die_of(int signal_number)
+{
+    prctl(PR_SET_DUMPABLE, 0); /* A core of ours would replace the command's. */
+    signal(signal_number, SIG_DFL);
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, signal_number);
+    sigprocmask(SIG_UNBLOCK, &only, NULL);
+    raise(signal_number);
+}
+
+static struct error *run_record(struct invocation *call)
+{
+    if (!call->operands[0])
+        return usage_error(call, error_suggest(error_new("record needs a command to run"),
+                                               "for example: jitbeacon record -- node app.js"));
+    settings.command = call->operands;
+    struct record_result result = {0};
+    TRY(record_run(&settings, &result));
+    AUTO(error_free) struct error *cut_short = result.cut_short;
+
+    /* The status is the command's, whatever becomes of our summary. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    if (cut_short)
+        print_error(cut_short);
+    AUTO(error_free) struct error *unreadable = print_summary(settings.output);
+    if (unreadable && !cut_short)
+        print_error(unreadable);
+
+    if (WIFSIGNALED(result.wait_status)) {
+        die_of(WTERMSIG(result.wait_status));
+        call->exit_status = 128 + WTERMSIG(result.wait_status);
+    } else {
+        call->exit_status = WEXITSTATUS(result.wait_status);
+    }
+    if (!call->exit_status && (cut_short || unreadable))
+        call->exit_status = EXIT_FAILURE;
+    return NULL;
+}
+
+static const char *const samplers[] = {
+    [SAMPLER_AUTO] = "auto", [SAMPLER_PERF] = "perf", [SAMPLER_PTRACE] = "ptrace", NULL};
+
+static const struct option_spec options[] = {
+    {"output", 'o', "FILE", "Where the profile goes (default " DEFAULT_PROFILE ")", value_text,
+     .target = &settings.output},
+    {"frequency", 'F', "HZ", "Samples per second of processor time (default 999)", value_count,
+     &settings.frequency_hz, .max = RECORD_MAX_HZ},
+    {"sampler", 0, "KIND", "How to sample", value_choice, &settings.sampler, .choices = samplers},
+    {0},
+};
+
+static const struct example examples[] = {
+    {"record -- node app.js", "Profile a program; the runtime needs no flags"},
+    {"record -o tests.jbp -- npm test", "Profile every process that a script starts"},
+    {"record -F 4999 -- php short.php", "Sample a short run more often"},
+    {0},
+};
+
+const struct command record_command = {
+    .name = "record",
+    .summary = "Profile a program and the code that it generates",
+    .operands = "[OPTIONS] [--] CMD [ARGUMENTS]",
+    .description = "Runs CMD and samples all its threads and children. Its streams, signals and "
+                   "exit status pass through, and Ctrl-C still gives a profile. An existing "
+                   "profile is kept as FILE.old.",
+    .options = options,
+    .examples = examples,
+    .runs_program = true,
+    .run = run_record,
+};

@@ -1,0 +1,44 @@
+/* A command is one file that defines a struct command, and one row in commands.c. */
+#pragma once
+
+#include "cli/options.h"
+#include "report/terminal.h"
+
+#define DEFAULT_PROFILE "jitbeacon.jbp"
+
+enum { EXIT_USAGE = 2 };
+
+struct example {
+    const char *arguments, *meaning;
+};
+
+struct invocation {
+    const struct command *command;
+    char **operands;     /* Ended by NULL. */
+    struct terminal out; /* Standard output, unless the command runs a program. */
+    int exit_status;     /* An error makes it at least EXIT_FAILURE. */
+};
+
+struct command {
+    const char *name, *summary;
+    const char *operands; /* As the usage line shows them. */
+    const char *description;
+    const struct option_spec *options; /* Ended by one with no name. */
+    const struct example *examples;    /* Ended by an empty one. */
+    void (*print_more_help)(const struct terminal *out);
+    size_t max_operands;
+    /* Its operands are a program and its arguments: options stop at the first, and our standard
+     * output and signals stay as we got them. */
+    bool runs_program;
+    struct error *(*run)(struct invocation *call);
+};
+
+extern const struct command record_command, report_command, code_command, export_command,
+    doctor_command, help_command;
+
+extern const struct command *const commands[]; /* Ended by NULL. */
+
+struct error *command_named(const char *name, const struct command **command);
+
+/* Marks `error` as wrong usage, and points to the help unless it has a next step. */
+struct error *usage_error(struct invocation *call, struct error *error);

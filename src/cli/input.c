@@ -1,0 +1,51 @@
+#include "cli/input.h"
+
+#include "base/text.h"
+#include "cli/messages.h"
+#include "report/figure.h"
+
+const char *input_path(const struct invocation *call)
+{
+    const char *path = call->operands[0];
+    return !path ? DEFAULT_PROFILE : strcmp(path, "-") == 0 ? "/dev/stdin" : path;
+}
+
+struct error *input_open(const struct invocation *call, struct profile **profile)
+{
+    struct error *error = profile_open(input_path(call), profile);
+    if (error && !call->operands[0] && access(DEFAULT_PROFILE, F_OK) < 0)
+        return error_suggest(error, "name a file, or make one with 'jitbeacon record -- CMD'");
+    if (!error)
+        print_notes(*profile, NOTE_WARNING);
+    return error;
+}
+
+static void explain_no_samples(const struct profile *profile, const char *path)
+{
+    print_message("%s has no samples", path);
+    AUTO(free) char *code = command_line_for("code", path);
+    if (profile->codes.count)
+        print_detail("it holds %s; to list them, run: %s",
+                     figure_counted(profile->codes.count, "code load").text, code);
+    else if (profile->period_ns)
+        print_detail("the program hardly used the processor; give it more work, or raise -F");
+}
+
+struct error *input_select(struct invocation *call, const struct sample_filter *filter,
+                           struct profile **profile, struct selection **selection)
+{
+    if (filter->to_ns && filter->to_ns <= filter->from_ns)
+        return usage_error(call, error_new("--to must be later than --from"));
+    TRY(input_open(call, profile));
+    if (!(*profile)->samples.count)
+        explain_no_samples(*profile, input_path(call));
+    return selection_new(*profile, filter, selection);
+}
+
+char *command_line_for(const char *command, const char *path)
+{
+    if (strcmp(path, DEFAULT_PROFILE) == 0)
+        return xformat("jitbeacon %s", command);
+    AUTO(free) char *word = text_shell_word(path);
+    return xformat("jitbeacon %s %s%s", command, *path == '-' ? "./" : "", word);
+}

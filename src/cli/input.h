@@ -1,0 +1,36 @@
+/* What the commands that read a profile have in common. */
+#pragma once
+
+#include "cli/command.h"
+#include "cli/values.h"
+#include "report/selection.h"
+
+/* clang-format off */
+#define PID_OPTION(pid)                                                                            \
+    {"pid", 0, "PID", "Only this process", value_count, &(pid), .max = INT32_MAX}
+
+#define FILTER_OPTIONS(filter)                                                                     \
+    {"name", 0, "PATTERN", "Only stacks through a function whose name contains PATTERN, or fits "  \
+     "its * and ?", value_text, .target = &(filter).name},                                         \
+    {"thread", 0, "TID|NAME", "Only this thread", value_text, .target = &(filter).thread},         \
+    PID_OPTION((filter).pid),                                                                      \
+    {"from", 0, "TIME", "Only from this time after the start: 1.5, 1.5s or 200ms", value_time,     \
+     .target = &(filter).from_ns},                                                                 \
+    {"to", 0, "TIME", "Only before this time", value_duration, .target = &(filter).to_ns}
+
+#define JSON_OPTION(is_json) {"json", .help = "Print JSON", .target = &(is_json)}
+/* clang-format on */
+
+/* The FILE operand, or the default. */
+const char *input_path(const struct invocation *call);
+
+/* Also prints the profile's warnings. */
+struct error *input_open(const struct invocation *call, struct profile **profile);
+
+/* Opens the profile and applies the filter. Says so if there are no samples at all. The caller
+ * frees both results, after an error too. */
+struct error *input_select(struct invocation *call, const struct sample_filter *filter,
+                           struct profile **profile, struct selection **selection);
+
+/* "jitbeacon COMMAND FILE", ready to paste into a shell. The caller frees it. */
+char *command_line_for(const char *command, const char *path);

@@ -1,0 +1,26 @@
+/* A command's options are one table, from which both parsing and help come. */
+#pragma once
+
+#include "base/error.h"
+
+struct option_spec {
+    const char *name;
+    char letter;            /* 0 if it has no short form. */
+    const char *value_name; /* NULL for a switch, which sets the bool at `target`. */
+    const char *help;
+    /* One of cli/values.h. It says what was expected; the parser adds the option and the value. */
+    struct error *(*parse)(const struct option_spec *option, const char *text);
+    void *target;
+    const char *const *choices; /* For value_choice. Ended by NULL. */
+    uint32_t max;               /* For value_count. */
+};
+
+struct parsed_arguments {
+    char **operands; /* Ended by NULL. They are moved to the start of `arguments`. */
+    size_t operand_count;
+    bool wants_help;
+};
+
+/* `arguments` starts with the command's name. Every table also takes -h and --help. */
+struct error *options_parse(const struct option_spec *options, bool stops_at_operand, int count,
+                            char **arguments, struct parsed_arguments *parsed);

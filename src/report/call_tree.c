@@ -1,0 +1,199 @@
+#include "report/call_tree.h"
+
+#include "report/top.h"
+
+/* An interpreter spends several frames on each call of a recursive function. */
+enum { LONGEST_CYCLE = 16 };
+
+static struct call_tree new_tree(void)
+{
+    struct call_tree tree = {0};
+    VEC_PUSH(tree.nodes, (struct call_node){.label = NO_ID});
+    return tree;
+}
+
+static bool ends_alike(const struct call_node *nodes, uint32_t a, uint32_t b, size_t length)
+{
+    for (; length && nodes[a].label == nodes[b].label; length--) {
+        a = nodes[a].parent;
+        b = nodes[b].parent;
+    }
+    return !length;
+}
+
+/* If calling `label` from `parent` completes the second turn of a cycle: where the first ended. */
+static uint32_t find_cycle(struct call_node *nodes, uint32_t parent, uint32_t label)
+{
+    uint32_t end = parent;
+    for (size_t length = 1; length <= LONGEST_CYCLE && end != CALL_TREE_TOP; length++) {
+        if (nodes[end].label == label && ends_alike(nodes, parent, nodes[end].parent, length - 1)) {
+            for (uint32_t at = end; length--; at = nodes[at].parent)
+                nodes[at].is_recursive = true;
+            return end;
+        }
+        end = nodes[end].parent;
+    }
+    return CALL_TREE_TOP;
+}
+
+static uint32_t child_of(struct call_tree *tree, uint32_t parent, uint32_t label, bool folds)
+{
+    uint64_t *slot = u64map_slot(&tree->children, key_of_pair(parent, label));
+    if (!*slot && folds)
+        *slot = find_cycle(tree->nodes.items, parent, label);
+    if (!*slot) {
+        *slot = tree->nodes.count;
+        VEC_PUSH(tree->nodes, (struct call_node){.label = label,
+                                                 .parent = parent,
+                                                 .depth = tree->nodes.items[parent].depth + 1});
+    }
+    return (uint32_t)*slot;
+}
+
+static struct call_tree build(const struct selection *selection, const uint32_t *merged_into,
+                              bool folds)
+{
+    const struct profile *profile = selection->profile;
+    struct call_tree tree = new_tree();
+    AUTO(free) uint32_t *node_of = xcalloc(profile->stacks.count, sizeof *node_of);
+    for (uint32_t root = 0; root < STACK_ROOT_COUNT; root++) {
+        if (selection->total[root] && stack_root_label(root))
+            node_of[root] = child_of(&tree, CALL_TREE_TOP, profile->functions.count + root, false);
+    }
+    for (size_t i = STACK_ROOT_COUNT; i < profile->stacks.count; i++) {
+        if (!selection->total[i])
+            continue;
+        uint32_t function = stack_function(profile, i);
+        node_of[i] = child_of(&tree, node_of[profile->stacks.items[i].parent],
+                              merged_into ? merged_into[function] : function, folds);
+        tree.nodes.items[node_of[i]].self += selection->self[i];
+    }
+    u64map_free(&tree.children);
+    for (struct call_node *node = tree.nodes.items + tree.nodes.count; --node > tree.nodes.items;) {
+        node->total += node->self;
+        tree.nodes.items[node->parent].total += node->total;
+    }
+    return tree;
+}
+
+struct call_tree call_tree_exact(const struct selection *selection, const uint32_t *merged_into)
+{
+    return build(selection, merged_into, false);
+}
+
+struct call_tree call_tree_folded(const struct selection *selection)
+{
+    return build(selection, NULL, true);
+}
+
+/* The samples of one call of a target, on their way up from `from` in the tree of calls, which is
+ * `to` in the tree of callers. */
+struct climber {
+    uint64_t self, total;
+    uint32_t from, to;
+};
+
+typedef VEC(struct climber) climber_list;
+
+static climber_list find_calls(const struct call_tree *tree, const bool *is_target,
+                               size_t label_count)
+{
+    const struct call_node *nodes = tree->nodes.items;
+    climber_list calls = {0};
+    /* For each node, the nearest call at or above it, plus 1. */
+    AUTO(free) uint32_t *nearest = xcalloc(tree->nodes.count, sizeof *nearest);
+    AUTO(free) bool *was_seen = xcalloc(label_count, sizeof(bool));
+    for (uint32_t i = 1; i < tree->nodes.count; i++) {
+        uint32_t label = nodes[i].label, outer = nearest[i] = nearest[nodes[i].parent];
+        if (!is_target[label])
+            continue;
+        VEC_PUSH(calls, (struct climber){nodes[i].self, nodes[i].total, i, CALL_TREE_TOP});
+        nearest[i] = calls.count;
+        while (was_seen[label] && outer && nodes[calls.items[outer - 1].from].label != label)
+            outer = nearest[nodes[calls.items[outer - 1].from].parent];
+        if (was_seen[label] && outer)
+            calls.items[outer - 1].total -= nodes[i].total;
+        was_seen[label] = true;
+    }
+    return calls;
+}
+
+struct call_tree call_tree_callers(const struct call_tree *tree, const bool *is_target,
+                                   size_t label_count, uint64_t min_total)
+{
+    struct call_tree callers = new_tree();
+    AUTO(vec) climber_list climbers = find_calls(tree, is_target, label_count);
+    /* One level at a time, so that a small branch is known before anything is spent on it. */
+    while (climbers.count) {
+        VEC_FOR (climber, climbers) {
+            const struct call_node *from = &tree->nodes.items[climber->from];
+            climber->to = child_of(&callers, climber->to, from->label, false);
+            climber->from = from->parent;
+            struct call_node *to = &callers.nodes.items[climber->to];
+            to->self += climber->self;
+            to->total += climber->total;
+            to->is_recursive |= from->is_recursive;
+        }
+        size_t kept = 0;
+        VEC_FOR (climber, climbers) {
+            if (climber->total && climber->from != CALL_TREE_TOP &&
+                callers.nodes.items[climber->to].total >= min_total)
+                climbers.items[kept++] = *climber;
+        }
+        climbers.count = kept;
+    }
+    u64map_free(&callers.children);
+    return callers;
+}
+
+struct sized_node {
+    uint64_t total;
+    uint32_t node;
+};
+
+/* A parent is never after its child in this order, so any start of it is a tree. */
+static int largest_first(const void *left, const void *right)
+{
+    const struct sized_node *a = left, *b = right;
+    return a->total != b->total ? COMPARE(b->total, a->total) : COMPARE(a->node, b->node);
+}
+
+size_t call_tree_arrange(struct call_tree *tree, uint64_t min_total, size_t limit)
+{
+    struct call_node *nodes = tree->nodes.items;
+    AUTO(vec) VEC(struct sized_node) shown = {0};
+    for (uint32_t i = 1; i < tree->nodes.count; i++) {
+        if (nodes[i].total >= MAX(min_total, 1))
+            VEC_PUSH(shown, (struct sized_node){nodes[i].total, i});
+    }
+    VEC_KEEP_TOP(shown, limit, largest_first);
+    for (size_t i = shown.count; i--;) {
+        uint32_t node = shown.items[i].node;
+        nodes[node].next_sibling = nodes[nodes[node].parent].first_child;
+        nodes[nodes[node].parent].first_child = node;
+    }
+    return shown.count;
+}
+
+uint32_t call_tree_next(const struct call_tree *tree, uint32_t node)
+{
+    const struct call_node *nodes = tree->nodes.items;
+    if (nodes[node].first_child)
+        return nodes[node].first_child;
+    while (node != CALL_TREE_TOP && !nodes[node].next_sibling)
+        node = nodes[node].parent;
+    return nodes[node].next_sibling;
+}
+
+void call_tree_free(struct call_tree *tree)
+{
+    VEC_FREE(tree->nodes);
+}
+
+struct function call_label_function(const struct profile *profile, uint32_t label)
+{
+    if (label < profile->functions.count)
+        return profile->functions.items[label];
+    return (struct function){
+        .name = stack_root_label(label - profile->functions.count), .file = "", .library = ""};
+}

@@ -1,0 +1,44 @@
+/* Stacks merged by function: a profile's own tree has a node for each address. */
+#pragma once
+
+#include "report/selection.h"
+
+/* The top of every tree. It stands for no frame, so as a child or a sibling it means none. */
+enum { CALL_TREE_TOP = 0 };
+
+struct call_node {
+    uint64_t self, total;
+    uint32_t label; /* A function's index, or functions.count plus an enum stack_root. */
+    uint32_t parent, depth;
+    uint32_t first_child, next_sibling; /* Set by call_tree_arrange. */
+    bool is_recursive;                  /* Repeats of it were folded into it. */
+};
+
+/* A parent comes before its children. */
+struct call_tree {
+    VEC(struct call_node) nodes;
+    struct u64map children;
+};
+
+/* Every frame of every stack. Function i is labelled `merged_into[i]`. */
+struct call_tree call_tree_exact(const struct selection *selection, const uint32_t *merged_into);
+
+/* Calls that repeat back to back stand once: a>a>a is a, and a>b>a>b is a>b. */
+struct call_tree call_tree_folded(const struct selection *selection);
+
+/* `tree` read upwards from each label that `is_target`. A sample counts once for each target, under
+ * its innermost call. Nodes with fewer than `min_total` samples get no children. */
+struct call_tree call_tree_callers(const struct call_tree *tree, const bool *is_target,
+                                   size_t label_count, uint64_t min_total);
+
+/* Links up the `limit` largest nodes with at least `min_total` samples, the largest child first.
+ * Returns how many that is. */
+size_t call_tree_arrange(struct call_tree *tree, uint64_t min_total, size_t limit);
+
+/* Walks the arranged nodes depth first, from CALL_TREE_TOP until that is returned. */
+uint32_t call_tree_next(const struct call_tree *tree, uint32_t node);
+
+void call_tree_free(struct call_tree *tree);
+
+/* The function that a label stands for. A root's has only a name. */
+struct function call_label_function(const struct profile *profile, uint32_t label);

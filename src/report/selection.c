@@ -1,0 +1,155 @@
+#include "report/selection.h"
+
+#include "report/figure.h"
+
+#include <fnmatch.h>
+
+bool name_matches(const char *pattern, const char *name)
+{
+    return strcasestr(name, pattern) ||
+           (strpbrk(pattern, "*?") && fnmatch(pattern, name, FNM_CASEFOLD) == 0);
+}
+
+struct error *no_function_matches(const char *pattern)
+{
+    return error_suggest(error_new("no sampled function matches '%s'", pattern), NAME_ADVICE);
+}
+
+static bool has_any(const bool *flags, size_t count)
+{
+    return memchr(flags, true, count);
+}
+
+/* A tid or an exact name wins over a pattern, so that worker-1 is not also worker-10. */
+static void keep_threads_called(const struct profile *profile, const char *wanted, bool *keeps)
+{
+    const struct thread *threads = profile->threads.items;
+    bool is_tid = !wanted[strspn(wanted, "0123456789")], has_exact = false;
+    for (size_t i = 0; i < profile->threads.count; i++)
+        has_exact |= keeps[i] && strcmp(threads[i].name, wanted) == 0;
+    for (size_t i = 0; i < profile->threads.count; i++) {
+        keeps[i] &= is_tid      ? threads[i].tid == strtoull(wanted, NULL, 10)
+                    : has_exact ? strcmp(threads[i].name, wanted) == 0
+                                : name_matches(wanted, threads[i].name);
+    }
+}
+
+static struct error *choose_threads(const struct profile *profile,
+                                    const struct sample_filter *filter, bool *keeps)
+{
+    size_t count = profile->threads.count;
+    for (size_t i = 0; i < count; i++) {
+        const struct process *process =
+            &profile->processes.items[profile->threads.items[i].process];
+        keeps[i] = !filter->pid || process->pid == filter->pid;
+    }
+    if (!has_any(keeps, count))
+        return error_suggest(error_new("no samples are from process %u", filter->pid),
+                             "'jitbeacon report --by process' lists the processes");
+    if (filter->thread)
+        keep_threads_called(profile, filter->thread, keeps);
+    if (!has_any(keeps, count))
+        return error_suggest(error_new("no thread matches '%s'", filter->thread),
+                             "'jitbeacon report --by thread' lists the threads");
+    return NULL;
+}
+
+static void choose_stacks(struct selection *selection, const char *pattern, bool *keeps)
+{
+    const struct profile *profile = selection->profile;
+    selection->name_matches = xcalloc(profile->functions.count, sizeof(bool));
+    for (size_t i = 0; i < profile->functions.count; i++)
+        selection->name_matches[i] = name_matches(pattern, profile->functions.items[i].name);
+    for (size_t i = STACK_ROOT_COUNT; i < profile->stacks.count; i++)
+        keeps[i] = keeps[profile->stacks.items[i].parent] ||
+                   selection->name_matches[stack_function(profile, i)];
+}
+
+/* `keeps_stack` may be NULL. */
+static void count_samples(struct selection *selection, const struct sample_filter *filter,
+                          const bool *keeps_thread, const bool *keeps_stack)
+{
+    const struct profile *profile = selection->profile;
+    uint64_t from_ns = filter->from_ns, to_ns = filter->to_ns ? filter->to_ns : UINT64_MAX;
+    uint64_t *restrict self = selection->self, *restrict by_thread = selection->by_thread;
+    uint64_t base_count = 0;
+    VEC_FOR (sample, profile->samples) {
+        uint64_t time_ns = elapsed_ns(profile, sample->time_ns);
+        if (time_ns < from_ns || time_ns >= to_ns || !keeps_thread[sample->thread])
+            continue;
+        base_count++;
+        bool is_kept = !keeps_stack || keeps_stack[sample->stack];
+        self[sample->stack] += is_kept;
+        by_thread[sample->thread] += is_kept;
+    }
+    selection->base_count = base_count;
+}
+
+static void add_up(struct selection *selection)
+{
+    const struct profile *profile = selection->profile;
+    for (size_t i = profile->stacks.count; i-- > STACK_ROOT_COUNT;) {
+        const struct stack *stack = &profile->stacks.items[i];
+        uint64_t self = selection->self[i];
+        selection->total[i] += self;
+        selection->total[stack->parent] += selection->total[i];
+        if (!self)
+            continue;
+        selection->count += self;
+        if (profile->functions.items[stack_function(profile, i)].is_named)
+            selection->named_count += self;
+        selection->whole_count += stack->root != ROOT_CUT ? self : 0;
+        selection->inferred_count += stack->has_inferred ? self : 0;
+    }
+}
+
+static struct error *explain_nothing_kept(const struct selection *selection,
+                                          const struct sample_filter *filter)
+{
+    const struct profile *profile = selection->profile;
+    if (selection->base_count)
+        return no_function_matches(filter->name);
+    if (filter->from_ns || filter->to_ns)
+        return error_suggest(error_new("no samples match in that span of time"),
+                             "the profile lasts %s; --from and --to count from its start",
+                             figure_duration(elapsed_ns(profile, profile->end_ns)).text);
+    return error_suggest(error_new("no samples match: that %s was never sampled",
+                                   filter->thread ? "thread" : "process"),
+                         "'jitbeacon report --by thread' lists those that were");
+}
+
+struct error *selection_new(const struct profile *profile, const struct sample_filter *filter,
+                            struct selection **result)
+{
+    AUTO(selection_free) struct selection *selection = xmalloc(sizeof *selection);
+    *selection = (struct selection){
+        .profile = profile,
+        .self = xcalloc(profile->stacks.count, sizeof(uint64_t)),
+        .total = xcalloc(profile->stacks.count, sizeof(uint64_t)),
+        .by_thread = xcalloc(profile->threads.count, sizeof(uint64_t)),
+    };
+    if (profile->samples.count) {
+        AUTO(free) bool *keeps_thread = xcalloc(profile->threads.count, sizeof(bool));
+        AUTO(free) bool *keeps_stack = NULL;
+        TRY(choose_threads(profile, filter, keeps_thread));
+        if (filter->name) {
+            keeps_stack = xcalloc(profile->stacks.count, sizeof(bool));
+            choose_stacks(selection, filter->name, keeps_stack);
+        }
+        count_samples(selection, filter, keeps_thread, keeps_stack);
+        add_up(selection);
+        if (!selection->count)
+            return explain_nothing_kept(selection, filter);
+    }
+    *result = TAKE(selection);
+    return NULL;
+}
+
+void selection_free(struct selection *selection)
+{
+    free(selection->self);
+    free(selection->total);
+    free(selection->by_thread);
+    free(selection->name_matches);
+    free(selection);
+}

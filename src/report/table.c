@@ -1,0 +1,143 @@
+#include "report/table.h"
+
+#include "base/text.h"
+#include "report/shorten.h"
+
+enum {
+    GAP = 2,
+    COMFORTABLE_NAME = 28,
+    COMFORTABLE_PATH = 16,
+    NARROWEST_NAME = 16,
+    NARROWEST_PATH = 10,
+    /* In a file, a longer cell sticks out instead of widening every row. */
+    WIDEST_PADDING = 72,
+};
+
+static const char *store(struct table *table, const char *text)
+{
+    AUTO(free) char *printable = text_printable(text);
+    return arena_string(&table->storage, printable, strlen(printable));
+}
+
+void table_add_after(struct table *table, const char *lead, enum style style, const char *text)
+{
+    VEC_PUSH(table->cells,
+             (struct cell){*lead ? store(table, lead) : "", store(table, text), style});
+}
+
+void table_add(struct table *table, enum style style, const char *text)
+{
+    table_add_after(table, "", style, text);
+}
+
+void table_free(struct table *table)
+{
+    VEC_FREE(table->cells);
+    arena_free(&table->storage);
+}
+
+/* A width of 0 hides a column. */
+static void measure(const struct table *table, size_t *widths)
+{
+    for (size_t i = 0; i < table->cells.count; i++) {
+        const struct cell *cell = &table->cells.items[i];
+        size_t column = i % table->column_count;
+        size_t width = text_width(cell->lead) + text_width(cell->text);
+        widths[column] = MAX(widths[column], width);
+    }
+    for (size_t i = 0; i < table->column_count; i++)
+        widths[i] = widths[i] ? MAX(widths[i], strlen(table->columns[i].title)) : 0;
+}
+
+static size_t capped(enum column_kind kind, size_t width, size_t name_cap, size_t path_cap)
+{
+    return MIN(width, kind == COLUMN_NAME ? name_cap : kind == COLUMN_PATH ? path_cap : SIZE_MAX);
+}
+
+static size_t line_width(const struct table *table, const size_t *widths, size_t name_cap,
+                         size_t path_cap)
+{
+    size_t sum = 0;
+    for (size_t i = 0; i < table->column_count; i++) {
+        if (widths[i])
+            sum += (sum ? GAP : 0) + capped(table->columns[i].kind, widths[i], name_cap, path_cap);
+    }
+    return sum;
+}
+
+static void fit(const struct table *table, size_t *widths, size_t available)
+{
+    const struct column *columns = table->columns;
+    for (size_t i = table->column_count; i--;) {
+        if (columns[i].is_extra &&
+            line_width(table, widths, COMFORTABLE_NAME, COMFORTABLE_PATH) > available)
+            widths[i] = 0;
+    }
+    for (size_t i = table->column_count; i--;) {
+        if (columns[i].kind != COLUMN_NAME &&
+            line_width(table, widths, NARROWEST_NAME, NARROWEST_PATH) > available)
+            widths[i] = 0;
+    }
+    size_t name_cap = available, path_cap = available;
+    while (name_cap > 1 && line_width(table, widths, name_cap, path_cap) > available) {
+        if (path_cap > NARROWEST_PATH && path_cap * COMFORTABLE_NAME > name_cap * COMFORTABLE_PATH)
+            path_cap--;
+        else
+            name_cap--;
+    }
+    for (size_t i = 0; i < table->column_count; i++)
+        widths[i] = capped(columns[i].kind, widths[i], name_cap, path_cap);
+}
+
+/* `owed` is the padding not written yet, so that no line ends in spaces. */
+static void print_cell(const struct terminal *out, enum column_kind kind, size_t width,
+                       struct cell cell, size_t *owed)
+{
+    AUTO(free) char *shortened = NULL;
+    if (out->width && text_width(cell.lead) + text_width(cell.text) > width) {
+        cell.lead = text_tail(cell.lead, width / 2);
+        cell.text = shortened = (kind == COLUMN_PATH ? shorten_path : shorten_name)(
+            cell.text, width - text_width(cell.lead), terminal_ellipsis(out));
+    }
+    size_t used = text_width(cell.lead) + text_width(cell.text), padding = width - MIN(width, used);
+    if (kind == COLUMN_NUMBER) {
+        *owed += padding;
+        padding = 0;
+    }
+    if (*cell.lead || *cell.text) {
+        fprintf(out->stream, "%*s", (int)*owed, "");
+        terminal_put(out, STYLE_FAINT, cell.lead);
+        terminal_put(out, cell.style, cell.text);
+        *owed = 0;
+    }
+    *owed += padding + GAP;
+}
+
+/* With no cells, prints the titles. */
+static void print_row(const struct table *table, const struct terminal *out, const size_t *widths,
+                      const struct cell *cells)
+{
+    size_t owed = 0;
+    for (size_t i = 0; i < table->column_count; i++) {
+        const struct column *column = &table->columns[i];
+        if (widths[i])
+            print_cell(out, column->kind, widths[i],
+                       cells ? cells[i] : (struct cell){"", column->title, STYLE_BOLD}, &owed);
+    }
+    fputc('\n', out->stream);
+}
+
+void table_print(const struct table *table, const struct terminal *out)
+{
+    if (!table->cells.count)
+        return;
+    AUTO(free) size_t *widths = xcalloc(table->column_count, sizeof *widths);
+    measure(table, widths);
+    if (out->width)
+        fit(table, widths, out->width);
+    for (size_t i = 0; i < table->column_count && !out->width; i++)
+        widths[i] = MIN(widths[i], WIDEST_PADDING);
+    print_row(table, out, widths, NULL);
+    for (size_t i = 0; i < table->cells.count; i += table->column_count)
+        print_row(table, out, widths, &table->cells.items[i]);
+}
