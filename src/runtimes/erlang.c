@@ -5,6 +5,15 @@
 
 #include <glob.h>
 
+/* An atom is quoted, or is a word that starts in lower case. */
+static bool starts_with_module(const char *text)
+{
+    if (text[0] == '\'')
+        return strstr(text, "':") != NULL;
+    const char *end = text + strcspn(text, ": /");
+    return text[0] >= 'a' && text[0] <= 'z' && end[0] == ':' && end[1] != ':';
+}
+
 /* "chain:hot_a/3", with a "$" before it in a perf map. */
 static bool parse_name(const char *raw, struct code_name *name)
 {
@@ -20,9 +29,7 @@ static bool parse_name(const char *raw, struct code_name *name)
     uint32_t arity = 0;
     if (!take_last_number(&text, '/', &arity))
         return false;
-    /* An atom is a word that starts in lower case, or is quoted. */
-    if (text.text[0] == '\'' ? !strstr(text.text, "':")
-                             : text.text[0] < 'a' || text.text[strcspn(text.text, ": /")] != ':')
+    if (!starts_with_module(text.text))
         return false;
     name->tier = is_prologue ? TIER_STUB : TIER_BASELINE;
     return true;

@@ -134,10 +134,11 @@ static bool parse_regexp(struct span text, struct code_name *name)
 bool v8_parse_name(const char *raw, struct code_name *name)
 {
     struct span text = span_of(raw);
+    const char *colon = strchr(raw, ':');
+    if (!colon || colon[1] == ':') /* C++, as in "JS::Call". */
+        return false;
     name->function = text;
     if (take_function_tag(&text, &name->tier)) {
-        if (starts_with(text.text, ":")) /* C++, as in "JS::Call". */
-            return false;
         if (!parse_wasm(text, name))
             parse_function(text, name);
         return true;

@@ -1,0 +1,158 @@
+"""Each runtime, recorded with no flags. test_node.py has what is special to Node."""
+
+import re
+import shlex
+
+import pytest
+
+from harness.sandbox import PROFILE
+from harness.stage import tool
+
+CHAIN_OUTPUT = re.compile(r"checksum=6274783 rounds=\d+ last=\d+\n")
+PHP_JIT = ["-d", "opcache.enable_cli=1", "-d", "opcache.jit_buffer_size=64M"]
+SECONDS = "0.6"
+extra = pytest.mark.extra
+
+
+@pytest.fixture(scope="module")
+def chain_dll(module_box):
+    for name in ("Chain.cs", "Chain.csproj", "nuget.config"):
+        module_box.copy_in(module_box.stage.workload(name))
+    module_box.run(
+        *(tool("dotnet"), "build", "-c", "Release", "-o", "out", "--disable-build-servers"),
+        env={
+            "DOTNET_CLI_TELEMETRY_OPTOUT": "1",
+            "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1",
+            "TMPDIR": str(module_box.home),
+        },
+    )
+    return module_box.dir / "out/Chain.dll"
+
+
+@pytest.fixture
+def chain(request, stage):
+    """Gives the command that runs a runtime's chain workload."""
+
+    def command(runtime, *flags):
+        if runtime == "dotnet":
+            return [tool(runtime), request.getfixturevalue("chain_dll"), SECONDS]
+        suffix = {"escript": "erl", "julia": "jl", "python3.15": "py"}.get(runtime, runtime)
+        flags = [*PHP_JIT, *flags] if runtime == "php" else flags
+        return [tool(runtime), *flags, stage.workload(f"chain.{suffix}"), SECONDS]
+
+    return command
+
+
+def through_script(box, command, setup=""):
+    line = shlex.join(map(str, command))
+    return box.write("run.sh", f"#!/bin/sh\n{setup}\n{line}\nexit $?\n", mode=0o755)
+
+
+def record_chain(box, *command, **options):
+    """The program's standard error goes with its output, apart from the recorder's."""
+    result = box.record("sh", "-c", 'exec "$@" 2>&1', "sh", *command, **options)
+    assert CHAIN_OUTPUT.fullmatch(result.stdout)
+
+
+# MoarVM inlines the whole chain into its caller.
+HOT_CODE = [
+    ("php", "hot_[ab]"),
+    ("escript", r"chain.*:hot_[ab]/3"),
+    ("raku", "hot_[ab]|middle|outer|main"),
+    pytest.param("python3.15", "hot_[ab]", marks=extra),
+    pytest.param("julia", "hot_[ab]", marks=extra),
+    pytest.param("dotnet", r"Chain::hot_[ab]\(int32,int32\)", marks=extra),
+]
+
+
+def samples_in(box, function):
+    return box.stacks().through(f"({function})( .*)?").total
+
+
+@pytest.mark.parametrize(("runtime", "function"), HOT_CODE)
+@pytest.mark.parametrize("by_script", [False, True], ids=["direct", "by_script"])
+def test_hot_code_is_named_and_nothing_is_left(box, chain, runtime, function, by_script):
+    if by_script:
+        record_chain(box, through_script(box, chain(runtime)))
+    else:
+        assert CHAIN_OUTPUT.fullmatch(box.record(*chain(runtime)).stdout)
+    assert samples_in(box, function) > 50
+    assert set(box.files()) - {"run.sh"} == {PROFILE}
+    assert box.left_in_tmp() == []
+    assert not (box.home / ".debug").exists()
+
+
+@pytest.mark.parametrize(
+    ("runtime", "setup", "kept"),
+    [
+        ("raku", "export MVM_JIT_PERF_MAP=1", {".map"}),
+        ("escript", "export ERL_FLAGS='+JPperf true'", {".map", ".dump"}),
+        ("php", "echo opcache.jit_debug=0x30 >php.ini; export PHPRC=$PWD", {".map", ".dump"}),
+        pytest.param("python3.15", "export PYTHONPERFSUPPORT=1", {".map"}, marks=extra),
+        pytest.param("dotnet", "export DOTNET_PerfMapEnabled=1", {".map", ".dump"}, marks=extra),
+    ],
+)
+def test_files_that_a_script_asked_for_stay(box, chain, runtime, setup, kept):
+    record_chain(box, through_script(box, chain(runtime), setup))
+    assert {path.suffix for path in box.left_in_tmp()} == kept
+
+
+@extra
+def test_a_julia_dump_that_a_script_asked_for_is_in_its_usual_place(box, chain):
+    record_chain(box, through_script(box, chain("julia"), "export ENABLE_JITPROFILING=1"))
+    assert len(list(box.home.glob(".debug/jit/*/jit-*.dump"))) == 1
+
+
+@extra
+def test_julia_leaves_nothing_in_the_users_jitdumpdir(box, chain):
+    record_chain(box, *chain("julia"), env={"JITDUMPDIR": str(box.dir)})
+    assert samples_in(box, "hot_a") > 50
+    assert box.files() == [PROFILE]
+
+
+def test_php_function_jit_is_named(box, chain):
+    record_chain(box, *chain("php", "-d", "opcache.jit=function"))
+    assert samples_in(box, "hot_a") > 50
+
+
+def test_php_keeps_its_extensions_its_jit_setting_and_its_write_protection(box):
+    box.write(
+        "show.php",
+        """<?php
+        echo implode(",", get_loaded_extensions()), ini_get("opcache.jit_buffer_size");
+        echo substr_count(file_get_contents("/proc/self/maps"), "rwxs");""",
+    )
+    for flags in ([], PHP_JIT):
+        command = [tool("php"), *flags, "show.php"]
+        assert box.record(*command).stdout == box.run(*command).stdout
+
+
+def test_python_keeps_its_path_and_the_users_sitecustomize(box):
+    box.write("sitecustomize.py", "print('mine')")
+    show = "import sys, sitecustomize; print(sys.path, sitecustomize.__file__)"
+    for path in (str(box.dir), ""):
+        command, env = [tool("python3"), "-B", "-c", show], {"PYTHONPATH": path}
+        assert box.record(*command, env=env).stdout == box.run(*command, env=env).stdout
+
+
+@extra
+def test_python_keeps_a_jit_that_a_script_turns_on(box):
+    show = [tool("python3.15"), "-c", "import sys; print(sys._jit.is_enabled())"]
+    script = through_script(box, show, "exec 2>&1; export PYTHON_JIT=1")
+    assert box.record(script).stdout == "True\n"
+
+
+@extra
+def test_a_forked_python_that_exits_abruptly_is_named_and_leaves_nothing(box):
+    box.write(
+        "fork.py",
+        "import os\n"
+        "def in_child(): return sum(i * i for i in range(5_000_000))\n"
+        "if os.fork() == 0:\n"
+        "    in_child()\n"
+        "    os._exit(0)\n"
+        "os.wait()\n",
+    )
+    box.record(tool("python3.15"), "fork.py")
+    assert samples_in(box, "in_child") > 20
+    assert box.left_in_tmp() == []
