@@ -1,6 +1,6 @@
 // `jitbeacon record` has every Node process and worker load this first, through NODE_OPTIONS.
 // It must never throw or print, and must parse in any Node that has NODE_OPTIONS (8 and later).
-"use strict";
+'use strict';
 
 // How the recorder, and nobody else, asks for V8's own jitdump.
 const OUR_PERF_PROF = /^--perf_prof (?=--require )/;
@@ -17,10 +17,10 @@ function attempt(step) {
 
 /** --perf-prof makes V8 open a log in the working directory, which nobody wants. */
 function removeV8Log() {
-  const fs = require("fs");
-  for (const fd of fs.readdirSync("/proc/self/fd")) {
+  const fs = require('fs');
+  for (const fd of fs.readdirSync('/proc/self/fd')) {
     attempt(() => {
-      const path = fs.readlinkSync(`/proc/self/fd/${fd}`, "buffer");
+      const path = fs.readlinkSync(`/proc/self/fd/${fd}`, 'buffer');
       if (/\/isolate-0x[0-9a-f]+(-\d+)?-v8\.log$/.test(path.toString())) fs.unlinkSync(path);
     });
   }
@@ -30,29 +30,29 @@ function start() {
   const versions = process.versions;
   if (versions.electron || versions.bun || versions.deno) return;
 
-  const options = process.env.NODE_OPTIONS || "";
-  const allOptions = `${options} ${process.execArgv.join(" ")}`;
+  const options = process.env.NODE_OPTIONS || '';
+  const allOptions = `${options} ${process.execArgv.join(' ')}`;
   const v8Flags = [];
 
   // Gives each interpreted function a frame of its own. V8 aborts on it when it has no JIT, which
   // is why it is not in NODE_OPTIONS.
   if (!/jitless|lite.mode|build.snapshot|interpreted.frames.native.stack/.test(allOptions)) {
-    v8Flags.push("--interpreted-frames-native-stack");
+    v8Flags.push('--interpreted-frames-native-stack');
   }
   if (OUR_PERF_PROF.test(options)) {
     // A child or a worker may start in a read-only directory, and would then print its log.
-    process.env.NODE_OPTIONS = options.replace(OUR_PERF_PROF, "");
-    v8Flags.push("--no-log", "--no-log-code", "--no-logfile-per-isolate", "--logfile=+");
+    process.env.NODE_OPTIONS = options.replace(OUR_PERF_PROF, '');
+    v8Flags.push('--no-log', '--no-log-code', '--no-logfile-per-isolate', '--logfile=+');
     attempt(removeV8Log);
   }
 
   const settings = {
-    directory: process.env.JITBEACON_NODE_DIR || "",
-    v8Flags: v8Flags.join(" "),
+    directory: process.env.JITBEACON_NODE_DIR || '',
+    v8Flags: v8Flags.join(' '),
     uptime: process.uptime(),
   };
   const loaded = attempt(() => process.dlopen({ exports: settings }, `${__dirname}/addon.node`));
-  if (!loaded && OUR_PERF_PROF.test(options)) require("v8").setFlagsFromString(settings.v8Flags);
+  if (!loaded && OUR_PERF_PROF.test(options)) require('v8').setFlagsFromString(settings.v8Flags);
 }
 
 attempt(start);

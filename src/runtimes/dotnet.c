@@ -84,7 +84,7 @@ static void add_hints(struct hints *hints)
         hints_set(hints, "DOTNET_PerfMapStubGranularity", "2");
     if (user_has_set(hints, "PerfMapJitDumpPath"))
         return;
-    AUTO(free) char *directory = hints_make_subdirectory(hints, "dotnet");
+    AUTO(free) char *directory = hints_make_subdirectory(hints, dotnet_runtime.shared_subdirectory);
     if (directory)
         hints_set(hints, "DOTNET_PerfMapJitDumpPath", "%s", directory);
 }
@@ -109,6 +109,8 @@ const struct runtime dotnet_runtime = {
     .parse_name = parse_name,
     .add_hints = add_hints,
     .wrote_for_us = wrote_for_us,
+    .shared_subdirectory = "dotnet",
     .clean_up = clean_up,
-    .how_to_get_names = "start it with DOTNET_PerfMapEnabled=2 DOTNET_PerfMapStubGranularity=2",
+    .how_to_get_names =
+        "To get names, start it with DOTNET_PerfMapEnabled=2 DOTNET_PerfMapStubGranularity=2.",
 };

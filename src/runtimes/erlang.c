@@ -1,6 +1,6 @@
 /* Erlang/OTP's BEAM, which also runs Elixir and Gleam. */
 #include "base/file.h"
-#include "runtimes/command.h"
+#include "runtimes/lookahead.h"
 #include "runtimes/row.h"
 
 #include <glob.h>
@@ -56,10 +56,10 @@ static bool lacks_jit(const char *launcher)
 /* Without its JIT, an emulator of any release refuses +JPperf. */
 static bool may_run_without_jit(const struct hints *hints)
 {
-    AUTO(free) char *erl = command_look_up(hints, "erl");
+    AUTO(free) char *erl = lookahead_which(hints, "erl");
     AUTO(free) char *program = realpath(hints_program(hints), NULL);
     return lacks_jit(erl) || lacks_jit(program) ||
-           command_mentions(hints, LIST("-emu_flavor emu")) ||
+           lookahead_finds(hints, LIST("-emu_flavor emu")) ||
            any_contains(hints_environment(hints), "-emu_flavor emu") ||
            any_contains(hints_arguments(hints), "-emu_flavor");
 }
@@ -108,5 +108,5 @@ const struct runtime erlang_runtime = {
     .add_hints = add_hints,
     .wrote_for_us = wrote_for_us,
     .side_effect = "+JPperf made Erlang's code writable and executable at once (no W^X)",
-    .how_to_get_names = "start it with ERL_FLAGS='+JPperf true'",
+    .how_to_get_names = "To get names, start it with ERL_FLAGS='+JPperf true'.",
 };

@@ -26,6 +26,7 @@ const struct runtime hotspot_runtime = {
     .name = "HotSpot",
     .binaries = LIST("libjvm.so"),
     .parse_name = parse_name,
-    .how_to_get_names = "start it with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit "
-                        "-XX:+PreserveFramePointer",
+    .how_to_get_names =
+        "To get names, start it with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit "
+        "-XX:+PreserveFramePointer.",
 };

@@ -24,7 +24,8 @@ static void add_hints(struct hints *hints)
     if (hints_user_value(hints, "ENABLE_JITPROFILING"))
         return;
     const char *theirs = hints_user_value(hints, "JITDUMPDIR");
-    AUTO(free) char *ours = theirs ? NULL : hints_make_subdirectory(hints, "llvm");
+    AUTO(free)
+    char *ours = theirs ? NULL : hints_make_subdirectory(hints, julia_runtime.shared_subdirectory);
     /* LLVM complains on standard error if it cannot write and map its dump. */
     if (theirs ? !directory_takes_jitdumps(theirs) : !ours)
         return;
@@ -66,6 +67,7 @@ const struct runtime julia_runtime = {
     .parse_name = parse_name,
     .add_hints = add_hints,
     .wrote_for_us = wrote_for_us,
+    .shared_subdirectory = "llvm",
     .clean_up = clean_up,
-    .how_to_get_names = "start it with ENABLE_JITPROFILING=1",
+    .how_to_get_names = "To get names, start it with ENABLE_JITPROFILING=1.",
 };

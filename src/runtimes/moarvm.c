@@ -33,5 +33,5 @@ const struct runtime moarvm_runtime = {
     .parse_name = parse_name,
     .add_hints = add_hints,
     .wrote_for_us = wrote_for_us,
-    .how_to_get_names = "start it with MVM_JIT_PERF_MAP=1",
+    .how_to_get_names = "To get names, start it with MVM_JIT_PERF_MAP=1.",
 };

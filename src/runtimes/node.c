@@ -2,7 +2,7 @@
  * jitdump also has source lines, but goes to the working directory, and where that is read-only V8
  * prints a log on standard output. So only a Node that we start ourselves is asked for it. */
 #include "runtimes/adapters.h"
-#include "runtimes/command.h"
+#include "runtimes/lookahead.h"
 #include "runtimes/row.h"
 #include "runtimes/v8_names.h"
 
@@ -12,7 +12,7 @@
 static bool has_option(const struct hints *hints, const char *option)
 {
     const char *options = hints_user_value(hints, "NODE_OPTIONS");
-    AUTO(free) char *shebang = command_shebang(hints);
+    AUTO(free) char *shebang = lookahead_shebang(hints);
     return any_contains(hints_arguments(hints), option) || (options && strstr(options, option)) ||
            (shebang && strstr(shebang, option));
 }
@@ -32,7 +32,7 @@ static bool is_node(const char *path)
 
 static bool command_is_node(const struct hints *hints)
 {
-    AUTO(free) char *shebang = command_shebang(hints);
+    AUTO(free) char *shebang = lookahead_shebang(hints);
     if (!shebang) {
         /* A version manager's "node" may be a link to a launcher. */
         AUTO(free) char *program = realpath(hints_program(hints), NULL);
@@ -64,7 +64,7 @@ static bool may_refuse_script(const struct hints *hints)
     const char *const *words = LIST("--permission", "--experimental-permission",
                                     "--experimental-policy", "\"permission\":");
     const char *options = hints_user_value(hints, "NODE_OPTIONS");
-    return command_mentions(hints, words) ||
+    return lookahead_finds(hints, words) ||
            (options && (strstr(options, "-permission") || strstr(options, "-policy")));
 }
 
@@ -72,7 +72,7 @@ static bool may_refuse_script(const struct hints *hints)
 static bool would_hide_env_file(const struct hints *hints)
 {
     return !hints_user_value(hints, "NODE_OPTIONS") && has_option(hints, "--env-file") &&
-           command_mentions(hints, LIST("NODE_OPTIONS"));
+           lookahead_finds(hints, LIST("NODE_OPTIONS"));
 }
 
 /* Quotes are known since Node 12, so they are used only when needed. */
@@ -122,8 +122,6 @@ static bool asked_for_v8_dump(const struct hints *hints)
 
 static bool wrote_for_us(const struct hints *hints, const struct announcement_file *file)
 {
-    if (hints_own_path(hints, file->path))
-        return true;
     return file->kind == ANNOUNCED_BY_JITDUMP && asked_for_v8_dump(hints) &&
            (file->environment ? writer_has_our_value(hints, file, "NODE_OPTIONS") &&
                                     !any_contains(file->arguments, "--perf-prof")
@@ -148,5 +146,6 @@ const struct runtime node_runtime = {
     .add_hints = add_hints,
     .wrote_for_us = wrote_for_us,
     .clean_up = clean_up,
-    .how_to_get_names = "start it with --perf-prof --interpreted-frames-native-stack",
+    .how_to_get_names =
+        "To get names, start it with --perf-prof --interpreted-frames-native-stack.",
 };

@@ -122,5 +122,5 @@ const struct runtime php_runtime = {
     .parse_name = parse_name,
     .add_hints = add_hints,
     .wrote_for_us = wrote_for_us,
-    .how_to_get_names = "start it with -d opcache.jit_debug=0x10",
+    .how_to_get_names = "To get names, start it with -d opcache.jit_debug=0x10.",
 };

@@ -33,10 +33,13 @@ const struct runtime *runtime_of_binary(const char *path)
 bool runtime_wrote_for_us(const struct runtime *writer, const struct hints *hints,
                           const struct announcement_file *file)
 {
-    /* Even a file in our directory may be one that a script asked for. */
-    if (writer && writer->wrote_for_us)
-        return writer->wrote_for_us(hints, file);
-    return hints_own_path(hints, file->path);
+    if (!hints_own_path(hints, file->path))
+        return writer && writer->wrote_for_us && writer->wrote_for_us(hints, file);
+    const char *inside = file->path + strlen(hints_directory(hints)) + 1;
+    for (const struct runtime *const *runtime = runtimes; *runtime; runtime++)
+        if ((*runtime)->shared_subdirectory && starts_with(inside, (*runtime)->shared_subdirectory))
+            return (*runtime)->wrote_for_us(hints, file);
+    return true;
 }
 
 void runtimes_add_hints(struct hints *hints)

@@ -41,10 +41,13 @@ struct runtime {
     void (*add_hints)(struct hints *hints);
     /* True only if the file exists because of our hints alone. It is then removed. */
     bool (*wrote_for_us)(const struct hints *hints, const struct announcement_file *file);
+    /* Where in our directory a file may land that a script asked for. wrote_for_us tells those
+     * apart, and clean_up hands them over. */
+    const char *shared_subdirectory;
     /* After the command has ended: removes whatever else the hints made it leave. */
     void (*clean_up)(const struct hints *hints, int command_pid);
     const char *side_effect;      /* What the hints change, for the summary. */
-    const char *how_to_get_names; /* For a user who has to start the runtime without us. */
+    const char *how_to_get_names; /* A sentence, for when its code went unnamed. */
 };
 
 extern const struct runtime *const runtimes[]; /* Ended by NULL. */

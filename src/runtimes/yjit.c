@@ -25,5 +25,5 @@ const struct runtime yjit_runtime = {
     .name = "Ruby",
     .binaries = LIST("ruby", "ruby[0-9]*", "libruby*.so*"),
     .parse_name = parse_name,
-    .how_to_get_names = "start it with --yjit-perf, which turns YJIT on",
+    .how_to_get_names = "To get names, start it with --yjit-perf, which turns YJIT on.",
 };

@@ -1,4 +1,4 @@
-#include "runtimes/command.h"
+#include "runtimes/lookahead.h"
 #include "runtimes/row.h"
 #include "unit.h"
 
@@ -115,7 +115,8 @@ TEST(a_file_is_ours_only_while_our_switch_reaches_its_writer)
     assert_true(runtime_wrote_for_us(&dotnet_runtime, hints, &file));
     file.environment = STRINGS("DOTNET_PerfMapEnabled=2");
     assert_false(runtime_wrote_for_us(&dotnet_runtime, hints, &file));
-    assert_true(runtime_wrote_for_us(NULL, hints, &file));
+    file.environment = hints_environment(hints);
+    assert_true(runtime_wrote_for_us(&cpython_runtime, hints, &file)); /* It may host .NET. */
     file.path = "/tmp/jit-1.dump";
     assert_false(runtime_wrote_for_us(NULL, hints, &file));
 }
@@ -127,8 +128,8 @@ TEST(a_word_is_found_whole_in_a_file_that_the_command_names)
     AUTO(free) char *pipe = xformat("%s/pipe", hints_directory(scratch));
     assert_int_equal(mkfifo(pipe, 0600), 0);
     AUTO(hints_free) struct hints *hints = hints_new("/bin/sh", STRINGS("sh", pipe, script), NULL);
-    assert_true(command_mentions(hints, LIST("--two")));
-    assert_false(command_mentions(hints, LIST("--one")));
+    assert_true(lookahead_finds(hints, LIST("--two")));
+    assert_false(lookahead_finds(hints, LIST("--one")));
 }
 
 TEST_MAIN(cmocka_unit_test(the_directory_is_private_and_goes_with_all_in_it),

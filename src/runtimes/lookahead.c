@@ -1,4 +1,4 @@
-#include "runtimes/command.h"
+#include "runtimes/lookahead.h"
 
 #include "base/span.h"
 
@@ -21,7 +21,7 @@ static char *read_start(const char *path, size_t size)
     return text;
 }
 
-char *command_shebang(const struct hints *hints)
+char *lookahead_shebang(const struct hints *hints)
 {
     AUTO(free) char *text = read_start(hints_program(hints), MAX_SHEBANG);
     if (!text || !starts_with(text, "#!"))
@@ -47,7 +47,7 @@ static bool file_has_word(const char *path, const char *const *words)
     return has_word(text, words);
 }
 
-bool command_mentions(const struct hints *hints, const char *const *words)
+bool lookahead_finds(const struct hints *hints, const char *const *words)
 {
     char *const *arguments = hints_arguments(hints);
     for (size_t i = 0; arguments[i]; i++) {
@@ -59,7 +59,7 @@ bool command_mentions(const struct hints *hints, const char *const *words)
     return file_has_word("package.json", words);
 }
 
-char *command_look_up(const struct hints *hints, const char *name)
+char *lookahead_which(const struct hints *hints, const char *name)
 {
     for (const char *entry = hints_user_value(hints, "PATH"); entry && *entry;) {
         size_t length = strcspn(entry, ":");
