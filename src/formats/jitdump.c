@@ -110,8 +110,8 @@ static void decode_current(struct jitdump_stream *s, uint64_t end)
     s->is_decoded = true;
     uint64_t offset = s->current.offset;
     s->decoder.earliest_ns = offset < s->old_end ? s->old_earliest_ns : s->chunk->earliest_ns;
-    s->content_size = jitdump_decode(&s->decoder, &s->current,
-                                     cursor_at(s, offset, MIN(end - offset, JITDUMP_MAX_RECORD)));
+    struct cursor bytes = cursor_at(s, offset, MIN(end - offset, JITDUMP_MAX_RECORD));
+    s->content_size = jitdump_decode(&s->decoder, &s->current, &bytes);
 }
 
 static void report_unknown_id(struct jitdump_stream *s)

@@ -45,7 +45,8 @@ void jitdump_decoder_skip(struct jitdump_decoder *decoder)
 
 static uint32_t process_of(struct jitdump_decoder *decoder, uint32_t pid)
 {
-    if (!decoder->stands_alone || (!pid && decoder->process != NO_ID))
+    bool is_usual = decoder->process != NO_ID && (!pid || pid == decoder->pid);
+    if (is_usual || !decoder->stands_alone)
         return decoder->process;
     uint64_t *slot = u64map_slot(&decoder->processes, pid);
     if (!*slot) {
@@ -63,6 +64,7 @@ static void decode_header(struct jitdump_decoder *decoder, const struct jitdump_
     uint64_t flags = record->header.flags;
     decoder->machine = record->header.machine <= UINT16_MAX ? (uint16_t)record->header.machine : 0;
     decoder->process = process_of(decoder, record->pid);
+    decoder->pid = record->pid;
     decoder->lines.is_v8 = record->header.pad == V8_HEADER_PAD;
     /* Among junk, the one known flag is junk too. */
     decoder->clock.counts_cycles = flags == FLAG_ARCH_TIMESTAMP;
@@ -84,30 +86,30 @@ static bool is_repeated(const uint8_t *bytes, size_t size, uint8_t value)
 }
 
 /* Whether a load whose two sizes disagree is sound all the same. */
-static bool has_sound_content(const struct jitdump_record *record, struct cursor bytes)
+static bool has_sound_content(const struct jitdump_record *record, const struct cursor *bytes)
 {
     uint64_t content_size = record->content_size;
-    if (jitdump_fills(content_size, bytes.len))
+    if (jitdump_fills(content_size, bytes->len))
         return true;
-    if (!content_size || content_size > record->size || record->size > bytes.len)
+    if (!content_size || content_size > record->size || record->size > bytes->len)
         return false;
     size_t padding = record->size - content_size;
-    return is_repeated(bytes.data + content_size, padding, bytes.data[content_size]) ||
-           is_repeated(bytes.data + record->load.name_end, padding, 0);
+    return is_repeated(bytes->data + content_size, padding, bytes->data[content_size]) ||
+           is_repeated(bytes->data + record->load.name_end, padding, 0);
 }
 
-static const uint8_t *code_of(const struct jitdump_record *record, struct cursor bytes)
+static const uint8_t *code_of(const struct jitdump_record *record, const struct cursor *bytes)
 {
     uint64_t content_size = record->content_size;
-    if (content_size == record->load.name_end || content_size > bytes.len)
+    if (content_size == record->load.name_end || content_size > bytes->len)
         return NULL;
     /* Most producers pad after the code, but perf reads as if the name were padded. */
-    const uint8_t *code = bytes.data + record->load.name_end;
-    if (record->size <= content_size || record->size > bytes.len)
+    const uint8_t *code = bytes->data + record->load.name_end;
+    if (record->size <= content_size || record->size > bytes->len)
         return code;
     size_t padding = record->size - content_size;
     bool pads_name =
-        is_repeated(code, padding, 0) && !is_repeated(bytes.data + content_size, padding, 0);
+        is_repeated(code, padding, 0) && !is_repeated(bytes->data + content_size, padding, 0);
     return pads_name ? code + padding : code;
 }
 
@@ -124,26 +126,34 @@ static bool wraps(struct jitdump_decoder *decoder, const struct jitdump_record *
 /* Producers count their loads, so the next one tells whether any were in the bytes skipped. */
 static void check_for_lost_loads(struct jitdump_decoder *decoder, uint64_t index)
 {
-    if (decoder->may_have_lost_loads && decoder->load_count && index != decoder->last_index + 1)
-        EMIT(decoder->sink, EVENT_CODE_LOST, decoder->last_time_ns,
-             .lost_process = decoder->process);
+    bool has_lost =
+        decoder->may_have_lost_loads && decoder->load_count && index != decoder->last_index + 1;
     decoder->may_have_lost_loads = false;
     decoder->last_index = index;
+    /* With no samples to misname, the earlier code may as well stay. */
+    if (!has_lost || decoder->stands_alone)
+        return;
+    EMIT(decoder->sink, EVENT_CODE_LOST, decoder->last_time_ns, .lost_process = decoder->process);
+    if (!decoder->has_lost_loads)
+        emit_note(decoder->sink, NOTE_WARNING,
+                  "%s: loads are missing that may have replaced earlier code, so later samples in "
+                  "that code go unnamed",
+                  decoder->path);
+    decoder->has_lost_loads = true;
 }
 
 static uint64_t decode_load(struct jitdump_decoder *decoder, const struct jitdump_record *record,
-                            struct cursor bytes)
+                            const struct cursor *bytes)
 {
-    if (record->load.name_end > bytes.len ||
+    if (record->load.name_end > bytes->len ||
         !(record->is_consistent || has_sound_content(record, bytes)))
         return 0;
-    /* Not cleared as a whole: that costs as much as the rest of a small load. */
     struct event event;
     event.kind = EVENT_CODE_LOAD;
     event.load = (struct code_load_event){
         .address = record->address,
         .size = record->code_size,
-        .name = (const char *)bytes.data + JITDUMP_LOAD_SIZE,
+        .name = (const char *)bytes->data + JITDUMP_LOAD_SIZE,
         .bytes = code_of(record, bytes),
     };
     jitdump_lines_attach(&decoder->lines, &event.load);
@@ -175,16 +185,16 @@ static void decode_move(struct jitdump_decoder *decoder, const struct jitdump_re
 }
 
 static uint64_t decode_debug_info(struct jitdump_decoder *decoder,
-                                  const struct jitdump_record *record, struct cursor bytes)
+                                  const struct jitdump_record *record, const struct cursor *bytes)
 {
-    size_t content_size = jitdump_lines_add(&decoder->lines, record, bytes);
-    if (!content_size && bytes.len == record->size && !decoder->garbled_table_count++)
+    size_t content_size = jitdump_lines_add(&decoder->lines, record, *bytes);
+    if (!content_size && bytes->len == record->size && !decoder->garbled_table_count++)
         decoder->first_garbled_table_offset = record->offset;
     return content_size;
 }
 
 uint64_t jitdump_decode(struct jitdump_decoder *decoder, const struct jitdump_record *record,
-                        struct cursor bytes)
+                        const struct cursor *bytes)
 {
     switch (record->id) {
     case JITDUMP_LOAD:
@@ -192,11 +202,11 @@ uint64_t jitdump_decode(struct jitdump_decoder *decoder, const struct jitdump_re
     case JITDUMP_DEBUG_INFO:
         return decode_debug_info(decoder, record, bytes);
     case JITDUMP_MOVE:
-        if (bytes.len >= record->content_size)
+        if (bytes->len >= record->content_size)
             decode_move(decoder, record);
         break;
     case JITDUMP_UNWINDING_INFO:
-        jitdump_unwind_set(&decoder->unwind, record, bytes);
+        jitdump_unwind_set(&decoder->unwind, record, *bytes);
         break;
     case JITDUMP_HEADER:
         decode_header(decoder, record);

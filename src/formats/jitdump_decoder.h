@@ -8,7 +8,7 @@
 struct jitdump_decoder {
     char *path;
     struct event_sink *sink;
-    uint32_t process;
+    uint32_t process, pid;   /* The header's, if the file stands alone. */
     bool stands_alone;       /* The file defines its own processes. */
     struct u64map processes; /* pid -> process + 1. */
     uint16_t machine;
@@ -19,7 +19,7 @@ struct jitdump_decoder {
     struct jitdump_unwind unwind;
 
     uint64_t load_count, last_index, last_time_ns;
-    bool may_have_lost_loads;
+    bool may_have_lost_loads, has_lost_loads;
     uint64_t damage_count, first_damage_offset;
     uint64_t garbled_table_count, first_garbled_table_offset;
 };
@@ -31,7 +31,7 @@ void jitdump_decoder_init(struct jitdump_decoder *decoder, const char *path, uin
 /* `bytes` runs from the record's start to the next one's, which may be nearer or farther than it
  * declares. Returns the size of the record's content, or 0 if that is unknown. */
 uint64_t jitdump_decode(struct jitdump_decoder *decoder, const struct jitdump_record *record,
-                        struct cursor bytes);
+                        const struct cursor *bytes);
 
 /* Warns of the damage at `offset`, unless there has been too much to list. */
 PRINTF_LIKE(3)

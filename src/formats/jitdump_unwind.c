@@ -58,8 +58,7 @@ void jitdump_unwind_attach(struct jitdump_unwind *unwind, struct code_load_event
     if (address + unwind->bytes_before + distance == load->address)
         address += unwind->bytes_before;
     /* The record names no address, so only its FDE can show that it is another load's. */
-    uint64_t start = address + distance - load->address;
-    bool is_in_code = start < load->size && start + covered <= roundup(load->size, 8);
-    if (is_in_code || cursor_u64(&wide_field) == load->address)
+    bool fits = address + distance == load->address && covered <= roundup(load->size, 8);
+    if (fits || cursor_u64(&wide_field) == load->address)
         load->unwind_table = (struct code_unwind_table){unwind->eh_frame.items, size, address};
 }
