@@ -9,7 +9,7 @@ static struct error *run_code(struct invocation *call)
     AUTO(profile_close) struct profile *profile = NULL;
     TRY(input_open(call, &profile));
     if (!profile->codes.count) {
-        print_message("%s holds no generated code", input_path(call));
+        message_print("%s holds no generated code", input_path(call));
         print_detail("if the program has a JIT, 'jitbeacon doctor' says what its runtime needs");
     }
     return code_list_print(profile, &settings, &call->out);

@@ -18,7 +18,7 @@ static struct error *print_summary(const char *path)
 {
     struct stat status;
     if (stat(path, &status) < 0 || !S_ISREG(status.st_mode)) {
-        print_message("wrote %s", path);
+        message_print("wrote %s", path);
         return NULL;
     }
     AUTO(profile_close) struct profile *profile = NULL;
@@ -26,12 +26,12 @@ static struct error *print_summary(const char *path)
     TRY(profile_open(path, &profile));
     TRY(selection_new(profile, &(struct sample_filter){0}, &selection));
     AUTO(free) char *figures = report_summary(selection);
-    print_message("%s", figures);
+    message_print("%s", figures);
     print_notes(profile, NOTE_WARNING);
     print_notes(profile, NOTE_INFO);
     bool has_only_code = !selection->count && profile->codes.count;
     AUTO(free) char *next = command_line_for(has_only_code ? "code" : "report", path);
-    print_message("wrote %s (%s); next: %s", path, figure_bytes((uint64_t)status.st_size).text,
+    message_print("wrote %s (%s); next: %s", path, figure_bytes((uint64_t)status.st_size).text,
                   next);
     return NULL;
 }
@@ -62,10 +62,10 @@ static struct error *run_record(struct invocation *call)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     if (cut_short)
-        print_error(cut_short);
+        error_print(cut_short);
     AUTO(error_free) struct error *unreadable = print_summary(settings.output);
     if (unreadable && !cut_short)
-        print_error(unreadable);
+        error_print(unreadable);
 
     if (WIFSIGNALED(result.wait_status)) {
         die_of(WTERMSIG(result.wait_status));

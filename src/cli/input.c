@@ -22,7 +22,7 @@ struct error *input_open(const struct invocation *call, struct profile **profile
 
 static void explain_no_samples(const struct profile *profile, const char *path)
 {
-    print_message("%s has no samples", path);
+    message_print("%s has no samples", path);
     AUTO(free) char *code = command_line_for("code", path);
     if (profile->codes.count)
         print_detail("it holds %s; to list them, run: %s",

@@ -70,6 +70,6 @@ int main(int count, char **arguments)
     struct invocation call = {0};
     AUTO(error_free) struct error *error = dispatch(&call, count - 1, arguments + 1);
     if (error)
-        print_error(error);
+        error_print(error);
     return error && !call.exit_status ? EXIT_FAILURE : call.exit_status;
 }

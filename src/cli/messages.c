@@ -10,7 +10,7 @@ static void print_line(const char *lead, const char *text)
     fprintf(stderr, "%s%s\n", lead, printable);
 }
 
-void print_message(const char *format, ...)
+void message_print(const char *format, ...)
 {
     AUTO(free) char *text = NULL;
     FORMAT_ARGUMENTS(text, format);
@@ -24,10 +24,10 @@ void print_detail(const char *format, ...)
     print_line("  ", text);
 }
 
-void print_error(const struct error *error)
+void error_print(const struct error *error)
 {
     AUTO(free) char *message = error_message(error);
-    print_message("%s", message);
+    message_print("%s", message);
     if (error_next_step(error))
         print_detail("%s", error_next_step(error));
 }
@@ -36,6 +36,6 @@ void print_notes(const struct profile *profile, enum note_level level)
 {
     VEC_FOR (note, profile->notes) {
         if (note->level == level)
-            print_message("%s: %s", level == NOTE_WARNING ? "warning" : "note", note->text);
+            message_print("%s: %s", level == NOTE_WARNING ? "warning" : "note", note->text);
     }
 }

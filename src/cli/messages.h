@@ -3,10 +3,10 @@
 
 #include "model/profile.h"
 
-PRINTF_LIKE(1) void print_message(const char *format, ...);
+PRINTF_LIKE(1) void message_print(const char *format, ...);
 
 /* A line that belongs to the message before it. */
 PRINTF_LIKE(1) void print_detail(const char *format, ...);
 
-void print_error(const struct error *error);
+void error_print(const struct error *error);
 void print_notes(const struct profile *profile, enum note_level level);
