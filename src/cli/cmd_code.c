@@ -33,7 +33,7 @@ static const struct example examples[] = {
     {0},
 };
 
-const struct command code_command = {
+const struct subcommand code_command = {
     .name = "code",
     .summary = "List what the JIT compiled, and what became of it",
     .operands = "[FILE] [OPTIONS]",

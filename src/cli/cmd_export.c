@@ -57,7 +57,7 @@ static const struct example examples[] = {
     {0},
 };
 
-const struct command export_command = {
+const struct subcommand export_command = {
     .name = "export",
     .summary = "Write a profile in another tool's format",
     .operands = "[FILE] --format FORMAT [OPTIONS]",

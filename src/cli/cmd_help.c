@@ -6,7 +6,7 @@ static struct error *run_help(struct invocation *call)
         print_overview(call->out.stream, STDOUT_FILENO);
         return NULL;
     }
-    const struct command *command;
+    const struct subcommand *command;
     struct error *error = command_named(call->operands[0], &command);
     if (error)
         return usage_error(call, error);
@@ -14,7 +14,7 @@ static struct error *run_help(struct invocation *call)
     return NULL;
 }
 
-const struct command help_command = {
+const struct subcommand help_command = {
     .name = "help",
     .summary = "Show how to use a command",
     .operands = "[COMMAND]",

@@ -97,7 +97,7 @@ static const struct example examples[] = {
     {0},
 };
 
-const struct command record_command = {
+const struct subcommand record_command = {
     .name = "record",
     .summary = "Profile a program and the code that it generates",
     .operands = "[OPTIONS] [--] CMD [ARGUMENTS]",

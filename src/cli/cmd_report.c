@@ -2,6 +2,8 @@
 #include "cli/messages.h"
 #include "report/report.h"
 
+enum { WELL_NAMED_PERCENT = 99 };
+
 static struct report_options settings = {.min_percent = DEFAULT_MIN_PERCENT};
 static struct sample_filter filter;
 
@@ -24,7 +26,8 @@ static struct error *run_report(struct invocation *call)
     TRY(input_select(call, &filter, &profile, &selection));
     TRY(report_print(selection, &settings, &call->out));
     fflush(call->out.stream);
-    if (!settings.is_json)
+    /* They were shown after recording, and matter again where they may explain missing names. */
+    if (!settings.is_json && 100 * selection->named_count < WELL_NAMED_PERCENT * selection->count)
         print_notes(profile, NOTE_INFO);
     return NULL;
 }
@@ -57,7 +60,7 @@ static const struct example examples[] = {
     {0},
 };
 
-const struct command report_command = {
+const struct subcommand report_command = {
     .name = "report",
     .summary = "Show where the time went",
     .operands = "[FILE] [OPTIONS]",

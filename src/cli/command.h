@@ -1,4 +1,4 @@
-/* A command is one file that defines a struct command, and one row in commands.c. */
+/* A command is one file that defines a struct subcommand, and one row in commands.c. */
 #pragma once
 
 #include "cli/options.h"
@@ -13,13 +13,13 @@ struct example {
 };
 
 struct invocation {
-    const struct command *command;
+    const struct subcommand *command;
     char **operands;     /* Ended by NULL. */
     struct terminal out; /* Standard output, unless the command runs a program. */
     int exit_status;     /* An error makes it at least EXIT_FAILURE. */
 };
 
-struct command {
+struct subcommand {
     const char *name, *summary;
     const char *operands; /* As the usage line shows them. */
     const char *description;
@@ -33,12 +33,12 @@ struct command {
     struct error *(*run)(struct invocation *call);
 };
 
-extern const struct command record_command, report_command, code_command, export_command,
+extern const struct subcommand record_command, report_command, code_command, export_command,
     doctor_command, help_command;
 
-extern const struct command *const commands[]; /* Ended by NULL. */
+extern const struct subcommand *const commands[]; /* Ended by NULL. */
 
-struct error *command_named(const char *name, const struct command **command);
+struct error *command_named(const char *name, const struct subcommand **command);
 
 /* Marks `error` as wrong usage, and points to the help unless it has a next step. */
 struct error *usage_error(struct invocation *call, struct error *error);

@@ -4,14 +4,15 @@
 
 #include <string.h>
 
-const struct command *const commands[] = {
-    &record_command, &report_command, &code_command, &export_command, &help_command, NULL,
+const struct subcommand *const commands[] = {
+    &record_command, &report_command, &code_command, &export_command,
+    &doctor_command, &help_command,   NULL,
 };
 
-struct error *command_named(const char *name, const struct command **command)
+struct error *command_named(const char *name, const struct subcommand **command)
 {
     struct spelling spelling = {.typed = name};
-    for (const struct command *const *row = commands; *row; row++) {
+    for (const struct subcommand *const *row = commands; *row; row++) {
         if (strcmp((*row)->name, name) == 0) {
             *command = *row;
             return NULL;

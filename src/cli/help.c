@@ -62,7 +62,7 @@ void print_overview(FILE *stream, int fd)
     terminal_paragraph(&out, STYLE_PLAIN, 0,
                        "Profiles programs that generate code at run time, and names that code.");
     print_help_heading(&out, "Commands");
-    for (const struct command *const *command = commands; *command; command++)
+    for (const struct subcommand *const *command = commands; *command; command++)
         print_row(&out, COMMAND_COLUMN, (*command)->name, (*command)->summary);
     print_examples(&out, (const struct example[]){
                              {"record -- node app.js", "Profile a program into " DEFAULT_PROFILE},
@@ -73,7 +73,7 @@ void print_overview(FILE *stream, int fd)
                          });
 }
 
-void print_command_help(const struct command *command, FILE *stream)
+void print_command_help(const struct subcommand *command, FILE *stream)
 {
     struct terminal out = page_of(stream, STDOUT_FILENO);
     terminal_put(&out, STYLE_BOLD, "Usage:");

@@ -45,7 +45,7 @@ static struct error *dispatch(struct invocation *call, int count, char **argumen
     struct error *error = command_named(name, &call->command);
     if (error)
         return usage_error(call, error);
-    const struct command *command = call->command;
+    const struct subcommand *command = call->command;
     struct parsed_arguments parsed;
     error = options_parse(command->options, command->runs_program, count, arguments, &parsed);
     if (error)

@@ -153,7 +153,7 @@ static void print_loads(const struct profile *profile, const load_list *loads,
 {
     static const struct column columns[] = {
         {"Loaded", COLUMN_NUMBER, false}, {"Replaced", COLUMN_NUMBER, false},
-        {"Size", COLUMN_NUMBER, true},    {"Samples", COLUMN_NUMBER, false},
+        {"Size", COLUMN_NUMBER, false},   {"Samples", COLUMN_NUMBER, false},
         {"Function", COLUMN_NAME, false}, {"Tier", COLUMN_WORD, false},
         {"PID", COLUMN_NUMBER, true},     {"Address", COLUMN_NUMBER, true},
         {"Place", COLUMN_PATH, false},

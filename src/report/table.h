@@ -8,7 +8,7 @@
 enum column_kind {
     COLUMN_NUMBER,
     COLUMN_WORD,
-    COLUMN_NAME, /* Loses its parameter lists, and then its middle. */
+    COLUMN_NAME, /* Loses its parameter lists, then its namespaces or its middle. */
     COLUMN_PATH, /* Loses its start. */
 };
 

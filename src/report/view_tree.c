@@ -9,9 +9,8 @@
 
 enum {
     /* A long chain of frames that only pass their time on keeps its ends. */
-    CHAIN_HEAD = 3,
-    CHAIN_TAIL = 8,
-    SHORTEST_OMISSION = 5,
+    CHAIN_END = 12,
+    SHORTEST_OMISSION = 8,
     DEEPEST_INDENT = 24,
 };
 
@@ -102,11 +101,11 @@ static void add_rows(struct tree_page *page, uint64_t min_total)
             place = 0;
         }
         const char *lead = draw_lead(page, at);
-        if (chain < CHAIN_HEAD + SHORTEST_OMISSION + CHAIN_TAIL || place < CHAIN_HEAD ||
-            place >= chain - CHAIN_TAIL)
+        if (chain < 2 * CHAIN_END + SHORTEST_OMISSION || place < CHAIN_END ||
+            place + CHAIN_END >= chain)
             add_node(page, &page->tree->nodes.items[at], lead);
-        else if (place == CHAIN_HEAD)
-            add_omission(page, chain - CHAIN_HEAD - CHAIN_TAIL, lead);
+        else if (place == CHAIN_END)
+            add_omission(page, chain - CHAIN_END - place, lead);
     }
 }
 

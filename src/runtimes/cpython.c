@@ -63,6 +63,7 @@ static void clean_up(const struct hints *hints, int command_pid)
 
 const struct runtime cpython_runtime = {
     .name = "CPython",
+    .command = "python3",
     .binaries = LIST("python", "python3", "python3.[0-9]*", "libpython3*.so*"),
     .parse_name = parse_name,
     .add_hints = add_hints,

@@ -105,6 +105,7 @@ static void clean_up(const struct hints *hints, int command_pid)
 
 const struct runtime dotnet_runtime = {
     .name = ".NET",
+    .command = "dotnet",
     .binaries = LIST("libcoreclr.so"),
     .parse_name = parse_name,
     .add_hints = add_hints,

@@ -103,6 +103,7 @@ static bool wrote_for_us(const struct hints *hints, const struct announcement_fi
 
 const struct runtime erlang_runtime = {
     .name = "Erlang",
+    .command = "erl",
     .binaries = LIST("beam.smp", "beam.jit", "beam.*.smp"),
     .parse_name = parse_name,
     .add_hints = add_hints,

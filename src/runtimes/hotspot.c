@@ -24,6 +24,7 @@ static bool parse_name(const char *raw, struct code_name *name)
 
 const struct runtime hotspot_runtime = {
     .name = "HotSpot",
+    .command = "java",
     .binaries = LIST("libjvm.so"),
     .parse_name = parse_name,
     .how_to_get_names =

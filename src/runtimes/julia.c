@@ -63,6 +63,7 @@ static void clean_up(const struct hints *hints, int command_pid)
 
 const struct runtime julia_runtime = {
     .name = "Julia",
+    .command = "julia",
     .binaries = LIST("libjulia.so*", "libjulia-*.so*"),
     .parse_name = parse_name,
     .add_hints = add_hints,

@@ -29,6 +29,7 @@ static bool wrote_for_us(const struct hints *hints, const struct announcement_fi
 
 const struct runtime moarvm_runtime = {
     .name = "MoarVM",
+    .command = "raku",
     .binaries = LIST("libmoar.so*", "moar"),
     .parse_name = parse_name,
     .add_hints = add_hints,

@@ -141,6 +141,7 @@ static void clean_up(const struct hints *hints, int command_pid)
 
 const struct runtime node_runtime = {
     .name = "Node",
+    .command = "node",
     .binaries = LIST("node", "nodejs", "libnode.so*"),
     .parse_name = v8_parse_name,
     .add_hints = add_hints,

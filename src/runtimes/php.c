@@ -118,6 +118,7 @@ static bool wrote_for_us(const struct hints *hints, const struct announcement_fi
 
 const struct runtime php_runtime = {
     .name = "PHP",
+    .command = "php",
     .binaries = LIST("php", "php[0-9]*", "php-fpm*", "php-cgi*", "libphp*.so", "opcache.so"),
     .parse_name = parse_name,
     .add_hints = add_hints,

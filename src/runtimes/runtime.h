@@ -33,6 +33,7 @@ struct announcement_file {
 
 struct runtime {
     const char *name;
+    const char *command; /* What users type to start it. */
     /* fnmatch patterns, ended by NULL, for the file names of binaries that only it maps. */
     const char *const *binaries;
     /* False if `raw` is not of this runtime's form. It must refuse every other runtime's. */

@@ -23,6 +23,7 @@ static bool parse_name(const char *raw, struct code_name *name)
 
 const struct runtime yjit_runtime = {
     .name = "Ruby",
+    .command = "ruby",
     .binaries = LIST("ruby", "ruby[0-9]*", "libruby*.so*"),
     .parse_name = parse_name,
     .how_to_get_names = "To get names, start it with --yjit-perf, which turns YJIT on.",
