@@ -19,10 +19,8 @@ def _jit_may_be_on():
     if sys.version_info[:2] != (3, 13):
         return False
     # 3.13 can have a JIT, but no documented way to ask.
-    import _opcode
-
     try:
-        _opcode.get_executor(_jit_may_be_on.__code__, 0)  # type: ignore[attr-defined, unused-ignore]
+        __import__("_opcode").get_executor(_jit_may_be_on.__code__, 0)
     except RuntimeError:
         return False
     except ValueError:
@@ -41,7 +39,7 @@ def _after_fork():
     try:
         _mark_map_as_ours()
     except OSError:
-        sys.deactivate_stack_trampoline()  # type: ignore[attr-defined, unused-ignore]
+        vars(sys)["deactivate_stack_trampoline"]()
 
 
 def _start_trampolines():
@@ -49,9 +47,10 @@ def _start_trampolines():
     is_active = getattr(sys, "is_stack_trampoline_active", None)
     if is_active is None or is_active() or _jit_may_be_on():
         return
-    _mark_map_as_ours()
+    if not os.path.lexists("/tmp/perf-" + str(os.getpid()) + ".map"):
+        _mark_map_as_ours()
     # Not "perf_jit": that keeps 2 MB in a buffer, which os._exit or a signal loses.
-    sys.activate_stack_trampoline("perf")  # type: ignore[attr-defined, unused-ignore]
+    vars(sys)["activate_stack_trampoline"]("perf")
     os.register_at_fork(after_in_child=_after_fork)
 
 

@@ -51,7 +51,10 @@ static bool wrote_for_us(const struct hints *hints, const struct announcement_fi
 static void remove_marked_map(const char *mark)
 {
     AUTO(free) char *map = xformat(SHARED_TMP "/%s", file_name_of(mark));
-    remove_own_file(map);
+    /* After an exec, or when a pid comes round again, it may be another runtime's. */
+    AUTO(free) char *start = read_file_start(map, 64);
+    if (!start || strstr(start, " py::"))
+        remove_own_file(map);
 }
 
 static void clean_up(const struct hints *hints, int command_pid)

@@ -43,6 +43,18 @@ size_t for_each_match(const char *directory, const char *pattern, void (*visit)(
     return found.gl_pathc;
 }
 
+char *read_file_start(const char *path, size_t size)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0)
+        return NULL;
+    CLEANUP(auto_close) int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    char *text = xmalloc(size + 1);
+    ssize_t length = fd < 0 ? 0 : pread(fd, text, size, 0);
+    text[MAX(length, 0)] = '\0';
+    return text;
+}
+
 void remove_own_file(const char *path)
 {
     struct stat status;

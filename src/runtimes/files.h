@@ -14,6 +14,10 @@ bool directory_takes_jitdumps(const char *directory);
  * which is taken literally. Returns how many there are. */
 size_t for_each_match(const char *directory, const char *pattern, void (*visit)(const char *path));
 
+/* Up to `size` bytes and a NUL, which the caller frees. NULL for an empty file, and for a pipe or
+ * a device, whose bytes are someone else's. */
+char *read_file_start(const char *path, size_t size);
+
 /* Removes `path` only if it is a regular file of this user's. */
 void remove_own_file(const char *path);
 

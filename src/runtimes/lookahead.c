@@ -1,29 +1,15 @@
 #include "runtimes/lookahead.h"
 
 #include "base/span.h"
+#include "runtimes/files.h"
 
 #include <ctype.h>
-#include <fcntl.h>
-#include <sys/stat.h>
 
 enum { MAX_FILES_READ = 16, MAX_BYTES_READ = 64 * 1024, MAX_SHEBANG = 256 };
 
-/* Never opens a pipe or a device, whose bytes are the command's. */
-static char *read_start(const char *path, size_t size)
-{
-    struct stat status;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0)
-        return NULL;
-    CLEANUP(auto_close) int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    char *text = xmalloc(size + 1);
-    ssize_t length = fd < 0 ? 0 : pread(fd, text, size, 0);
-    text[MAX(length, 0)] = '\0';
-    return text;
-}
-
 char *lookahead_shebang(const struct hints *hints)
 {
-    AUTO(free) char *text = read_start(hints_program(hints), MAX_SHEBANG);
+    AUTO(free) char *text = read_file_start(hints_program(hints), MAX_SHEBANG);
     if (!text || !starts_with(text, "#!"))
         return NULL;
     text[strcspn(text, "\r\n")] = '\0';
@@ -43,7 +29,7 @@ static bool has_word(const char *text, const char *const *words)
 
 static bool file_has_word(const char *path, const char *const *words)
 {
-    AUTO(free) char *text = read_start(path, MAX_BYTES_READ);
+    AUTO(free) char *text = read_file_start(path, MAX_BYTES_READ);
     return has_word(text, words);
 }
 

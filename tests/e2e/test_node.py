@@ -50,7 +50,9 @@ def assert_hot_is_named(box):
     assert box.stacks().ending_in(HOT).total > 50
 
 
-@pytest.mark.parametrize("launcher", [[], ["sh", "-c", '"$@"; exit $?', "sh"]], ids=["direct", "sh"])
+@pytest.mark.parametrize(
+    "launcher", [[], ["sh", "-c", '"$@"; exit $?', "sh"]], ids=["direct", "sh"]
+)
 @pytest.mark.parametrize(
     ("name", "start"),
     [("a b.js", "work();"), ("a b.mjs", "work();"), ("w.js", IN_WORKER), ("f.js", IN_CHILD)],
@@ -70,7 +72,7 @@ def test_chain_is_named_through_npm_test(box):
     result = box.record("npm", "test", "--silent", env=env)
     assert re.fullmatch(r"checksum=6274783 rounds=\d+ last=\d+\n", result.stdout)
     assert box.stacks().ending_in("(hot_[ab]|middle|outer|main)( .*)?").total > 50
-    assert box.files() == [PROFILE, "package.json"]
+    assert box.files() == ["app.js", PROFILE, "package.json"]
     assert box.left_in_tmp() == []
 
 

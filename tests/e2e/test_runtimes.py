@@ -9,7 +9,7 @@ from harness.sandbox import PROFILE
 from harness.stage import tool
 
 CHAIN_OUTPUT = re.compile(r"checksum=6274783 rounds=\d+ last=\d+\n")
-PHP_JIT = ["-d", "opcache.enable_cli=1", "-d", "opcache.jit_buffer_size=64M"]
+PHP_JIT = ["-dopcache.enable_cli=1", "-dopcache.jit_buffer_size=64M", "-dopcache.jit=tracing"]
 SECONDS = "0.6"
 extra = pytest.mark.extra
 
@@ -72,13 +72,15 @@ def samples_in(box, function):
 @pytest.mark.parametrize(("runtime", "function"), HOT_CODE)
 @pytest.mark.parametrize("by_script", [False, True], ids=["direct", "by_script"])
 def test_hot_code_is_named_and_nothing_is_left(box, chain, runtime, function, by_script):
+    command = chain(runtime)
+    left_by_the_build = box.left_in_tmp()
     if by_script:
-        record_chain(box, through_script(box, chain(runtime)))
+        record_chain(box, through_script(box, command))
     else:
-        assert CHAIN_OUTPUT.fullmatch(box.record(*chain(runtime)).stdout)
+        assert CHAIN_OUTPUT.fullmatch(box.record(*command).stdout)
     assert samples_in(box, function) > 50
     assert set(box.files()) - {"run.sh"} == {PROFILE}
-    assert box.left_in_tmp() == []
+    assert box.left_in_tmp() == left_by_the_build
     assert not (box.home / ".debug").exists()
 
 
@@ -94,7 +96,7 @@ def test_hot_code_is_named_and_nothing_is_left(box, chain, runtime, function, by
 )
 def test_files_that_a_script_asked_for_stay(box, chain, runtime, setup, kept):
     record_chain(box, through_script(box, chain(runtime), setup))
-    assert {path.suffix for path in box.left_in_tmp()} == kept
+    assert {path.suffix for path in box.left_in_tmp() if path.is_file()} == kept
 
 
 @extra
