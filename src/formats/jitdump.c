@@ -37,9 +37,7 @@ static const uint8_t *bytes_at(const struct jitdump_stream *s, uint64_t offset)
 
 static struct cursor cursor_at(const struct jitdump_stream *s, uint64_t offset, uint64_t size)
 {
-    struct cursor bytes = cursor_over(bytes_at(s, offset), size);
-    bytes.swapped = s->history.is_swapped;
-    return bytes;
+    return (struct cursor){bytes_at(s, offset), size, .swapped = s->history.is_swapped};
 }
 
 static uint64_t declared_end(const struct jitdump_stream *s)

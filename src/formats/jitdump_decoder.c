@@ -148,14 +148,14 @@ static uint64_t decode_load(struct jitdump_decoder *decoder, const struct jitdum
     if (record->load.name_end > bytes->len ||
         !(record->is_consistent || has_sound_content(record, bytes)))
         return 0;
+    /* Copied from a blank, because an initialiser becomes a slow `rep stos`. */
+    static const struct event blank_load = {.kind = EVENT_CODE_LOAD};
     struct event event;
-    event.kind = EVENT_CODE_LOAD;
-    event.load = (struct code_load_event){
-        .address = record->address,
-        .size = record->code_size,
-        .name = (const char *)bytes->data + JITDUMP_LOAD_SIZE,
-        .bytes = code_of(record, bytes),
-    };
+    memcpy(&event, &blank_load, sizeof event);
+    event.load.address = record->address;
+    event.load.size = record->code_size;
+    event.load.name = (const char *)bytes->data + JITDUMP_LOAD_SIZE;
+    event.load.bytes = code_of(record, bytes);
     jitdump_lines_attach(&decoder->lines, &event.load);
     jitdump_unwind_attach(&decoder->unwind, &event.load);
     check_for_lost_loads(decoder, record->load.index);

@@ -26,12 +26,21 @@ static enum jitdump_verdict record_if(bool condition)
     return condition ? JITDUMP_RECORD : JITDUMP_NO_RECORD;
 }
 
+static bool is_soon_after(uint64_t time, uint64_t last)
+{
+    return time && last &&
+           (time >= last ? time - last <= MAX_TIME_FORWARD : last - time <= MAX_TIME_BACK);
+}
+
 static bool time_follows(const struct candidate *c)
 {
-    uint64_t last = c->history->time, time = c->record->time;
-    if (!last || !time)
-        return last == time;
-    return time >= last ? time - last <= MAX_TIME_FORWARD : last - time <= MAX_TIME_BACK;
+    const struct jitdump_history *history = c->history;
+    uint64_t time = c->record->time;
+    /* The first load must be found even if all that came before it is damaged. */
+    if (c->record->id == JITDUMP_LOAD && !history->has_load)
+        return true;
+    return time == history->time || is_soon_after(time, history->time) ||
+           is_soon_after(time, history->time_before);
 }
 
 static bool pid_is_known(const struct candidate *c)
@@ -212,12 +221,16 @@ size_t jitdump_skip_noise(const uint8_t *data, size_t size, const struct jitdump
 void jitdump_history_add(struct jitdump_history *history, const struct jitdump_record *record)
 {
     if (record->id == JITDUMP_HEADER) {
-        *history = (struct jitdump_history){record->is_swapped, record->pid, .pid = record->pid};
+        *history = (struct jitdump_history){
+            .is_swapped = record->is_swapped, .header_pid = record->pid, .pid = record->pid};
         return;
     }
-    if (record->time)
+    if (record->time) {
+        history->time_before = history->time;
         history->time = record->time;
+    }
     if (record->id == JITDUMP_LOAD && record->is_consistent) {
+        history->has_load = true;
         history->pid = record->pid;
         history->index = record->load.index;
     }

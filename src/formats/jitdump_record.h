@@ -53,9 +53,10 @@ struct jitdump_record {
 
 /* What the records so far lead us to expect of the next. */
 struct jitdump_history {
-    bool is_swapped;
+    bool is_swapped, has_load;
     uint32_t header_pid, pid;
-    uint64_t time, index;
+    uint64_t time, time_before; /* Two, since either may be damaged. */
+    uint64_t index;
 };
 
 enum jitdump_verdict { JITDUMP_NO_RECORD, JITDUMP_UNDECIDED, JITDUMP_RECORD };

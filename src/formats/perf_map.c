@@ -238,15 +238,14 @@ static bool recognises(const uint8_t *data, size_t size)
     return entries && others <= 2 * entries;
 }
 
-/* From perf-PID.map, or 0. */
+/* From perf-PID.map, whatever a copy did to its case or its ending; or 0. */
 static uint32_t pid_in_name(const char *name)
 {
     const char *prefix = "perf-";
-    if (!starts_with(name, prefix))
+    if (strncasecmp(name, prefix, strlen(prefix)) != 0)
         return 0;
-    char *end;
-    unsigned long pid = strtoul(name + strlen(prefix), &end, 10);
-    return starts_with(end, ".map") && pid <= INT32_MAX ? (uint32_t)pid : 0;
+    unsigned long pid = strtoul(name + strlen(prefix), NULL, 10);
+    return pid <= INT32_MAX ? (uint32_t)pid : 0;
 }
 
 static struct error *read_file(const struct source_file *file, struct event_sink *sink)

@@ -81,10 +81,10 @@ static struct error *unknown_kind(const struct source_file *file)
     if (!file->size)
         return error_suggest(error_new("%s is empty", file->path),
                              "a running program may not have written to it yet");
-    AUTO(free) char *kinds = xstrdup(formats[0]->name);
-    for (size_t i = 1; i < COUNT_OF(formats); i++) {
+    AUTO(free) char *kinds = xstrdup("");
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
         AUTO(free) char *before = kinds;
-        kinds = xformat("%s, %s", before, formats[i]->name);
+        kinds = xformat("%s%s%s", before, i ? ", " : "", formats[i]->name);
     }
     return error_suggest(error_new("%s is not a kind of file that jitbeacon reads", file->path),
                          "give one of these, plain or compressed with zstd: %s", kinds);

@@ -225,7 +225,8 @@ TEST(random_damage_costs_only_the_loads_that_it_touches_however_the_file_is_fed)
         uint64_t seed = round << 32;
         struct group groups[LOADS];
         AUTO(vec) struct dump dump = random_dump(&seed, groups);
-        size_t from = groups[0].start + random_below(&seed, dump.bytes.count - groups[0].start);
+        /* Every seventh round hits the header or the first records, on which the search relies. */
+        size_t from = 8 + random_below(&seed, round % 7 ? dump.bytes.count - 8 : 100);
         size_t to = do_damage(&dump, round % DAMAGE_KINDS, from, &seed);
         const size_t max_chunks[] = {0, 50, 2000};
         for (size_t i = 0; i < COUNT_OF(max_chunks); i++) {

@@ -95,7 +95,7 @@ TEST(a_live_line_waits_for_its_end_and_is_dated_by_its_arrival)
 
 TEST(the_pid_comes_from_the_file_name)
 {
-    const char *paths[] = {"/tmp/perf-812.map", "perf-812.map.zst", "perf-9.map/symbols.txt"};
+    const char *paths[] = {"/tmp/perf-812.map", "PERF-812.MAP.zst", "perf-9.map/symbols.txt"};
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
         COLLECTOR(seen);
         struct source_file file = {paths[i], BYTES("7f1000 10 a\n")};
