@@ -61,11 +61,27 @@ static void run_after_go(void)
     run_once();
 }
 
+FRAME void first_phase(void)
+{
+    call_code(compile(new_region(FIXED_ADDRESS), "first"), 500);
+}
+
+FRAME void second_phase(uint8_t *code)
+{
+    call_code(compile(code, "second"), 500);
+}
+
 static void run_reuse(void)
 {
-    call_code(compile(new_region(FIXED_ADDRESS), "first"), 1000);
+    first_phase();
     munmap(FIXED_ADDRESS, REGION_SIZE);
-    call_code(compile(new_region(FIXED_ADDRESS), "second"), 1000);
+    second_phase(new_region(FIXED_ADDRESS));
+}
+
+static void run_overwrite(void)
+{
+    first_phase();
+    second_phase(FIXED_ADDRESS);
 }
 
 static void run_memfd(void)
@@ -139,11 +155,17 @@ static void run_recompile(void)
 }
 
 static const struct scenario scenarios[] = {
-    {"once", run_once},           {"after-go", run_after_go},
-    {"reuse", run_reuse},         {"memfd", run_memfd},
-    {"regions", run_regions},     {"fork", run_fork},
-    {"exec", run_exec},           {"exec-silent", run_exec_silent},
-    {"recompile", run_recompile}, {0},
+    {"once", run_once},
+    {"after-go", run_after_go},
+    {"reuse", run_reuse},
+    {"overwrite", run_overwrite},
+    {"memfd", run_memfd},
+    {"regions", run_regions},
+    {"fork", run_fork},
+    {"exec", run_exec},
+    {"exec-silent", run_exec_silent},
+    {"recompile", run_recompile},
+    {0},
 };
 
 int main(int argc, char **argv)
