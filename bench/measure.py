@@ -1,0 +1,97 @@
+"""Running and timing commands, each trial in an empty directory that is also its home."""
+
+import os
+import shlex
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+REPOSITORY = Path(__file__).resolve().parents[1]
+
+Command = Sequence[str | Path]
+
+
+class BenchError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Finished:
+    """Times are those of time.perf_counter()."""
+
+    stdout: str
+    started: float
+    first_output: float
+    ended: float
+
+    @property
+    def ms(self) -> float:
+        return 1000 * (self.ended - self.started)
+
+
+@dataclass(frozen=True)
+class Trial:
+    dir: Path
+
+    def run(self, command: Command) -> Finished:
+        # perf keeps a copy of every binary that it meets below HOME.
+        env = os.environ | {"HOME": str(self.dir), "PERF_BUILDID_DIR": str(self.dir / ".debug")}
+        with tempfile.TemporaryFile() as stderr:
+            started = time.perf_counter()
+            with subprocess.Popen(
+                command,
+                cwd=self.dir,
+                env=env,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=stderr,
+            ) as process:
+                assert process.stdout
+                stdout = process.stdout.readline()
+                first_output = time.perf_counter()
+                stdout += process.stdout.read()
+            ended = time.perf_counter()
+            if process.returncode:
+                stderr.seek(0)
+                message = stderr.read().decode(errors="replace")
+                raise BenchError(f"{shlex.join(map(str, command))} failed:\n{message}")
+        return Finished(stdout.decode(errors="replace"), started, first_output, ended)
+
+
+@dataclass(frozen=True)
+class Bench:
+    build: Path
+    dir: Path
+    forced_repeats: int | None
+
+    @property
+    def jitbeacon(self) -> Path:
+        return self.build / "jitbeacon"
+
+    def program(self, name: str) -> Path:
+        """minijit, or a program of tests/programs."""
+        return self.build / "tests/programs/bin" / name
+
+    def record(self, command: Command) -> Command:
+        return [self.jitbeacon, "record", "--", *command]
+
+    def medians(
+        self, ours: Callable[[Trial], float], peer: Callable[[Trial], float], repeats: int
+    ) -> tuple[float, float]:
+        """Takes turns, so that a change in the machine's load falls on both."""
+        rounds = range(self.forced_repeats or repeats)
+        pairs = [(self._try(ours), self._try(peer)) for _ in rounds]
+        return statistics.median(p[0] for p in pairs), statistics.median(p[1] for p in pairs)
+
+    def _try(self, figure: Callable[[Trial], float]) -> float:
+        with tempfile.TemporaryDirectory(dir=self.dir) as directory:
+            return figure(Trial(Path(directory)))
+
+
+def perf_record(command: Command) -> Command:
+    """At our frequency, and on the clock that jitdumps use."""
+    return ["perf", "record", "-g", "-F", "999", "-k", "mono", "--", *command]
