@@ -44,9 +44,9 @@ char *shorten_name(const char *name, size_t width, const char *ellipsis)
         return TAKE(text);
     /* Namespaces come first, so the end says more. */
     size_t room = width_beside(width, ellipsis);
-    const char *scope = strstr(text_tail(text, room), "::");
-    if (scope && text_width(scope) > room / 3)
-        return xformat("%s%s", ellipsis, scope);
+    const char *tail = text_tail(text, room), *scope = strstr(tail, "::");
+    if (scope)
+        return xformat("%s%s", ellipsis, 3 * text_width(scope) > 2 * room ? scope : tail);
     struct span head = text_head(text, room / 4);
     return xformat("%.*s%s%s", (int)head.length, head.text, ellipsis,
                    text_tail(text, room - room / 4));

@@ -37,8 +37,9 @@ void table_free(struct table *table)
 }
 
 /* A width of 0 hides a column. */
-static void measure(const struct table *table, size_t *widths)
+static size_t *measure(const struct table *table)
 {
+    size_t *widths = xcalloc(table->column_count, sizeof *widths);
     for (size_t i = 0; i < table->cells.count; i++) {
         const struct cell *cell = &table->cells.items[i];
         size_t column = i % table->column_count;
@@ -47,6 +48,7 @@ static void measure(const struct table *table, size_t *widths)
     }
     for (size_t i = 0; i < table->column_count; i++)
         widths[i] = widths[i] ? MAX(widths[i], strlen(table->columns[i].title)) : 0;
+    return widths;
 }
 
 static size_t capped(enum column_kind kind, size_t width, size_t name_cap, size_t path_cap)
@@ -89,16 +91,31 @@ static void fit(const struct table *table, size_t *widths, size_t available)
         widths[i] = capped(columns[i].kind, widths[i], name_cap, path_cap);
 }
 
+/* Also narrows each column to what is left in it. */
+static void shorten_cells(struct table *table, size_t *widths, const char *ellipsis)
+{
+    for (size_t i = 0; i < table->cells.count; i++) {
+        struct cell *cell = &table->cells.items[i];
+        size_t column = i % table->column_count, width = widths[column];
+        if (!width || text_width(cell->lead) + text_width(cell->text) <= width)
+            continue;
+        cell->lead = text_tail(cell->lead, width / 2);
+        width -= text_width(cell->lead);
+        AUTO(free)
+        char *text =
+            table->columns[column].kind == COLUMN_PATH ? shorten_path(cell->text, width, ellipsis)
+                                                       : shorten_name(cell->text, width, ellipsis);
+        cell->text = store(table, text);
+    }
+    AUTO(free) size_t *needed = measure(table);
+    for (size_t i = 0; i < table->column_count; i++)
+        widths[i] = MIN(widths[i], needed[i]);
+}
+
 /* `owed` is the padding not written yet, so that no line ends in spaces. */
 static void print_cell(const struct terminal *out, enum column_kind kind, size_t width,
                        struct cell cell, size_t *owed)
 {
-    AUTO(free) char *shortened = NULL;
-    if (out->width && text_width(cell.lead) + text_width(cell.text) > width) {
-        cell.lead = text_tail(cell.lead, width / 2);
-        cell.text = shortened = (kind == COLUMN_PATH ? shorten_path : shorten_name)(
-            cell.text, width - text_width(cell.lead), terminal_ellipsis(out));
-    }
     size_t used = text_width(cell.lead) + text_width(cell.text), padding = width - MIN(width, used);
     if (kind == COLUMN_NUMBER) {
         *owed += padding;
@@ -120,21 +137,24 @@ static void print_row(const struct table *table, const struct terminal *out, con
     size_t owed = 0;
     for (size_t i = 0; i < table->column_count; i++) {
         const struct column *column = &table->columns[i];
-        if (widths[i])
-            print_cell(out, column->kind, widths[i],
-                       cells ? cells[i] : (struct cell){"", column->title, STYLE_BOLD}, &owed);
+        if (!widths[i])
+            continue;
+        AUTO(free) char *title = cells ? NULL : xformat("%.*s", (int)widths[i], column->title);
+        print_cell(out, column->kind, widths[i],
+                   cells ? cells[i] : (struct cell){"", title, STYLE_BOLD}, &owed);
     }
     fputc('\n', out->stream);
 }
 
-void table_print(const struct table *table, const struct terminal *out)
+void table_print(struct table *table, const struct terminal *out)
 {
     if (!table->cells.count)
         return;
-    AUTO(free) size_t *widths = xcalloc(table->column_count, sizeof *widths);
-    measure(table, widths);
-    if (out->width)
+    AUTO(free) size_t *widths = measure(table);
+    if (out->width) {
         fit(table, widths, out->width);
+        shorten_cells(table, widths, terminal_ellipsis(out));
+    }
     for (size_t i = 0; i < table->column_count && !out->width; i++)
         widths[i] = MIN(widths[i], WIDEST_PADDING);
     print_row(table, out, widths, NULL);

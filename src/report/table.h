@@ -41,5 +41,5 @@ void table_add(struct table *table, enum style style, const char *text);
 /* The same after a faint `lead` that is not shortened, such as the lines of a tree. */
 void table_add_after(struct table *table, const char *lead, enum style style, const char *text);
 
-void table_print(const struct table *table, const struct terminal *out);
+void table_print(struct table *table, const struct terminal *out);
 void table_free(struct table *table);

@@ -124,8 +124,7 @@ static void print_text(const struct selection *selection, const struct call_tree
         {"Total", COLUMN_NUMBER, false},
         {"Time", COLUMN_NUMBER, true},
         {"Self", COLUMN_NUMBER, false},
-        {is_upwards ? "Function, above its callers" : "Function, above its callees", COLUMN_NAME,
-         false},
+        {is_upwards ? "Function and its callers" : "Function", COLUMN_NAME, false},
         {"Place", COLUMN_PATH, false},
     };
     TABLE(table, columns);
