@@ -12,6 +12,9 @@ from pathlib import Path
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 
+# Without -o, perf writes its data to standard output when that is a pipe.
+PERF_RECORD = ("perf", "record", "-g", "-o", "perf.data")
+
 Command = Sequence[str | Path]
 
 
@@ -94,4 +97,4 @@ class Bench:
 
 def perf_record(command: Command) -> Command:
     """At our frequency, and on the clock that jitdumps use."""
-    return ["perf", "record", "-g", "-F", "999", "-k", "mono", "--", *command]
+    return [*PERF_RECORD, "-F", "999", "-k", "mono", "--", *command]

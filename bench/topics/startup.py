@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from measure import Bench
+from measure import PERF_RECORD, Bench
 from results import Row, TimesBetter
 
 
@@ -8,7 +8,7 @@ def measure(bench: Bench) -> Iterator[Row]:
     """Time to record a program that does nothing, beside perf record -g"""
     ours, peer = bench.medians(
         lambda trial: trial.run(bench.record(["true"])).ms,
-        lambda trial: trial.run(["perf", "record", "-g", "true"]).ms,
+        lambda trial: trial.run([*PERF_RECORD, "true"]).ms,
         repeats=11,
     )
     yield Row("record -- true", "ms", ours, peer, TimesBetter(20))

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from harness.process import wait_until
 from harness.sandbox import isolated
 
 # Where `jit once` puts its code.
@@ -57,8 +56,8 @@ def test_the_programs_own_jitdump_stays_whole(box):
 def start_waiting(box, how):
     """Returns the recorder, and the path of the perf map of a JIT that has compiled nothing yet."""
     recorder = box.start(*box.record_argv(box.stage.program("jit"), "after-go", how))
-    pid = wait_until(lambda: recorder.stdout.strip(), "the program's pid")
-    return recorder, Path(f"/tmp/perf-{pid}.map")
+    recorder.wait_for_output("\n")
+    return recorder, Path(f"/tmp/perf-{int(recorder.stdout)}.map")
 
 
 def finish(box, recorder):

@@ -97,7 +97,7 @@ FRAME void run_reads(void)
     REPEAT_FOR_MS(300, REQUIRE(read(zero, buffer, sizeof buffer) > 0));
 }
 
-FRAME int descend(int depth) /* NOLINT(misc-no-recursion): a deep stack is the point. */
+FRAME int descend(int depth)
 {
     volatile char padding[1024] = {0};
     if (depth > 1)
