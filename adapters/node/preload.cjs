@@ -10,8 +10,9 @@ function attempt(step) {
   try {
     step();
     return true;
+    // eslint-disable-next-line no-unused-vars -- Node 8 needs the binding.
   } catch (error) {
-    return !error;
+    return false;
   }
 }
 
@@ -23,6 +24,14 @@ function removeV8Log() {
       const path = fs.readlinkSync(`/proc/self/fd/${fd}`, 'buffer');
       if (/\/isolate-0x[0-9a-f]+(-\d+)?-v8\.log$/.test(path.toString())) fs.unlinkSync(path);
     });
+  }
+}
+
+/** The recorder unlinks V8's dump once it has it open. The program is not to come across it. */
+function waitForDumpToGo() {
+  const fs = require('fs');
+  for (let waited = 0; waited < 1000 && fs.existsSync(`jit-${process.pid}.dump`); waited++) {
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1);
   }
 }
 
@@ -44,6 +53,7 @@ function start() {
     process.env.NODE_OPTIONS = options.replace(OUR_PERF_PROF, '');
     v8Flags.push('--no-log', '--no-log-code', '--no-logfile-per-isolate', '--logfile=+');
     attempt(removeV8Log);
+    attempt(waitForDumpToGo);
   }
 
   const settings = {

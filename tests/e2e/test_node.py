@@ -20,7 +20,7 @@ function work() {
   console.log("done");
 }
 """
-HOT = "hot( .*)?"
+HOT = "hot"
 IN_WORKER = """
 const threads = require("worker_threads");
 if (threads.isMainThread) { process.chdir("/"); new threads.Worker(__filename); } else work();
@@ -71,9 +71,18 @@ def test_chain_is_named_through_npm_test(box):
     env = {"npm_config_update_notifier": "false", "NODE_DISABLE_COMPILE_CACHE": "1"}
     result = box.record("npm", "test", "--silent", env=env)
     assert re.fullmatch(r"checksum=6274783 rounds=\d+ last=\d+\n", result.stdout)
-    assert box.stacks().ending_in("(hot_[ab]|middle|outer|main)( .*)?").total > 50
+    assert box.stacks().ending_in("hot_[ab]|middle|outer|main").total > 50
     assert box.files() == ["app.js", PROFILE, "package.json"]
     assert box.left_in_tmp() == []
+
+
+def test_code_that_the_collector_moves_keeps_its_name(box):
+    garbage = "for (let i = 0; i < 500; i++) eval(`(function junk${i}() {})`)();"
+    warm_up = "for (let i = 0; i < 300; i++) hot(i);"
+    box.write("app.js", WORK + garbage + warm_up + "gc(); gc(); work();")
+    record_cleanly(box, "env", "node", "--expose-gc", "--stress-compaction", "app.js")
+    stacks = box.stacks().through("work")
+    assert stacks.ending_in(HOT).share_of(stacks) > 0.5
 
 
 def test_a_read_only_directory_changes_nothing(box):

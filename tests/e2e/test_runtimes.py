@@ -66,7 +66,10 @@ HOT_CODE = [
 
 
 def samples_in(box, function):
-    return box.stacks().through(f"({function})( .*)?").total
+    """Python's frames only call the interpreter, so they are never the leaf."""
+    stacks = box.stacks()
+    is_python = stacks.through("_PyEval_EvalFrame.*").total > 0
+    return (stacks.through(function) if is_python else stacks.ending_in(function)).total
 
 
 @pytest.mark.parametrize(("runtime", "function"), HOT_CODE)

@@ -1,3 +1,4 @@
+#include "code_fixture.h"
 #include "runtimes/runtime.h"
 #include "unit.h"
 
@@ -105,6 +106,46 @@ TEST(each_form_is_taken_apart_by_one_runtime)
     }
 }
 
+TEST(every_name_in_a_real_file_is_read_by_its_own_runtime)
+{
+    static const struct {
+        const char *file, *runtime;
+        size_t of_no_form; /* Most of HotSpot's stubs have names that anyone might use. */
+    } samples[] = {
+        {"cpython.jitdump", "CPython", 0},
+        {"dotnet.jitdump", ".NET", 0},
+        {"dotnet.map", ".NET", 0},
+        {"erlang-excerpt.jitdump", "Erlang", 0},
+        {"java.map", "HotSpot", 45},
+        {"julia.jitdump", "Julia", 0},
+        {"lli-mcjit.jitdump", "", 5},
+        {"moarvm.map", "MoarVM", 0},
+        {"node20-excerpt.jitdump", "Node", 0},
+        {"node26-excerpt.jitdump", "Node", 0},
+        {"php.jitdump", "PHP", 0},
+        {"ruby-yjit.map", "Ruby", 0},
+    };
+    for (size_t i = 0; i < COUNT_OF(samples); i++) {
+        AUTO(free) char *path = xformat(TESTS_SOURCE_DIR "/data/%s.zst", samples[i].file);
+        COLLECTOR(seen);
+        const char *format = NULL;
+        assert_null(source_read(path, &seen.sink, &format));
+        size_t of_no_form = 0;
+        VEC_FOR (event, seen.events) {
+            if (event->kind != EVENT_CODE_LOAD)
+                continue;
+            const struct runtime *runtime =
+                runtime_parse_name(event->load.name, &(struct code_name){0});
+            assert_int_equal(count_takers(event->load.name), runtime != NULL);
+            if (runtime)
+                assert_string_equal(runtime->name, samples[i].runtime);
+            of_no_form += !runtime;
+        }
+        assert_true(collector_count(&seen, EVENT_CODE_LOAD) > 0);
+        assert_int_equal(of_no_form, samples[i].of_no_form);
+    }
+}
+
 TEST(a_name_of_no_known_form_stays_whole)
 {
     static const char *const names[] = {
@@ -146,6 +187,7 @@ TEST(a_mapped_binary_gives_its_runtime_away)
 }
 
 TEST_MAIN(cmocka_unit_test(each_form_is_taken_apart_by_one_runtime),
+          cmocka_unit_test(every_name_in_a_real_file_is_read_by_its_own_runtime),
           cmocka_unit_test(a_name_of_no_known_form_stays_whole),
           cmocka_unit_test(pieces_of_two_names_still_give_a_function),
           cmocka_unit_test(a_mapped_binary_gives_its_runtime_away))
