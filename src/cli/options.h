@@ -12,7 +12,7 @@ struct option_spec {
     struct error *(*parse)(const struct option_spec *option, const char *text);
     void *target;
     const char *const *choices; /* For value_choice. Ended by NULL. */
-    uint32_t max;               /* For value_count. */
+    size_t max;                 /* For value_count. */
 };
 
 struct parsed_arguments {

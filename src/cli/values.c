@@ -60,7 +60,7 @@ struct error *value_count(const struct option_spec *option, const char *text)
 {
     uint64_t count;
     if (!read_whole(text, &count) || count < 1 || count > option->max)
-        return error_new("expected a whole number from 1 to %u", option->max);
+        return error_new("expected a whole number from 1 to %zu", option->max);
     *(uint32_t *)option->target = (uint32_t)count;
     return NULL;
 }

@@ -36,17 +36,41 @@ static uint32_t find_cycle(struct call_node *nodes, uint32_t parent, uint32_t la
     return CALL_TREE_TOP;
 }
 
+/* One of 32 bits. A label whose bit is not among a node's `labels_above` cannot start a cycle. */
+static uint32_t label_bit(uint32_t label)
+{
+    return UINT32_C(1) << label % 32;
+}
+
+static uint32_t add_child(struct call_tree *tree, uint32_t parent, uint32_t label, bool folds)
+{
+    const struct call_node *above = &tree->nodes.items[parent];
+    uint32_t repeated = folds && above->labels_above & label_bit(label)
+                            ? find_cycle(tree->nodes.items, parent, label)
+                            : CALL_TREE_TOP;
+    if (repeated)
+        return repeated;
+    VEC_PUSH(tree->nodes,
+             (struct call_node){.label = label,
+                                .parent = parent,
+                                .depth = above->depth + 1,
+                                .labels_above = above->labels_above | label_bit(label)});
+    return (uint32_t)tree->nodes.count - 1;
+}
+
+/* Most nodes have one child, which is found without the map. */
 static uint32_t child_of(struct call_tree *tree, uint32_t parent, uint32_t label, bool folds)
 {
-    uint64_t *slot = u64map_slot(&tree->children, key_of_pair(parent, label));
-    if (!*slot && folds)
-        *slot = find_cycle(tree->nodes.items, parent, label);
-    if (!*slot) {
-        *slot = tree->nodes.count;
-        VEC_PUSH(tree->nodes, (struct call_node){.label = label,
-                                                 .parent = parent,
-                                                 .depth = tree->nodes.items[parent].depth + 1});
+    uint32_t eldest = tree->nodes.items[parent].eldest;
+    if (!eldest) {
+        eldest = add_child(tree, parent, label, folds);
+        tree->nodes.items[parent].eldest = eldest;
     }
+    if (tree->nodes.items[eldest].label == label)
+        return eldest;
+    uint64_t *slot = u64map_slot(&tree->children, key_of_pair(parent, label));
+    if (!*slot)
+        *slot = add_child(tree, parent, label, folds);
     return (uint32_t)*slot;
 }
 
@@ -162,6 +186,7 @@ size_t call_tree_arrange(struct call_tree *tree, uint64_t min_total, size_t limi
 {
     struct call_node *nodes = tree->nodes.items;
     AUTO(vec) VEC(struct sized_node) shown = {0};
+    VEC_RESERVE(shown, tree->nodes.count);
     for (uint32_t i = 1; i < tree->nodes.count; i++) {
         if (nodes[i].total >= MAX(min_total, 1))
             VEC_PUSH(shown, (struct sized_node){nodes[i].total, i});

@@ -11,6 +11,7 @@ struct call_node {
     uint32_t label; /* A function's index, or functions.count plus an enum stack_root. */
     uint32_t parent, depth;
     uint32_t first_child, next_sibling; /* Set by call_tree_arrange. */
+    uint32_t eldest, labels_above;      /* For building. */
     bool is_recursive;                  /* Repeats of it were folded into it. */
 };
 

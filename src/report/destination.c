@@ -40,9 +40,9 @@ static void remove_if_interrupted(const char *path)
 /* stdio remembers that a write failed, but not why. */
 static ssize_t write_keeping_errno(void *cookie, const char *data, size_t size)
 {
-    struct destination *output = cookie;
-    if (!output->write_errno)
-        output->write_errno = file_write_all(output->fd, data, size);
+    struct destination *destination = cookie;
+    if (!destination->write_errno)
+        destination->write_errno = file_write_all(destination->fd, data, size);
     return (ssize_t)size;
 }
 
@@ -60,40 +60,40 @@ static mode_t without_umask(mode_t mode)
 
 /* These two return 0 or an errno value. */
 
-static int open_temporary(struct destination *output, mode_t mode)
+static int open_temporary(struct destination *destination, mode_t mode)
 {
-    const char *path = output->final_path;
+    const char *path = destination->final_path;
     AUTO(free)
     char *temporary = xformat("%.*s.jitbeacon-XXXXXX", (int)(file_name_of(path) - path), path);
-    output->fd = mkostemp(temporary, O_CLOEXEC);
-    if (output->fd < 0)
+    destination->fd = mkostemp(temporary, O_CLOEXEC);
+    if (destination->fd < 0)
         return errno;
-    output->temporary_path = TAKE(temporary);
-    remove_if_interrupted(output->temporary_path);
-    fchmod(output->fd, mode); /* Some file systems have no modes. */
+    destination->temporary_path = TAKE(temporary);
+    remove_if_interrupted(destination->temporary_path);
+    fchmod(destination->fd, mode); /* Some file systems have no modes. */
     return 0;
 }
 
-static int open_path(struct destination *output, const char *path, mode_t mode)
+static int open_path(struct destination *destination, const char *path, mode_t mode)
 {
     struct stat existing, standard;
     if (stat(path, &existing) < 0) {
         if (errno != ENOENT || !*path)
             return errno;
-        output->final_path = xstrdup(path);
-        return open_temporary(output, without_umask(mode));
+        destination->final_path = xstrdup(path);
+        return open_temporary(destination, without_umask(mode));
     }
     /* /dev/stdout may lead to a file that the shell opened for appending. */
     if (fstat(STDOUT_FILENO, &standard) == 0 && is_same_file(&existing, &standard))
         return 0;
     if (!S_ISREG(existing.st_mode)) {
-        output->fd = open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
-        return output->fd < 0 ? errno : 0;
+        destination->fd = open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
+        return destination->fd < 0 ? errno : 0;
     }
-    output->final_path = realpath(path, NULL);
-    if (!output->final_path || access(path, W_OK) < 0)
+    destination->final_path = realpath(path, NULL);
+    if (!destination->final_path || access(path, W_OK) < 0)
         return errno;
-    return open_temporary(output, existing.st_mode & ACCESSPERMS);
+    return open_temporary(destination, existing.st_mode & ACCESSPERMS);
 }
 
 static bool would_overwrite(const char *path, const char *input_path)
@@ -109,13 +109,13 @@ struct error *destination_open(const char *path, const char *input_path, mode_t 
 {
     if (path && strcmp(path, "-") == 0)
         path = NULL;
-    AUTO(destination_close) struct destination *output = xcalloc(1, sizeof *output);
-    output->name = path ? path : "standard output";
-    output->fd = STDOUT_FILENO;
+    AUTO(destination_close) struct destination *destination = xcalloc(1, sizeof *destination);
+    destination->name = path ? path : "standard output";
+    destination->fd = STDOUT_FILENO;
     if (would_overwrite(path, input_path))
-        return error_suggest(error_new("cannot write to %s: it is the input", output->name),
+        return error_suggest(error_new("cannot write to %s: it is the input", destination->name),
                              "choose another file");
-    int os_errno = path ? open_path(output, path, mode) : 0;
+    int os_errno = path ? open_path(destination, path, mode) : 0;
     if (os_errno)
         return error_suggest(error_os(os_errno, "cannot write to %s", path),
                              "choose a file in a directory that you may write to");
@@ -123,46 +123,46 @@ struct error *destination_open(const char *path, const char *input_path, mode_t 
     /* So that these arrive as errors from write. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    output->stream = must_allocate(
-        fopencookie(output, "w", (cookie_io_functions_t){.write = write_keeping_errno}));
-    setvbuf(output->stream, output->buffer, _IOFBF, sizeof output->buffer);
-    __fsetlocking(output->stream, FSETLOCKING_BYCALLER);
-    *result = TAKE(output);
+    destination->stream = must_allocate(
+        fopencookie(destination, "w", (cookie_io_functions_t){.write = write_keeping_errno}));
+    setvbuf(destination->stream, destination->buffer, _IOFBF, sizeof destination->buffer);
+    __fsetlocking(destination->stream, FSETLOCKING_BYCALLER);
+    *result = TAKE(destination);
     return NULL;
 }
 
-FILE *destination_stream(const struct destination *output)
+FILE *destination_stream(const struct destination *destination)
 {
-    return output->stream;
+    return destination->stream;
 }
 
-struct error *destination_commit(struct destination *output)
+struct error *destination_commit(struct destination *destination)
 {
-    fflush(output->stream);
-    if (output->write_errno && output->write_errno != EPIPE)
-        return error_os(output->write_errno, "cannot write to %s", output->name);
-    if (!output->temporary_path)
+    fflush(destination->stream);
+    if (destination->write_errno && destination->write_errno != EPIPE)
+        return error_os(destination->write_errno, "cannot write to %s", destination->name);
+    if (!destination->temporary_path)
         return NULL;
-    int fd = output->fd;
-    output->fd = -1;
-    if (close(fd) < 0 || rename(output->temporary_path, output->final_path) < 0)
-        return error_os(errno, "cannot write to %s", output->name);
+    int fd = destination->fd;
+    destination->fd = -1;
+    if (close(fd) < 0 || rename(destination->temporary_path, destination->final_path) < 0)
+        return error_os(errno, "cannot write to %s", destination->name);
     unfinished_path = NULL;
-    free(TAKE(output->temporary_path));
+    free(TAKE(destination->temporary_path));
     return NULL;
 }
 
-void destination_close(struct destination *output)
+void destination_close(struct destination *destination)
 {
-    if (output->stream)
-        fclose(output->stream);
-    if (output->fd >= 0 && output->fd != STDOUT_FILENO)
-        close(output->fd);
-    if (output->temporary_path) {
-        unlink(output->temporary_path);
+    if (destination->stream)
+        fclose(destination->stream);
+    if (destination->fd >= 0 && destination->fd != STDOUT_FILENO)
+        close(destination->fd);
+    if (destination->temporary_path) {
+        unlink(destination->temporary_path);
         unfinished_path = NULL;
     }
-    free(output->temporary_path);
-    free(output->final_path);
-    free(output);
+    free(destination->temporary_path);
+    free(destination->final_path);
+    free(destination);
 }

@@ -11,14 +11,14 @@ struct destination;
 /* A `path` of NULL or "-" is standard output. Refuses to write to `input_path`, which may be NULL.
  * `mode` is for a new file; one that is replaced keeps its own. One file may be open at a time. */
 struct error *destination_open(const char *path, const char *input_path, mode_t mode,
-                               struct destination **output);
+                               struct destination **result);
 
 /* Writes need no checks: destination_commit reports the first that failed. */
-FILE *destination_stream(const struct destination *output);
+FILE *destination_stream(const struct destination *destination);
 
 /* A reader that closed its pipe early is no failure. */
-struct error *destination_commit(struct destination *output);
+struct error *destination_commit(struct destination *destination);
 
 /* Discards a file that was not committed. */
-void destination_close(struct destination *output);
+void destination_close(struct destination *destination);
 DEFINE_AUTO(struct destination *, destination_close)

@@ -11,11 +11,10 @@ enum sort_order { SORT_BY_SELF, SORT_BY_TOTAL };
 struct report_options {
     enum grouping grouping;
     enum sort_order sort;
-    bool is_tree;
     const char *callers_of; /* A function's name or a pattern, or NULL. */
     size_t limit;           /* A number of rows, NO_LIMIT or DEFAULT_LIMIT. */
     double min_percent;     /* The smallest total that is shown, or DEFAULT_MIN_PERCENT. */
-    bool is_json;
+    bool is_tree, is_json;
 };
 
 struct error *report_print(const struct selection *selection, const struct report_options *options,

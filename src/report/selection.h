@@ -24,7 +24,7 @@ struct selection {
 
 /* Fails if the profile has samples and the filter keeps none. */
 struct error *selection_new(const struct profile *profile, const struct sample_filter *filter,
-                            struct selection **selection);
+                            struct selection **result);
 void selection_free(struct selection *selection);
 DEFINE_AUTO(struct selection *, selection_free)
 

@@ -102,9 +102,9 @@ static void shorten_cells(struct table *table, size_t *widths, const char *ellip
         cell->lead = text_tail(cell->lead, width / 2);
         width -= text_width(cell->lead);
         AUTO(free)
-        char *text =
-            table->columns[column].kind == COLUMN_PATH ? shorten_path(cell->text, width, ellipsis)
-                                                       : shorten_name(cell->text, width, ellipsis);
+        char *text = table->columns[column].kind == COLUMN_PATH
+                         ? shorten_path(cell->text, width, ellipsis)
+                         : shorten_name(cell->text, width, ellipsis);
         cell->text = store(table, text);
     }
     AUTO(free) size_t *needed = measure(table);

@@ -178,10 +178,19 @@ static uint64_t find_targets(const struct profile *profile, const struct call_tr
     return most;
 }
 
+/* Folding leaves nodes with no samples behind. */
+static size_t count_sampled(const struct call_tree *tree)
+{
+    size_t count = 0;
+    for (size_t i = 1; i < tree->nodes.count; i++)
+        count += tree->nodes.items[i].total > 0;
+    return count;
+}
+
 static void print_footer(const struct call_tree *tree, double min_percent, size_t shown,
                          const struct terminal *out)
 {
-    size_t count = tree->nodes.count - 1;
+    size_t count = count_sampled(tree);
     bool has_recursion = shows_recursion(tree);
     if (has_recursion || (shown < count && min_percent > 0))
         fputc('\n', out->stream);
@@ -225,7 +234,7 @@ struct error *view_tree(const struct selection *selection, const struct report_o
     if (options->is_json) {
         print_json(selection, &tree,
                    view_begin_json(selection, options->callers_of ? "callers" : "tree",
-                                   tree.nodes.count - 1 - shown, out));
+                                   count_sampled(&tree) - shown, out));
         return NULL;
     }
     print_text(selection, &tree, options->callers_of, is_for_a_person ? MAX(min_total, 1) : 0, out);

@@ -54,6 +54,7 @@ TEST(cycles_fold_but_other_recursion_keeps_its_frames)
                 "main 0/2, .f0 0/2, ..f1 0/2, ...leaf 2/2, eval 0/1, .f 0/1, ..eval 0/1, ...g 1/1",
                 .is_tree = true);
     assert_contains(REPORT(&scene, .is_tree = true), "f1 *");
+    assert_null(strstr(scene.printed, "left out"));
     assert_int_equal(count_of(folded(&scene), ';'), 5001 + 3);
 }
 
