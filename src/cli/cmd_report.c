@@ -13,6 +13,8 @@ static struct error *check_view(void)
         return error_new("--tree and --callers are different views; choose one");
     if ((settings.is_tree || settings.callers_of) && settings.grouping != BY_FUNCTION)
         return error_new("a tree is always by function, so it takes no --by");
+    if (!settings.is_tree && !settings.callers_of && settings.depth)
+        return error_new("--depth needs --tree or --callers");
     return NULL;
 }
 
@@ -44,7 +46,9 @@ static const struct option_spec options[] = {
      .target = &settings.callers_of},
     {"limit", 'n', "N|all", "How many rows (default 30; in JSON, all)", value_limit,
      .target = &settings.limit},
-    {"min-percent", 0, "P", "Only rows with a total of P% or more (default 1 in a tree)",
+    {"depth", 0, "N|all", "How many levels of a tree (default 5 for callers)", value_limit,
+     .target = &settings.depth},
+    {"min-percent", 0, "P", "Only rows with a total of P% or more (default 2 in a tree)",
      value_percent, .target = &settings.min_percent},
     FILTER_OPTIONS(filter),
     JSON_OPTION(settings.is_json),

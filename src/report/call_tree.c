@@ -110,6 +110,12 @@ struct call_tree call_tree_folded(const struct selection *selection)
     return build(selection, NULL, true);
 }
 
+static bool is_within(const struct call_node *node, struct call_tree_bounds bounds)
+{
+    return node->total >= MAX(bounds.min_total, 1) &&
+           (!bounds.max_depth || node->depth <= bounds.max_depth);
+}
+
 /* The samples of one call of a target, on their way up from `from` in the tree of calls, which is
  * `to` in the tree of callers. */
 struct climber {
@@ -143,7 +149,7 @@ static climber_list find_calls(const struct call_tree *tree, const bool *is_targ
 }
 
 struct call_tree call_tree_callers(const struct call_tree *tree, const bool *is_target,
-                                   size_t label_count, uint64_t min_total)
+                                   size_t label_count, struct call_tree_bounds bounds)
 {
     struct call_tree callers = new_tree();
     AUTO(vec) climber_list climbers = find_calls(tree, is_target, label_count);
@@ -161,7 +167,7 @@ struct call_tree call_tree_callers(const struct call_tree *tree, const bool *is_
         size_t kept = 0;
         VEC_FOR (climber, climbers) {
             if (climber->total && climber->from != CALL_TREE_TOP &&
-                callers.nodes.items[climber->to].total >= min_total)
+                is_within(&callers.nodes.items[climber->to], bounds))
                 climbers.items[kept++] = *climber;
         }
         climbers.count = kept;
@@ -182,13 +188,13 @@ static int largest_first(const void *left, const void *right)
     return a->total != b->total ? COMPARE(b->total, a->total) : COMPARE(a->node, b->node);
 }
 
-size_t call_tree_arrange(struct call_tree *tree, uint64_t min_total, size_t limit)
+size_t call_tree_arrange(struct call_tree *tree, struct call_tree_bounds bounds, size_t limit)
 {
     struct call_node *nodes = tree->nodes.items;
     AUTO(vec) VEC(struct sized_node) shown = {0};
     VEC_RESERVE(shown, tree->nodes.count);
     for (uint32_t i = 1; i < tree->nodes.count; i++) {
-        if (nodes[i].total >= MAX(min_total, 1))
+        if (is_within(&nodes[i], bounds))
             VEC_PUSH(shown, (struct sized_node){nodes[i].total, i});
     }
     VEC_KEEP_TOP(shown, limit, largest_first);

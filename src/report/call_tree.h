@@ -21,6 +21,12 @@ struct call_tree {
     struct u64map children;
 };
 
+/* Which nodes are wanted. Zeroed, all are. */
+struct call_tree_bounds {
+    uint64_t min_total;
+    size_t max_depth; /* The children of the top have depth 1. */
+};
+
 /* Every frame of every stack. Function i is labelled `merged_into[i]`. */
 struct call_tree call_tree_exact(const struct selection *selection, const uint32_t *merged_into);
 
@@ -28,13 +34,13 @@ struct call_tree call_tree_exact(const struct selection *selection, const uint32
 struct call_tree call_tree_folded(const struct selection *selection);
 
 /* `tree` read upwards from each label that `is_target`. A sample counts once for each target, under
- * its innermost call. Nodes with fewer than `min_total` samples get no children. */
+ * its innermost call. Nodes out of bounds get no children. */
 struct call_tree call_tree_callers(const struct call_tree *tree, const bool *is_target,
-                                   size_t label_count, uint64_t min_total);
+                                   size_t label_count, struct call_tree_bounds bounds);
 
-/* Links up the `limit` largest nodes with at least `min_total` samples, the largest child first.
+/* Links up the `limit` largest nodes within bounds, the largest child first.
  * Returns how many that is. */
-size_t call_tree_arrange(struct call_tree *tree, uint64_t min_total, size_t limit);
+size_t call_tree_arrange(struct call_tree *tree, struct call_tree_bounds bounds, size_t limit);
 
 /* Walks the arranged nodes depth first, from CALL_TREE_TOP until that is returned. */
 uint32_t call_tree_next(const struct call_tree *tree, uint32_t node);

@@ -44,7 +44,7 @@ struct error *export_folded(const struct selection *selection, FILE *out)
     AUTO(free) uint32_t *merged_into = xcalloc(function_count, sizeof *merged_into);
     name_functions(profile, &pool, names, merged_into);
     CLEANUP(call_tree_free) struct call_tree tree = call_tree_exact(selection, merged_into);
-    call_tree_arrange(&tree, 0, NO_LIMIT);
+    call_tree_arrange(&tree, (struct call_tree_bounds){0}, NO_LIMIT);
 
     AUTO(vec) text_buffer line = {0};
     AUTO(vec) VEC(size_t) length_at_depth = {0};

@@ -13,6 +13,7 @@ struct report_options {
     enum sort_order sort;
     const char *callers_of; /* A function's name or a pattern, or NULL. */
     size_t limit;           /* A number of rows, NO_LIMIT or DEFAULT_LIMIT. */
+    size_t depth;           /* A number of levels of a tree, NO_LIMIT or DEFAULT_LIMIT. */
     double min_percent;     /* The smallest total that is shown, or DEFAULT_MIN_PERCENT. */
     bool is_tree, is_json;
 };

@@ -5,9 +5,10 @@
 #include "report/figure.h"
 #include "report/top.h"
 
-#define MIN_PERCENT_FOR_A_PERSON 1.0
-
 enum {
+    MIN_PERCENT_FOR_A_PERSON = 2,
+    /* Further up, every branch repeats the same way to the root. */
+    CALLER_LEVELS_FOR_A_PERSON = 5,
     /* A long chain of frames that only pass their time on keeps its ends. */
     CHAIN_END = 12,
     SHORTEST_OMISSION = 8,
@@ -187,22 +188,31 @@ static size_t count_sampled(const struct call_tree *tree)
     return count;
 }
 
-static void print_footer(const struct call_tree *tree, double min_percent, size_t shown,
-                         const struct terminal *out)
+static void print_footer(const struct call_tree *tree, double min_percent,
+                         struct call_tree_bounds bounds, size_t shown, const struct terminal *out)
 {
-    size_t count = count_sampled(tree);
+    bool hides_small = false, hides_deep = false;
+    for (size_t i = 1; i < tree->nodes.count; i++) {
+        const struct call_node *node = &tree->nodes.items[i];
+        hides_small |= node->total && node->total < bounds.min_total;
+        hides_deep |= node->total && bounds.max_depth && node->depth > bounds.max_depth;
+    }
     bool has_recursion = shows_recursion(tree);
-    if (has_recursion || (shown < count && min_percent > 0))
+    if (has_recursion || hides_small || hides_deep)
         fputc('\n', out->stream);
     if (has_recursion)
         terminal_paragraph(out, STYLE_FAINT, 0, "* Recursive: calls that repeat are shown once.");
-    if (min_percent <= 0)
-        print_rows_left_out(out, shown, count, "row");
-    else if (shown < count)
+    if (hides_small)
+        terminal_paragraph(
+            out, STYLE_FAINT, 0,
+            "Small branches are left out; --min-percent %.1g or --limit all shows more.",
+            min_percent / 10);
+    if (hides_deep)
         terminal_paragraph(out, STYLE_FAINT, 0,
-                           "Small branches are left out; --min-percent %.1g or --limit all shows "
-                           "more.",
-                           min_percent / 10);
+                           "Only %s shown; --depth N or --depth all shows more.",
+                           figure_counted(bounds.max_depth, "level").text);
+    if (!hides_small && !hides_deep)
+        print_rows_left_out(out, shown, count_sampled(tree), "row");
 }
 
 struct error *view_tree(const struct selection *selection, const struct report_options *options,
@@ -224,20 +234,23 @@ struct error *view_tree(const struct selection *selection, const struct report_o
     }
     if (prunes_by_default && scale)
         min_percent *= (double)scale / (double)selection->base_count;
-    uint64_t min_total = samples_in_percent(selection, min_percent);
+    struct call_tree_bounds bounds = {samples_in_percent(selection, min_percent), options->depth};
+    if (options->callers_of && is_for_a_person && options->depth == DEFAULT_LIMIT)
+        bounds.max_depth = CALLER_LEVELS_FOR_A_PERSON;
     if (options->callers_of) {
         CLEANUP(call_tree_free) struct call_tree calls = tree;
-        tree = call_tree_callers(&calls, is_target, label_count, min_total);
+        tree = call_tree_callers(&calls, is_target, label_count, bounds);
     }
 
-    size_t shown = call_tree_arrange(&tree, min_total, rows_to_show(options->limit, true));
+    size_t shown = call_tree_arrange(&tree, bounds, rows_to_show(options->limit, true));
     if (options->is_json) {
         print_json(selection, &tree,
                    view_begin_json(selection, options->callers_of ? "callers" : "tree",
                                    count_sampled(&tree) - shown, out));
         return NULL;
     }
-    print_text(selection, &tree, options->callers_of, is_for_a_person ? MAX(min_total, 1) : 0, out);
-    print_footer(&tree, min_percent, shown, out);
+    print_text(selection, &tree, options->callers_of,
+               is_for_a_person ? MAX(bounds.min_total, 1) : 0, out);
+    print_footer(&tree, min_percent, bounds, shown, out);
     return NULL;
 }

@@ -65,7 +65,10 @@ TEST(a_deep_chain_shows_its_ends)
     assert_in_range(count_of(REPORT(&scene, .is_tree = true), '\n'), 20, 40);
     assert_contains(scene.printed, "... 4,977 frames");
     assert_contains(scene.printed, "leaf");
-    assert_in_range(count_of(REPORT(&scene, .callers_of = "leaf"), '\n'), 20, 40);
+    assert_contains(REPORT(&scene, .callers_of = "leaf"), "f4996");
+    assert_contains(scene.printed, "Only 5 levels shown");
+    assert_contains(REPORT(&scene, .callers_of = "leaf", .depth = NO_LIMIT), "main");
+    ASSERT_ROWS(&scene, "main 0/2, .f0 0/2", .is_tree = true, .depth = 2);
     REPORT(&scene, .is_tree = true, .is_json = true);
     assert_int_equal(json_array_size(json_object_get(scene_printed_json(&scene), "rows")), 5002);
 }
