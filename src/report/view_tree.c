@@ -161,22 +161,24 @@ static void print_json(const struct selection *selection, const struct call_tree
     json_rows_end(&rows);
 }
 
-/* The functions called exactly `name`, or else those that match it. Returns their most samples. */
+/* The functions called exactly `name`, or else those that match it. Returns their samples. */
 static uint64_t find_targets(const struct profile *profile, const struct call_tree *tree,
                              const char *name, bool *is_target)
 {
-    uint64_t most = 0;
-    for (int is_pattern = 0; is_pattern <= 1 && !most; is_pattern++) {
+    AUTO(free) bool *is_inside = xcalloc(tree->nodes.count, sizeof(bool));
+    uint64_t samples = 0;
+    for (int is_pattern = 0; is_pattern <= 1 && !samples; is_pattern++) {
         for (size_t i = 0; i < profile->functions.count; i++) {
             const char *candidate = profile->functions.items[i].name;
             is_target[i] = is_pattern ? name_matches(name, candidate) : !strcmp(name, candidate);
         }
         for (size_t i = 1; i < tree->nodes.count; i++) {
-            if (is_target[tree->nodes.items[i].label])
-                most = MAX(most, tree->nodes.items[i].total);
+            const struct call_node *node = &tree->nodes.items[i];
+            is_inside[i] = is_inside[node->parent] || is_target[node->label];
+            samples += is_inside[i] ? node->self : 0;
         }
     }
-    return most;
+    return samples;
 }
 
 /* Folding leaves nodes with no samples behind. */
