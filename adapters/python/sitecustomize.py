@@ -1,4 +1,4 @@
-"""Turns on CPython's perf trampolines, unless that would turn its JIT off.
+"""Turns on CPython's perf trampolines, unless that would change what the program does.
 
 `jitbeacon record` puts a link to this file first on PYTHONPATH, since only the process itself
 knows whether its JIT is on. Every Python imports it, so it has to parse in Python 2 as well, and
@@ -9,6 +9,12 @@ import os
 import sys
 
 _HERE = os.path.dirname(__file__)
+
+# With trampolines every call takes C stack, and recursion fails at a depth of about 5000. In the
+# first releases of 3.12 it fails below the default limit.
+_SAFE_RECURSION_LIMIT = 3000
+_FIRST_SAFE_VERSION = (3, 12, 3)
+_set_recursion_limit = sys.setrecursionlimit
 
 
 def _jit_may_be_on():
@@ -34,24 +40,38 @@ def _mark_map_as_ours():
     os.close(os.open(_HERE + "/perf-" + str(os.getpid()) + ".map", os.O_CREAT, 0o600))
 
 
+def _stop_trampolines():
+    # type: () -> None
+    vars(sys)["deactivate_stack_trampoline"]()
+
+
+def _guarded_set_recursion_limit(limit):
+    # type: (int) -> None
+    _set_recursion_limit(limit)
+    if sys.getrecursionlimit() > _SAFE_RECURSION_LIMIT:
+        _stop_trampolines()
+
+
 def _after_fork():
     # type: () -> None
     try:
         _mark_map_as_ours()
     except OSError:
-        vars(sys)["deactivate_stack_trampoline"]()
+        _stop_trampolines()
 
 
 def _start_trampolines():
     # type: () -> None
-    is_active = getattr(sys, "is_stack_trampoline_active", None)
-    if is_active is None or is_active() or _jit_may_be_on():
+    if tuple(sys.version_info[:3]) < _FIRST_SAFE_VERSION:
+        return
+    if vars(sys)["is_stack_trampoline_active"]() or _jit_may_be_on():
         return
     if not os.path.lexists("/tmp/perf-" + str(os.getpid()) + ".map"):
         _mark_map_as_ours()
     # Not "perf_jit": that keeps 2 MB in a buffer, which os._exit or a signal loses.
     vars(sys)["activate_stack_trampoline"]("perf")
     os.register_at_fork(after_in_child=_after_fork)
+    vars(sys)["setrecursionlimit"] = _guarded_set_recursion_limit
 
 
 def _run_the_users_sitecustomize():

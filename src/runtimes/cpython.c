@@ -72,6 +72,6 @@ const struct runtime cpython_runtime = {
     .add_hints = add_hints,
     .wrote_for_us = wrote_for_us,
     .clean_up = clean_up,
-    .how_to_get_names =
-        "To get names, start Python 3.12 or later with -X perf, which turns its JIT off.",
+    .how_to_get_names = "To get names, start Python 3.12 or later with -X perf, which turns its "
+                        "JIT off and limits recursion.",
 };

@@ -148,6 +148,12 @@ def test_python_keeps_a_jit_that_a_script_turns_on(box):
 
 
 @extra
+def test_python_recurses_as_deeply_as_it_would_have(box):
+    program = "import sys; sys.setrecursionlimit(10**6); f = lambda n: n and 1 + f(n - 1)"
+    assert box.record(tool("python3.15"), "-c", f"{program}; print(f(10**5))").stdout == "100000\n"
+
+
+@extra
 def test_a_forked_python_that_exits_abruptly_is_named_and_leaves_nothing(box):
     box.write(
         "fork.py",
