@@ -1,6 +1,7 @@
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET jansson libdw libelf libxxhash libzstd zlib)
+find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 
 # Everything but main(), so that the tests can link it.
@@ -10,7 +11,8 @@ add_library(jitbeacon_core STATIC ${sources})
 set_target_properties(jitbeacon_core PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(jitbeacon_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR})
 target_link_libraries(jitbeacon_core
-    PUBLIC jitbeacon_static PkgConfig::DEPENDENCIES ${IBERTY_LIBRARY} Threads::Threads m)
+    PUBLIC jitbeacon_static PkgConfig::DEPENDENCIES ${IBERTY_LIBRARY} ${ZYDIS_LIBRARY}
+    Threads::Threads m)
 jitbeacon_sanitize(jitbeacon_core)
 
 add_executable(jitbeacon cli/main.c)

@@ -22,3 +22,18 @@ struct jbi_registers {
     uint64_t value[JBI_REGISTER_COUNT];
     uint64_t known; /* A bit for each. */
 };
+
+/* Enough of the code before a return address for the two questions below. */
+enum { JBI_LOOK_BEHIND_BYTES = 32 };
+
+struct jbi_call {
+    bool is_call;
+    bool may_be_indirect; /* Bytes that are read backwards can spell more than one instruction. */
+    uint64_t target;      /* If they spell a direct call. */
+};
+
+/* `code` holds the `size` bytes that end at `return_address`. */
+struct jbi_call jbi_arch_call_before(const uint8_t *code, size_t size, uint64_t return_address);
+
+/* Whether those bytes are the start of a new thread, just after its clone system call. */
+bool jbi_arch_starts_thread(const uint8_t *code, size_t size);

@@ -36,3 +36,11 @@ static inline void jbi_rule_add(struct jbi_rule *rule, unsigned target, struct j
     term.target = (uint8_t)target;
     rule->terms[rule->term_count++] = term;
 }
+
+/* The rule of a frame that keeps a frame pointer. */
+extern const struct jbi_rule jbi_frame_pointer_rule;
+
+enum { JBI_SIGNAL_RETURN_BYTES = 9 };
+
+/* If `code` is the trampoline that a signal handler returns to, sets the rule for it. */
+bool jbi_arch_signal_rule(const uint8_t code[JBI_SIGNAL_RETURN_BYTES], struct jbi_rule *rule);

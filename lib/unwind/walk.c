@@ -1,70 +1,125 @@
+/* Applying rules. */
 #include "lib/unwind/walk.h"
 
 #include <string.h>
 
-static const struct jbi_rule frame_pointer_rule = {
-    .cfa = {.base = JBI_FP, .offset = 16},
-    .term_count = 2,
-    .terms = {{.target = JBI_PC, .base = JBI_BASE_CFA, .offset = -8, .is_loaded = true},
-              {.target = JBI_FP, .base = JBI_BASE_CFA, .offset = -16, .is_loaded = true}},
-};
+/* A caller that is further away than this is on another stack. */
+#define MAX_FRAME_BYTES (UINT64_C(16) << 20)
 
-static bool read_word(const struct jbi_target *target, uint64_t address, uint64_t *word)
+enum { SMALLEST_PAGE_BYTES = 4096 };
+
+static inline bool read_stack(struct jbi_target *target, uint64_t address, uint64_t *word)
 {
     uint64_t offset = address - target->stack_address;
     if (offset >= target->stack_size || target->stack_size - offset < sizeof *word)
-        return false;
+        return target->read_stack && target->read_stack(target, address, word);
     memcpy(word, target->stack + offset, sizeof *word);
     return true;
 }
 
-static bool evaluate(const struct jbi_target *target, const struct jbi_registers *registers,
-                     uint64_t cfa, struct jbi_term term, uint64_t *value)
+bool jbi_read_stack(struct jbi_target *target, uint64_t address, uint64_t *word)
 {
-    if (term.base != JBI_BASE_CFA && !(registers->known & JBI_BIT(term.base)))
-        return false;
-    *value =
-        (term.base == JBI_BASE_CFA ? cfa : registers->value[term.base]) + (uint64_t)term.offset;
-    if (term.is_loaded && !read_word(target, *value, value))
-        return false;
-    *value += (uint64_t)term.addend;
-    return true;
+    return read_stack(target, address, word);
 }
 
-static bool apply_rule(struct jbi_target *target, const struct jbi_rule *rule,
-                       struct jbi_frame *frame)
+struct evaluated {
+    uint64_t value, slot;
+    bool is_known;
+};
+
+static inline struct evaluated evaluate(struct jbi_target *target,
+                                        const struct jbi_registers *registers, uint64_t cfa,
+                                        struct jbi_term term)
 {
-    const struct jbi_registers *callee = &frame->registers;
-    struct jbi_registers caller = *callee;
-    uint64_t cfa, sp = callee->value[JBI_SP];
-    if (!evaluate(target, callee, 0, rule->cfa, &cfa))
-        return false;
-    caller.value[JBI_SP] = cfa;
-    caller.known = (callee->known & rule->preserved) | JBI_BIT(JBI_SP);
-    for (unsigned i = 0; i < rule->term_count; i++) {
-        struct jbi_term term = rule->terms[i];
-        uint64_t value = 0;
-        if (evaluate(target, callee, cfa, term, &value)) {
-            caller.value[term.target] = value;
-            caller.known |= JBI_BIT(term.target);
-        } else if (term.is_loaded && value && value < sp && term.target != JBI_PC) {
-            /* Tables go on naming a slot after the epilogue has popped it. */
-            caller.known |= callee->known & JBI_BIT(term.target);
-        }
-    }
+    bool is_from_cfa = term.base == JBI_BASE_CFA;
+    if (!is_from_cfa && !(registers->known & JBI_BIT(term.base)))
+        return (struct evaluated){0};
+    uint64_t value = (is_from_cfa ? cfa : registers->value[term.base]) + (uint64_t)term.offset;
+    uint64_t slot = term.is_loaded ? value : 0;
+    bool is_known = !term.is_loaded || read_stack(target, slot, &value);
+    return (struct evaluated){value + (uint64_t)term.addend, slot, is_known};
+}
+
+static enum jbi_step why_unknown(struct evaluated term, uint64_t sp)
+{
+    if (!term.slot)
+        return JBI_LOST;
+    return term.slot - sp < MAX_FRAME_BYTES ? JBI_OFF_STACK : JBI_DEAD_END;
+}
+
+enum jbi_step jbi_apply_rule(struct jbi_target *target, const struct jbi_rule *rule,
+                             struct jbi_frame *frame)
+{
+    if (rule->kind == JBI_RULE_OUTERMOST)
+        return JBI_OUTERMOST;
+    struct jbi_registers *registers = &frame->registers;
+    uint64_t sp = registers->value[JBI_SP];
+    struct evaluated cfa = evaluate(target, registers, 0, rule->cfa);
+    if (!cfa.is_known)
+        return why_unknown(cfa, sp);
+    struct evaluated pc = evaluate(target, registers, cfa.value, rule->terms[0]);
+    if (!pc.is_known)
+        return why_unknown(pc, sp);
     bool is_at_return = rule->kind == JBI_RULE_CALL;
-    if (!(caller.known & JBI_BIT(JBI_PC)) ||
-        caller.value[JBI_SP] < sp + (frame->is_at_return ? sizeof sp : 0) ||
-        !target->is_code(target, caller.value[JBI_PC] - is_at_return))
-        return false;
-    *frame = (struct jbi_frame){caller, is_at_return};
-    return true;
+    if (!pc.value || (is_at_return && cfa.value - sp > MAX_FRAME_BYTES))
+        return JBI_DEAD_END;
+    /* Only a frame that has popped its return address can be empty, so every walk ends. */
+    if ((cfa.value == sp && frame->is_at_return) ||
+        !target->is_code(target, pc.value - is_at_return))
+        return JBI_LOST;
+
+    uint64_t values[JBI_REGISTER_COUNT], known = registers->known & rule->preserved;
+    for (unsigned i = 1; i < rule->term_count; i++) {
+        unsigned number = rule->terms[i].target;
+        struct evaluated saved = evaluate(target, registers, cfa.value, rule->terms[i]);
+        values[i] = saved.is_known ? saved.value : registers->value[number];
+        if (saved.is_known)
+            known |= JBI_BIT(number);
+        else if (saved.slot && saved.slot < sp) /* Tables still name a slot that was popped. */
+            known |= registers->known & JBI_BIT(number);
+    }
+    registers->value[JBI_SP] = cfa.value;
+    for (unsigned i = 1; i < rule->term_count; i++)
+        registers->value[rule->terms[i].target] = values[i];
+    registers->value[JBI_PC] = pc.value;
+    registers->known = known | JBI_BIT(JBI_SP) | JBI_BIT(JBI_PC);
+    frame->pc_slot = pc.slot;
+    frame->is_at_return = is_at_return;
+    return JBI_STEPPED;
 }
 
-enum jbi_step jbi_walk_step(struct jbi_target *target, struct jbi_frame *frame)
+enum jbi_step jbi_step_surely(struct jbi_target *target, struct jbi_frame *frame)
 {
-    const struct jbi_rule *rule = target->find_rule(target, jbi_frame_address(frame));
-    if (rule && rule->kind == JBI_RULE_OUTERMOST)
-        return JBI_AT_ROOT;
-    return apply_rule(target, rule ? rule : &frame_pointer_rule, frame) ? JBI_STEPPED : JBI_CUT;
+    enum jbi_step failure = JBI_LOST;
+    for (unsigned attempt = 0;; attempt++) {
+        struct jbi_candidate candidate = target->find_rule(target, frame, attempt);
+        if (!candidate.rule || candidate.is_guess)
+            return failure;
+        enum jbi_step step = jbi_apply_rule(target, candidate.rule, frame);
+        if (step != JBI_LOST && step != JBI_DEAD_END)
+            return step;
+        failure = step == JBI_DEAD_END ? step : failure;
+    }
+}
+
+size_t jbi_read_code_before(struct jbi_target *target, uint64_t address, uint8_t *code)
+{
+    if (target->read_code(target, address - JBI_LOOK_BEHIND_BYTES, code, JBI_LOOK_BEHIND_BYTES))
+        return JBI_LOOK_BEHIND_BYTES;
+    size_t in_page = address % SMALLEST_PAGE_BYTES; /* The page before may not be mapped. */
+    bool is_read = in_page < JBI_LOOK_BEHIND_BYTES &&
+                   target->read_code(target, address - in_page, code, in_page);
+    return is_read ? in_page : 0;
+}
+
+struct jbi_call jbi_call_before(struct jbi_target *target, uint64_t return_address)
+{
+    uint8_t code[JBI_LOOK_BEHIND_BYTES];
+    size_t size = jbi_read_code_before(target, return_address, code);
+    if (!size)
+        return (struct jbi_call){.is_call = true, .may_be_indirect = true};
+    struct jbi_call call = jbi_arch_call_before(code, size, return_address);
+    if (call.target && !target->is_code(target, call.target))
+        call = (struct jbi_call){call.may_be_indirect, call.may_be_indirect, 0};
+    return call;
 }

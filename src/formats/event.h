@@ -135,7 +135,6 @@ enum stack_root {
 struct stack_event {
     uint32_t parent;
     enum stack_root root;
-    bool is_inferred;
     /* In a caller, the return address minus 1. In a root, the process. */
     uint64_t address;
 };
@@ -143,6 +142,8 @@ struct stack_event {
 struct sample_event {
     uint32_t thread, stack;
     bool is_waiting;
+    /* This many of its outermost frames rest on a guess, or were taken from another moment. */
+    uint32_t inferred_frames;
 };
 
 enum note_level { NOTE_INFO, NOTE_WARNING };

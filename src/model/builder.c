@@ -192,7 +192,6 @@ static void add_stack(struct profile_builder *builder, const struct stack_event 
         .address = stack->address,
         .parent = stack_index(builder, stack->parent),
         .root = (uint8_t)MIN(stack->root, ROOT_OWN_STACK),
-        .is_inferred = stack->is_inferred,
     };
     node.process = node.parent == NO_ID ? process_index(builder, (uint32_t)stack->address)
                                         : builder->naming.stacks.items[node.parent].process;
@@ -211,6 +210,10 @@ static void add_sample(struct profile_builder *builder, const struct event *even
     uint32_t thread = thread_index(builder, event->sample.thread, leaf->process);
     VEC_PUSH(profile->samples,
              (struct sample){event->time_ns, stack, thread, event->sample.is_waiting});
+    if (event->sample.inferred_frames) {
+        VEC_GROW_TO(profile->inferred_frames, profile->samples.count);
+        profile->inferred_frames.items[profile->samples.count - 1] = event->sample.inferred_frames;
+    }
 }
 
 static void add_event(struct event_sink *sink, const struct event *event)

@@ -19,7 +19,6 @@ struct named {
 struct cached_frame {
     uint64_t address;
     uint32_t process;
-    bool is_inferred;
     struct named frame;
 };
 
@@ -82,10 +81,9 @@ static uint32_t native_function(struct namer *namer, const struct code_place *pl
     uint32_t *known = &namer->symbol_functions[symbol - namer->input->symbols.items];
     if (!*known) {
         AUTO(free)
-        char *name =
-            *symbol->name
-                ? demangle_symbol(symbol->name)
-                : xformat("[%.*s+0x%" PRIx64 "]", length, library + is_bracketed, symbol->address);
+        char *name = *symbol->name ? demangle_symbol(symbol->name)
+                                   : xformat("[%.*s+0x%" PRIx64 "]", length, library + is_bracketed,
+                                             symbol->address);
         *known = 1 + add_function(profile, name ? name : symbol->name, library, *symbol->name != 0,
                                   false);
     }
@@ -135,18 +133,17 @@ static struct named name_frame(struct namer *namer, const struct address_stack *
     struct cached_frame *cached =
         &namer->frame_cache[hash_u64(node->address + node->process) % FRAME_CACHE_SIZE];
     if (cached->address == node->address && cached->process == node->process &&
-        cached->is_inferred == node->is_inferred && holds_at(&cached->frame, time_ns))
+        holds_at(&cached->frame, time_ns))
         return cached->frame;
 
     struct profile *profile = namer->profile;
     struct code_place place =
         code_map_find(profile->code_map, node->process, node->address, time_ns);
     struct frame frame = frame_at(namer, &place);
-    frame.is_inferred = node->is_inferred;
     uint32_t index = VEC_INTERN(profile->frames, &namer->frame_index, &frame);
     *cached = (struct cached_frame){node->address,
                                     node->process,
-                                    node->is_inferred,
+
                                     {place.from_ns, place.until_ns, index, place.is_ambiguous}};
     return cached->frame;
 }
@@ -157,9 +154,8 @@ static uint32_t add_stack(struct namer *namer, uint32_t parent, uint32_t frame)
     uint64_t *slot = u64map_slot(&namer->stack_index, key_of_pair(parent, frame));
     if (!*slot) {
         struct stack above = profile->stacks.items[parent];
-        bool has_inferred = above.has_inferred || profile->frames.items[frame].is_inferred;
         *slot = profile->stacks.count;
-        VEC_PUSH(profile->stacks, (struct stack){parent, frame, above.root, has_inferred});
+        VEC_PUSH(profile->stacks, (struct stack){parent, frame, above.depth + 1, above.root});
     }
     return (uint32_t)*slot;
 }
@@ -189,7 +185,7 @@ static const struct named *name_stack(struct namer *namer, uint32_t stack, uint6
 uint64_t name_samples(struct profile *profile, struct naming_input *input)
 {
     for (int root = 0; root < STACK_ROOT_COUNT; root++)
-        VEC_PUSH(profile->stacks, (struct stack){NO_ID, NO_ID, (uint8_t)root, false});
+        VEC_PUSH(profile->stacks, (struct stack){NO_ID, NO_ID, 0, (uint32_t)root});
     VEC_SORT(input->symbols, by_module_and_address);
     AUTO(free) struct named *stacks = xcalloc(input->stacks.count, sizeof *stacks);
     AUTO(free) struct cached_frame *frame_cache = xcalloc(FRAME_CACHE_SIZE, sizeof *frame_cache);

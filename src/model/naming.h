@@ -9,7 +9,6 @@ struct address_stack {
     uint32_t parent; /* NO_ID in a root. */
     uint32_t process;
     uint8_t root; /* enum stack_root */
-    bool is_inferred;
 };
 
 struct naming_input {

@@ -16,6 +16,7 @@ void profile_close(struct profile *profile)
     VEC_FREE(profile->frames);
     VEC_FREE(profile->stacks);
     VEC_FREE(profile->samples);
+    VEC_FREE(profile->inferred_frames);
     VEC_FREE(profile->notes);
     string_pool_free(&profile->strings);
     u64map_free(&profile->function_index);

@@ -64,16 +64,16 @@ struct frame {
     const char *tier; /* Interned. */
     uint64_t offset;  /* Into `code`; else the module's own address; else the process's. */
     uint32_t function, code;
-    uint32_t line; /* In the function's file, or 0. */
-    uint32_t is_inferred;
+    uint32_t line;   /* In the function's file, or 0. */
+    uint32_t unused; /* Frames are compared by their bytes, so they must have no padding. */
 };
 
 /* A node of the tree of all stacks. A parent comes before its children. The first three nodes are
  * the roots, numbered by enum stack_root; they have neither parent nor frame. */
 struct stack {
     uint32_t parent, frame;
-    uint8_t root;      /* enum stack_root */
-    bool has_inferred; /* This frame or one of its callers is inferred. */
+    uint32_t depth : 30; /* Its number of frames. */
+    uint32_t root : 2;   /* enum stack_root */
 };
 
 enum { STACK_ROOT_COUNT = 3 };
@@ -104,7 +104,8 @@ struct profile {
     VEC(struct function) functions;
     VEC(struct frame) frames;
     VEC(struct stack) stacks;
-    VEC(struct sample) samples; /* In order of time within each thread. */
+    VEC(struct sample) samples;    /* In order of time within each thread. */
+    VEC(uint32_t) inferred_frames; /* See sample_event. For each sample up to the last with any. */
     VEC(struct note) notes;
 
     struct code_map *code_map; /* Where each body was, and when. */

@@ -51,8 +51,11 @@ static void follow(struct recorded_process *process, struct follower_options opt
     struct follower *follower = follower_new(&options);
     VEC_PUSH(process->announcements.followers, follower);
     /* At once, so that neither the program nor a crash of ours gets to see it. */
-    if (was_written_for_us(process, options.kind, options.path))
+    if (was_written_for_us(process, options.kind, options.path)) {
         follower_consume(follower, location);
+        if (process->runtime && process->runtime->side_effect)
+            session_note(process->session, NOTE_INFO, "%s", process->runtime->side_effect);
+    }
     follower_poll(follower);
 }
 

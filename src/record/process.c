@@ -4,7 +4,6 @@
 #include "record/arch.h"
 
 #include <stdio.h>
-#include <sys/uio.h>
 
 enum {
     GRANULE_BYTES = 256,
@@ -28,9 +27,9 @@ static void save_code(struct recorded_process *process, struct live_code *code,
     AUTO(free) uint8_t *copy = NULL;
     code->was_sampled = true;
     if (!bytes && code->size <= MAX_SAVED_CODE_BYTES) {
-        struct iovec to = {copy = xmalloc(code->size), code->size};
-        struct iovec from = {(void *)code->address, code->size};
-        if (process_vm_readv(process->pid, &to, 1, &from, 1, 0) == (ssize_t)code->size)
+        struct target_memory *memory = &process->memory.memory;
+        copy = xmalloc(code->size);
+        if (memory->read(memory, code->address, copy, code->size) == code->size)
             bytes = copy;
     }
     if (bytes && code->size <= MAX_SAVED_CODE_BYTES)
@@ -43,6 +42,8 @@ static void on_new_address(struct unwind_listener *listener, uint64_t address, u
 {
     struct recorded_process *process = CONTAINER_OF(listener, struct recorded_process, listener);
     const struct mapping *mapping = address_space_mapping_at(&process->space, address);
+    if (!mapping)
+        return;
     session_report_native(process->session, mapping->binary,
                           mapping_module_address(mapping, address));
     report_mapping(process, mapping);
@@ -91,14 +92,6 @@ void process_report_kernel(struct recorded_process *process, uint64_t address)
                                               .module_address = arch_kernel_start});
 }
 
-static void recognise_runtime(struct recorded_process *process, const char *path)
-{
-    if (process->runtime || !(process->runtime = runtime_of_binary(path)))
-        return;
-    if (process->runtime->side_effect)
-        session_note(process->session, NOTE_INFO, "%s", process->runtime->side_effect);
-}
-
 void process_map(struct recorded_process *process, const struct observation *seen)
 {
     const struct observed_mapping *observed = &seen->mapping;
@@ -118,8 +111,8 @@ void process_map(struct recorded_process *process, const struct observation *see
                                    &mapping.module_address);
     if (mapping.binary->kind == MODULE_MEMORY)
         process->has_generated_code = true;
-    else
-        recognise_runtime(process, observed->file.path);
+    else if (!process->runtime)
+        process->runtime = runtime_of_binary(observed->file.path);
     address_space_map(&process->space, mapping);
 }
 
@@ -151,9 +144,10 @@ struct recorded_process *process_new(struct session *session, const struct obser
         .start_ns = birth->time_ns,
         .identity = {birth->pid, before ? before->identity.uid : geteuid()},
         .root = before ? (struct proc_root *)shared_hold((struct shared *)before->root) : NULL,
+        .memory = process_memory_of(birth->pid),
         .listener = {on_new_address},
     };
-    process->unwinder = unwinder_new(&process->space, &process->listener);
+    process->unwinder = unwinder_new(&process->space, &process->memory.memory, &process->listener);
     if (before && birth->kind == OBSERVED_FORK) {
         process->forked_from = (struct recorded_process *)shared_hold(&before->shared);
         process->runtime = before->runtime;

@@ -26,6 +26,7 @@ struct recorded_process {
     struct proc_root *root;
 
     struct address_space space;
+    struct process_memory memory;
     struct unwinder *unwinder;
     struct unwind_listener listener;
     struct announcements announcements;

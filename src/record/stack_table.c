@@ -5,12 +5,12 @@ enum { MAX_STACKS = 300000 };
 
 struct known_stack {
     uint64_t address;
-    uint32_t parent, traits;
+    uint32_t parent, root;
 };
 
 uint32_t stack_table_add(struct stack_table *table, struct stack_event stack, bool *is_new)
 {
-    struct known_stack wanted = {stack.address, stack.parent, stack.root << 1 | stack.is_inferred};
+    struct known_stack wanted = {stack.address, stack.parent, stack.root};
     size_t known = table->stacks.count;
     uint32_t number = 1 + VEC_INTERN(table->stacks, &table->index, &wanted);
     if (number > known)

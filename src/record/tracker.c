@@ -9,6 +9,8 @@ struct recorded_thread {
     int tid;
     uint32_t id; /* NO_ID until it has a sample. */
     char name[THREAD_NAME_BYTES];
+    struct thread_history history; /* Its frames are tagged with the numbers of their stacks... */
+    uint64_t stack_era;            /* ...in this era of the table. */
 };
 
 struct tracker {
@@ -16,8 +18,7 @@ struct tracker {
     struct observations *queue;
     struct u64map processes, threads; /* The live ones, by pid and by tid. */
     struct stack_table stacks;
-    struct unwound_stack unwound;
-    uint64_t round;
+    uint64_t round, stack_era;
 };
 
 struct tracker *tracker_new(struct event_sink *sink, const struct hints *hints,
@@ -44,6 +45,7 @@ static void remove_thread(struct tracker *tracker, struct recorded_thread *threa
 {
     thread->process->thread_count--;
     u64map_remove(&tracker->threads, (uint64_t)thread->tid);
+    thread_history_free(&thread->history);
     free(thread);
 }
 
@@ -72,7 +74,7 @@ static struct recorded_thread *add_thread(struct tracker *tracker, struct record
     if (thread) /* We missed its end. */
         remove_thread(tracker, thread);
     thread = xmalloc(sizeof *thread);
-    *thread = (struct recorded_thread){process, tid, NO_ID, ""};
+    *thread = (struct recorded_thread){.process = process, .tid = tid, .id = NO_ID};
     memcpy(thread->name, name, sizeof thread->name);
     process->thread_count++;
     u64map_set_pointer(&tracker->threads, (uint64_t)tid, thread);
@@ -113,30 +115,35 @@ static void report_thread(struct tracker *tracker, const struct recorded_thread 
          .thread = {thread->id, thread->process->id, (uint32_t)thread->tid, thread->name});
 }
 
-static uint32_t add_user_frames(struct tracker *tracker, struct recorded_process *process,
-                                const struct observed_sample *sample)
+static struct unwound_stack unwind(struct recorded_thread *thread,
+                                   const struct observed_sample *sample)
 {
-    struct unwound_stack *unwound = &tracker->unwound;
     const struct jbi_registers *registers = &sample->user.registers;
     /* In the midst of an exec or an exit, the kernel's frames are all that a thread has. */
     if (sample->kernel_frame_count &&
         (!registers->known ||
-         !address_space_mapping_at(&process->space, registers->value[JBI_PC]))) {
-        unwound->frames.count = 0;
-        unwound->root = ROOT_THREAD;
-    } else {
-        unwinder_walk(process->unwinder, &sample->user, unwound);
-    }
-    uint32_t stack =
-        stack_table_add(&tracker->stacks,
-                        (struct stack_event){.root = unwound->root, .address = process->id}, NULL);
-    for (size_t i = unwound->frames.count; i-- > 0;) {
-        struct unwound_frame frame = unwound->frames.items[i];
-        stack = stack_table_add(&tracker->stacks,
-                                (struct stack_event){.parent = stack,
-                                                     .is_inferred = frame.is_inferred,
-                                                     .address = frame.address},
-                                NULL);
+         !address_space_mapping_at(&thread->process->space, registers->value[JBI_PC])))
+        return (struct unwound_stack){.root = ROOT_THREAD};
+    return unwinder_walk(thread->process->unwinder, &thread->history, &sample->user);
+}
+
+static uint32_t add_user_frames(struct tracker *tracker, struct recorded_thread *thread,
+                                const struct unwound_stack *unwound)
+{
+    if (thread->stack_era != tracker->stack_era)
+        thread_history_drop_tags(&thread->history);
+    thread->stack_era = tracker->stack_era;
+    size_t known = unwound->count;
+    while (known && !unwound_frame_at(unwound, known - 1)->tag)
+        known--;
+    struct stack_event root = {.root = unwound->root, .address = thread->process->id};
+    uint32_t stack = known ? unwound_frame_at(unwound, known - 1)->tag
+                           : stack_table_add(&tracker->stacks, root, NULL);
+    for (; known < unwound->count; known++) {
+        struct unwound_frame *frame = unwound_frame_at(unwound, known);
+        frame->tag = stack =
+            stack_table_add(&tracker->stacks,
+                            (struct stack_event){.parent = stack, .address = frame->address}, NULL);
     }
     return stack;
 }
@@ -149,8 +156,9 @@ static void add_sample(struct tracker *tracker, const struct observation *seen)
         report_thread(tracker, thread);
     }
     const struct observed_sample *sample = &seen->sample;
-    stack_table_trim(&tracker->stacks);
-    uint32_t stack = add_user_frames(tracker, thread->process, sample);
+    tracker->stack_era += stack_table_trim(&tracker->stacks);
+    struct unwound_stack unwound = unwind(thread, sample);
+    uint32_t stack = add_user_frames(tracker, thread, &unwound);
     for (size_t i = sample->kernel_frame_count; i-- > 0;) {
         struct stack_event frame = {.parent = stack, .address = sample->kernel_frames[i] - (i > 0)};
         bool is_new;
@@ -158,7 +166,8 @@ static void add_sample(struct tracker *tracker, const struct observation *seen)
         if (is_new)
             process_report_kernel(thread->process, frame.address);
     }
-    EMIT(tracker->session.sink, EVENT_SAMPLE, seen->time_ns, .sample = {thread->id, stack, false});
+    EMIT(tracker->session.sink, EVENT_SAMPLE, seen->time_ns,
+         .sample = {thread->id, stack, false, (uint32_t)unwound.inferred_count});
 }
 
 static void add_fork(struct tracker *tracker, const struct observation *seen)
@@ -267,7 +276,6 @@ void tracker_finish(struct tracker *tracker)
     u64map_free(&tracker->processes);
     u64map_free(&tracker->threads);
     stack_table_free(&tracker->stacks);
-    VEC_FREE(tracker->unwound.frames);
     session_free(&tracker->session);
     free(tracker);
 }

@@ -35,9 +35,9 @@ char *report_summary(const struct selection *selection)
         fprintf(line, ", %s named, %s whole stacks",
                 figure_percent(selection->named_count, count).text,
                 figure_percent(selection->whole_count, count).text);
-    if (selection->inferred_count)
-        fprintf(line, ", %s with inferred frames",
-                figure_percent(selection->inferred_count, count).text);
+    if (selection->inferred_frame_count)
+        fprintf(line, ", %s of frames inferred",
+                figure_percent(selection->inferred_frame_count, selection->frame_count).text);
     if (profile->lost_samples)
         fprintf(line, ", %s lost", figure_count(profile->lost_samples).text);
     fclose(line);
@@ -79,6 +79,8 @@ struct json_rows view_begin_json(const struct selection *selection, const char *
     json_put(header, "named_samples", json_count(selection->named_count));
     json_put(header, "whole_samples", json_count(selection->whole_count));
     json_put(header, "inferred_samples", json_count(selection->inferred_count));
+    json_put(header, "frames", json_count(selection->frame_count));
+    json_put(header, "inferred_frames", json_count(selection->inferred_frame_count));
     json_put(header, "base_samples", json_count(selection->base_count));
     json_put(header, "recorded_samples", json_count(profile->samples.count));
     json_put(header, "lost_samples", json_count(profile->lost_samples));

@@ -81,6 +81,11 @@ static void count_samples(struct selection *selection, const struct sample_filte
         bool is_kept = !keeps_stack || keeps_stack[sample->stack];
         self[sample->stack] += is_kept;
         by_thread[sample->thread] += is_kept;
+        size_t index = (size_t)(sample - profile->samples.items);
+        if (is_kept && index < profile->inferred_frames.count) {
+            selection->inferred_count += profile->inferred_frames.items[index] > 0;
+            selection->inferred_frame_count += profile->inferred_frames.items[index];
+        }
     }
     selection->base_count = base_count;
 }
@@ -99,7 +104,7 @@ static void add_up(struct selection *selection)
         if (profile->functions.items[stack_function(profile, i)].is_named)
             selection->named_count += self;
         selection->whole_count += stack->root != ROOT_CUT ? self : 0;
-        selection->inferred_count += stack->has_inferred ? self : 0;
+        selection->frame_count += self * stack->depth;
     }
 }
 

@@ -20,6 +20,7 @@ struct selection {
     uint64_t count;
     uint64_t base_count; /* Before the filter by name. Percentages are of this. */
     uint64_t named_count, whole_count, inferred_count;
+    uint64_t frame_count, inferred_frame_count; /* Over all their stacks. */
 };
 
 /* Fails if the profile has samples and the filter keeps none. */

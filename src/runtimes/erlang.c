@@ -108,6 +108,6 @@ const struct runtime erlang_runtime = {
     .parse_name = parse_name,
     .add_hints = add_hints,
     .wrote_for_us = wrote_for_us,
-    .side_effect = "+JPperf made Erlang's code writable and executable at once (no W^X)",
+    .side_effect = "+JPperf makes Erlang's code writable and executable at once (no W^X)",
     .how_to_get_names = "To get names, start it with ERL_FLAGS='+JPperf true'.",
 };

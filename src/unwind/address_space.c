@@ -105,11 +105,15 @@ struct live_code *address_space_change_code(struct address_space *space, const s
     }
     const struct code_load_event *load = &event->load;
     const struct code_unwind_table *table = &load->unwind_table;
+    const struct range *old = range_map_next(&space->code, load->address);
+    bool overlaps = old && (old->start <= load->address || old->start - load->address < load->size);
     return place_code(space,
                       (struct live_code){
                           .address = load->address,
                           .size = MIN(load->size, UINT64_MAX - load->address),
                           .time_ns = event->time_ns,
+                          .is_dated = !load->is_undated,
+                          .has_replaced_code = overlaps,
                           .unwind_table = {table->eh_frame, table->size, table->address, false},
                       },
                       load->bytes);

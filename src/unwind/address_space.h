@@ -18,6 +18,8 @@ struct live_code {
     uint64_t moved_by;
     uint8_t *bytes; /* As announced, while they are kept. */
     bool was_sampled;
+    bool is_dated; /* It came at exactly `time_ns`. */
+    bool has_replaced_code;
 };
 
 /* A zeroed one is empty. */

@@ -1,150 +1,306 @@
 #include "unwind/unwinder.h"
 
-#include "lib/unwind/walk.h"
+#include "base/clock.h"
+#include "unwind/history.h"
+#include "unwind/sites.h"
 
 enum {
-    MAX_SITES = 1 << 18,
-    ENTRY_CODE_BYTES = 96, /* A program's entry point makes its last call within this many. */
+    MAX_FRAMES = 1 << 20,
+    OVERLAP_FRAMES = 16, /* So many must be in place before the live stack may continue a sample. */
 };
 
-#define NO_RULE UINT32_MAX
+#define THREAD_STACK_BYTES (UINT64_C(8) << 20)
 
-/* What is known of one address. */
-struct site {
-    uint64_t version; /* Of the address space, when this was last checked. */
-    struct mapping *mapping;
-    struct live_code *code;
-    uint32_t rule;
-    bool has_rule, was_reported;
-};
+/* For so long, outer frames that the process once had may stand in for ones that it has lost. */
+#define MEMORY_SPAN_NS (250 * NS_PER_MS)
 
 struct unwinder {
-    struct jbi_target target;
-    struct address_space *space;
+    struct sites sites;
     struct unwind_listener *listener;
-    VEC(struct site) sites;
-    VEC(struct jbi_rule) rules;
-    struct u64map site_index, rule_index;
+    struct stack_window window;
+    bool may_read_target;
+    struct frame_list inner; /* Innermost first. */
 };
 
-static void release_site(struct site *site)
-{
-    shared_release((struct shared *)site->mapping);
-    shared_release((struct shared *)site->code);
-}
+/* The walk of one snapshot. */
+struct walk {
+    struct unwinder *unwinder;
+    struct thread_history *history;
+    const struct thread_snapshot *snapshot;
+    struct jbi_frame frame;
+    size_t meeting_limit;
+    bool has_met;
+    struct meeting meeting;
+    /* How many frames there were before the first scan, or 0; and how they end without it. */
+    size_t before_scan;
+    enum stack_root root, root_before_scan;
+};
 
-static void forget_sites(struct unwinder *unwinder)
-{
-    VEC_FOR (site, unwinder->sites)
-        release_site(site);
-    VEC_FREE(unwinder->sites);
-    VEC_FREE(unwinder->rules);
-    u64map_free(&unwinder->site_index);
-    u64map_free(&unwinder->rule_index);
-}
-
-/* NULL if there is no code at the address. Valid until the next call. */
-static struct site *site_at(struct unwinder *unwinder, uint64_t address)
-{
-    uint64_t index = u64map_get(&unwinder->site_index, address);
-    struct site *site = index ? &unwinder->sites.items[index - 1] : NULL;
-    if (site && site->version == unwinder->space->version)
-        return site;
-    struct mapping *mapping = address_space_mapping_at(unwinder->space, address);
-    if (!mapping)
-        return NULL;
-    if (!site) {
-        VEC_PUSH(unwinder->sites, (struct site){0});
-        *u64map_slot(&unwinder->site_index, address) = unwinder->sites.count;
-        site = &unwinder->sites.items[unwinder->sites.count - 1];
-    }
-    struct live_code *code = address_space_code_at(unwinder->space, address);
-    if (site->mapping != mapping || site->code != code) {
-        release_site(site);
-        *site = (struct site){.mapping = mapping, .code = code};
-        shared_hold((struct shared *)mapping);
-        shared_hold((struct shared *)code);
-    }
-    site->version = unwinder->space->version;
-    return site;
-}
-
-static bool read_tables(const struct site *site, uint64_t address, struct jbi_rule *rule)
-{
-    struct jbi_fde fde;
-    struct binary *binary = site->mapping->binary;
-    uint64_t own_address = mapping_module_address(site->mapping, address);
-    if (binary_find_fde(binary, own_address, &fde))
-        return jbi_cfi_rule(&fde, own_address, rule);
-    if (binary->elf && own_address - elf_file_entry_point(binary->elf) < ENTRY_CODE_BYTES &&
-        elf_file_entry_point(binary->elf)) {
-        *rule = (struct jbi_rule){.kind = JBI_RULE_OUTERMOST};
-        return true;
-    }
-    uint64_t announced_address = site->code ? address - site->code->moved_by : 0;
-    return site->code && jbi_cfi_scan(&site->code->unwind_table, announced_address, &fde) &&
-           jbi_cfi_rule(&fde, announced_address, rule);
-}
-
-static const struct jbi_rule *find_rule(struct jbi_target *target, uint64_t address)
+static bool read_stack(struct jbi_target *target, uint64_t address, uint64_t *word)
 {
     struct unwinder *unwinder = (struct unwinder *)target;
-    struct site *site = site_at(unwinder, address);
-    if (site && !site->has_rule) {
-        struct jbi_rule rule;
-        site->has_rule = true;
-        site->rule = read_tables(site, address, &rule)
-                         ? VEC_INTERN(unwinder->rules, &unwinder->rule_index, &rule)
-                         : NO_RULE;
-    }
-    return site && site->rule != NO_RULE ? &unwinder->rules.items[site->rule] : NULL;
+    return unwinder->may_read_target && stack_window_read(&unwinder->window, address, word);
 }
 
-static bool is_code(struct jbi_target *target, uint64_t address)
-{
-    return site_at((struct unwinder *)target, address) != NULL;
-}
-
-struct unwinder *unwinder_new(struct address_space *space, struct unwind_listener *listener)
+struct unwinder *unwinder_new(const struct address_space *space, struct target_memory *memory,
+                              struct unwind_listener *listener)
 {
     struct unwinder *unwinder = xcalloc(1, sizeof *unwinder);
-    unwinder->target = (struct jbi_target){.is_code = is_code, .find_rule = find_rule};
-    unwinder->space = space;
+    sites_init(&unwinder->sites, space, memory);
+    unwinder->sites.target.read_stack = read_stack;
     unwinder->listener = listener;
+    unwinder->window.memory = memory;
     return unwinder;
 }
 
 void unwinder_free(struct unwinder *unwinder)
 {
-    if (unwinder)
-        forget_sites(unwinder);
+    if (!unwinder)
+        return;
+    sites_clear(&unwinder->sites);
+    stack_window_free(&unwinder->window);
+    VEC_FREE(unwinder->inner.frames);
     free(unwinder);
 }
 
-void unwinder_walk(struct unwinder *unwinder, const struct thread_snapshot *snapshot,
-                   struct unwound_stack *stack)
+static struct unwound_frame *last_frame(const struct walk *walk)
 {
-    if (unwinder->sites.count > MAX_SITES)
-        forget_sites(unwinder);
-    unwinder->target.stack = snapshot->stack;
-    unwinder->target.stack_size = snapshot->stack_size;
-    unwinder->target.stack_address = snapshot->registers.value[JBI_SP];
-    struct jbi_frame frame = {.registers = snapshot->registers};
-    enum jbi_step step = JBI_STEPPED;
-    for (stack->frames.count = 0; step == JBI_STEPPED;) {
-        uint64_t address = jbi_frame_address(&frame), pc = frame.registers.value[JBI_PC];
-        step = stack->frames.count > snapshot->stack_size
-                   ? JBI_CUT
-                   : jbi_walk_step(&unwinder->target, &frame);
-        /* Nothing called a signal trampoline, so its return address is its first instruction. */
-        if (step == JBI_STEPPED && !frame.is_at_return)
-            address = pc;
-        VEC_PUSH(stack->frames, (struct unwound_frame){.address = address});
-        struct site *site = site_at(unwinder, address);
-        if (site && !site->was_reported) {
-            site->was_reported = true;
-            unwinder->listener->on_new_address(unwinder->listener, address, snapshot->time_ns);
+    return &walk->unwinder->inner.frames.items[walk->unwinder->inner.frames.count - 1];
+}
+
+static void add_frame(struct walk *walk, bool is_guess)
+{
+    const struct jbi_frame *frame = &walk->frame;
+    /* Nothing called a signal trampoline, so its return address is its first instruction. */
+    if (!frame->is_at_return && walk->unwinder->inner.frames.count)
+        last_frame(walk)->address = last_frame(walk)->pc;
+    VEC_PUSH(walk->unwinder->inner.frames,
+             (struct unwound_frame){jbi_frame_address(frame), frame->registers.value[JBI_SP],
+                                    frame->registers.value[JBI_PC], frame->pc_slot, 0, is_guess});
+}
+
+static bool is_on_threads_stack(const struct walk *walk)
+{
+    return walk->history->home_sp - walk->frame.registers.value[JBI_SP] < THREAD_STACK_BYTES;
+}
+
+/* A stack that a runtime made ends in a null address, a switch to another stack, or a return
+ * address that was planted and not pushed by a call. */
+static bool is_at_own_entry(struct walk *walk, enum jbi_step failure)
+{
+    struct jbi_target *target = &walk->unwinder->sites.target;
+    return !is_on_threads_stack(walk) &&
+           (failure == JBI_DEAD_END ||
+            (walk->frame.is_at_return &&
+             !jbi_call_before(target, walk->frame.registers.value[JBI_PC]).is_call));
+}
+
+static enum jbi_step step_unsurely(struct walk *walk, enum jbi_step failure)
+{
+    struct jbi_target *target = &walk->unwinder->sites.target;
+    enum jbi_step step = jbi_step_by_guess(target, &walk->frame);
+    if (step == JBI_GUESSED)
+        return step;
+    enum stack_root root = is_at_own_entry(walk, failure) ? ROOT_OWN_STACK : ROOT_CUT;
+    bool is_surely_own = root == ROOT_OWN_STACK && walk->history->home_sp;
+    if (is_surely_own || jbi_step_by_scan(target, &walk->frame) != JBI_SCANNED) {
+        walk->root = root;
+        return root == ROOT_CUT ? step : JBI_LOST;
+    }
+    if (!walk->before_scan) {
+        walk->before_scan = walk->unwinder->inner.frames.count;
+        walk->root_before_scan = root;
+    }
+    return JBI_SCANNED;
+}
+
+/* Goes on until it meets the known stack, or for the reason that it returns. */
+static enum jbi_step walk_on(struct walk *walk)
+{
+    struct sites *sites = &walk->unwinder->sites;
+    while (walk->unwinder->inner.frames.count < MAX_FRAMES) {
+        sites->met_changed_code = false;
+        enum jbi_step step = jbi_step_surely(&sites->target, &walk->frame);
+        if ((step == JBI_LOST || step == JBI_DEAD_END) && !sites->met_changed_code)
+            step = step_unsurely(walk, step);
+        if (step == JBI_OUTERMOST)
+            walk->root = sites_is_thread_entry(sites, &walk->frame) ? ROOT_THREAD : ROOT_OWN_STACK;
+        if (step != JBI_STEPPED && step != JBI_GUESSED && step != JBI_SCANNED)
+            return step;
+        add_frame(walk, step != JBI_STEPPED);
+        walk->has_met =
+            walk->meeting_limit && history_meet(walk->history, walk->snapshot, last_frame(walk),
+                                                &walk->meeting_limit, &walk->meeting);
+        if (walk->has_met) {
+            walk->root = walk->history->root;
+            return step;
         }
     }
-    stack->root = step == JBI_AT_ROOT ? ROOT_THREAD : ROOT_CUT;
+    return JBI_LOST;
+}
+
+/* Continues a walk that has run off its copy, in the stack as the process has it now. */
+static bool walk_on_in_process(struct walk *walk)
+{
+    struct unwinder *unwinder = walk->unwinder;
+    struct frame_list *inner = &unwinder->inner;
+    size_t copied = inner->frames.count, overlap = MIN(copied, OVERLAP_FRAMES);
+    struct jbi_frame last_copied = walk->frame;
+    stack_window_drop(&unwinder->window);
+    if (!stack_window_holds(&unwinder->window, inner->frames.items + copied - overlap, overlap))
+        return false;
+
+    unwinder->may_read_target = true;
+    walk->meeting_limit = 0;
+    walk_on(walk);
+    bool is_sound = walk->root != ROOT_CUT && inner->frames.count > copied &&
+                    (!walk->before_scan || walk->root == ROOT_THREAD);
+    struct jbi_frame caller = last_copied;
+    struct jbi_target *target = &unwinder->sites.target;
+    if (is_sound && jbi_step_surely(target, &caller) == JBI_STEPPED && caller.is_at_return)
+        is_sound = jbi_can_have_called(target, &last_copied, &caller, false);
+    unwinder->may_read_target = false;
+    if (!is_sound) {
+        inner->frames.count = copied;
+        walk->root = ROOT_CUT;
+    }
+    return is_sound;
+}
+
+static struct unwound_stack stack_of(const struct walk *walk)
+{
+    size_t shared = walk->has_met ? walk->meeting.shared : 0;
+    return (struct unwound_stack){
+        .count = shared + walk->unwinder->inner.frames.count,
+        .root = walk->root,
+        .inferred_count = walk->has_met ? walk->meeting.unproven : 0,
+        .outer = walk->history->known.frames.items,
+        .inner = walk->unwinder->inner.frames.items,
+        .outer_count = shared,
+    };
+}
+
+static struct unwound_stack cut_to(struct walk *walk, size_t count, enum stack_root root)
+{
+    walk->unwinder->inner.frames.count = MIN(walk->unwinder->inner.frames.count, count);
+    walk->has_met = false;
+    walk->root = root;
+    return stack_of(walk);
+}
+
+static void report_frames(struct unwinder *unwinder, const struct unwound_frame *frames,
+                          size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if ((!i || frames[i].address != frames[i - 1].address) &&
+            sites_take_news(&unwinder->sites, frames[i].address) && unwinder->listener)
+            unwinder->listener->on_new_address(unwinder->listener, frames[i].address,
+                                               unwinder->sites.code.time_ns);
+}
+
+static bool has_known_outer_frames(const struct walk *walk, const struct unwound_stack *stack,
+                                   size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (i == stack->count ||
+            unwound_frame_at(stack, i)->pc != walk->history->known.frames.items[i].pc)
+            return false;
+    return true;
+}
+
+/* The copy of the stack is too short. The rest comes from the known stack, if the process still has
+ * it, or else from the process. Where the two disagree, the sample may have had either. */
+static struct unwound_stack complete(struct walk *walk)
+{
+    struct thread_history *history = walk->history;
+    struct frame_list *inner = &walk->unwinder->inner;
+    uint64_t time_ns = walk->snapshot->time_ns;
+    const struct walk met = *walk;
+    size_t frames_at_meeting = inner->frames.count;
+    bool is_confirmed = met.has_met && history_confirm(history, &walk->unwinder->window,
+                                                       met.meeting.unproven, time_ns);
+    if (is_confirmed && time_ns > history->doubt_until_ns)
+        return stack_of(walk);
+    if (met.has_met) {
+        walk->has_met = false;
+        walk->meeting_limit = 0;
+        walk->root = ROOT_CUT;
+        if (walk_on(walk) != JBI_OFF_STACK)
+            return stack_of(walk);
+    }
+
+    size_t copied = inner->frames.count;
+    if (!is_confirmed && walk_on_in_process(walk)) {
+        struct unwound_stack stack = stack_of(walk);
+        stack.inferred_count = stack.count - copied;
+        if (met.has_met && !has_known_outer_frames(walk, &stack, met.meeting.unproven))
+            history_contradict(history);
+        report_frames(walk->unwinder, inner->frames.items, inner->frames.count);
+        history_remember(history, &stack);
+        history->confirmed_count = stack.outer_count;
+        history->confirmed_ns = now_ns();
+        if (time_ns > history->doubt_until_ns)
+            return stack;
+    } else if (met.has_met && time_ns > history->doubt_until_ns &&
+               time_ns < history->whole_ns + MEMORY_SPAN_NS) {
+        inner->frames.count = frames_at_meeting;
+        *walk = met;
+        return stack_of(walk);
+    }
+    return cut_to(walk, copied, ROOT_CUT);
+}
+
+/* Other code may have come to an address of the known stack. */
+static void review_history(struct unwinder *unwinder, struct thread_history *history)
+{
+    struct sites *sites = &unwinder->sites;
+    if (history->space_version != sites->code.space->version)
+        report_frames(unwinder, history->known.frames.items, history->known.frames.count);
+    history->space_version = sites->code.space->version;
+}
+
+static size_t count_inferred(const struct unwound_stack *stack)
+{
+    size_t count = stack->count;
+    while (count > stack->inferred_count && !unwound_frame_at(stack, count - 1)->is_guess)
+        count--;
+    return count;
+}
+
+struct unwound_stack unwinder_walk(struct unwinder *unwinder, struct thread_history *history,
+                                   const struct thread_snapshot *snapshot)
+{
+    struct jbi_target *target = &unwinder->sites.target;
+    sites_begin(&unwinder->sites, snapshot->time_ns);
+    target->stack = snapshot->stack;
+    target->stack_size = snapshot->stack_size;
+    target->stack_address = snapshot->registers.value[JBI_SP];
+    bool is_frozen = unwinder->may_read_target = unwinder->window.memory->is_frozen;
+    stack_window_drop(&unwinder->window);
+    review_history(unwinder, history);
+
+    struct walk walk = {unwinder,
+                        history,
+                        snapshot,
+                        .frame.registers = snapshot->registers,
+                        .meeting_limit = is_frozen ? 0 : SIZE_MAX,
+                        .root = ROOT_CUT};
+    unwinder->inner.frames.count = 0;
+    add_frame(&walk, false);
+    enum jbi_step end = snapshot->registers.known & JBI_BIT(JBI_SP) ? walk_on(&walk) : JBI_LOST;
+    bool is_short = walk.has_met ? walk.meeting.unproven > 0 : end == JBI_OFF_STACK && !is_frozen;
+    struct unwound_stack stack = is_short ? complete(&walk) : stack_of(&walk);
+    if (walk.before_scan && stack.root != ROOT_THREAD)
+        stack = cut_to(&walk, walk.before_scan, walk.root_before_scan);
+
+    report_frames(unwinder, unwinder->inner.frames.items, unwinder->inner.frames.count);
+    stack.inferred_count = count_inferred(&stack);
+    if (stack.root == ROOT_THREAD)
+        history->home_sp = unwound_frame_at(&stack, 0)->sp;
+    if (stack.root != ROOT_CUT && !is_short)
+        history->whole_ns = snapshot->time_ns;
+    history->whole_ns = MAX(history->whole_ns, history->confirmed_ns);
+    if (stack.root != ROOT_CUT && stack.outer_count < stack.count)
+        history_remember(history, &stack);
+    return stack;
 }

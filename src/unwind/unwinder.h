@@ -1,25 +1,64 @@
-/* Unwinds the stacks of one process, and remembers the rule that it found for each address. */
+/* Unwinds the stacks of one process. */
 #pragma once
 
+#include "lib/unwind/arch.h"
 #include "unwind/address_space.h"
+#include "unwind/target_memory.h"
 
 /* A thread's registers and the top of its stack, at one moment. */
 struct thread_snapshot {
     struct jbi_registers registers;
-    const uint8_t *stack; /* From the stack pointer up. */
+    const uint8_t *stack; /* From the stack pointer up. The rest is read from the target. */
     size_t stack_size;
     uint64_t time_ns;
 };
 
 struct unwound_frame {
     uint64_t address; /* As in stack_event. */
-    bool is_inferred;
+    uint64_t sp, pc, pc_slot;
+    /* The caller's to set. It stays with the frame for as long as all outer frames are the same,
+     * and is 0 in a new one. */
+    uint32_t tag;
+    bool is_guess;
 };
 
-struct unwound_stack {
-    VEC(struct unwound_frame) frames; /* Innermost first. */
-    enum stack_root root;
+struct frame_list {
+    VEC(struct unwound_frame) frames;
 };
+
+/* What is remembered of one thread from walk to walk. A zeroed one knows nothing. */
+struct thread_history {
+    struct frame_list known; /* An earlier stack that was whole, outermost first. */
+    enum stack_root root;
+    uint64_t space_version;
+    uint64_t home_sp; /* At the thread's entry, or 0. */
+    /* The outermost `confirmed_count` known frames were in the process at that time. */
+    size_t confirmed_count;
+    uint64_t confirmed_ns;
+    uint64_t whole_ns; /* When its outer frames were last seen, in a sample or in the process. */
+    uint64_t contradicted_ns, doubt_until_ns;
+};
+
+void thread_history_drop_tags(struct thread_history *history);
+void thread_history_free(struct thread_history *history);
+
+/* Valid until the next walk. Use unwound_frame_at. */
+struct unwound_stack {
+    size_t count;
+    enum stack_root root;
+    /* This many of the outermost frames rest on a guess, or are from another moment. */
+    size_t inferred_count;
+    struct unwound_frame *outer, *inner;
+    size_t outer_count;
+};
+
+/* Counts from the outermost frame. */
+static inline struct unwound_frame *unwound_frame_at(const struct unwound_stack *stack,
+                                                     size_t index)
+{
+    return index < stack->outer_count ? &stack->outer[index]
+                                      : &stack->inner[stack->count - 1 - index];
+}
 
 /* Hears of an address in a stack, the first time and whenever other code has come there. */
 struct unwind_listener {
@@ -28,9 +67,11 @@ struct unwind_listener {
 
 struct unwinder;
 
-/* Both must outlive it. */
-struct unwinder *unwinder_new(struct address_space *space, struct unwind_listener *listener);
+/* All three must outlive it. `listener` may be NULL. */
+struct unwinder *unwinder_new(const struct address_space *space, struct target_memory *memory,
+                              struct unwind_listener *listener);
 void unwinder_free(struct unwinder *unwinder);
 
-void unwinder_walk(struct unwinder *unwinder, const struct thread_snapshot *snapshot,
-                   struct unwound_stack *stack);
+/* The stack has at least one frame. */
+struct unwound_stack unwinder_walk(struct unwinder *unwinder, struct thread_history *history,
+                                   const struct thread_snapshot *snapshot);

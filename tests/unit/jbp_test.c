@@ -51,14 +51,16 @@ static void emit_samples(struct event_sink *sink, struct jbp_writer *writer)
         }
         struct stack_event frame = {.root = random_below(&seed, 3), .address = i % 2};
         uint32_t stack = stack_table_add(&table, frame, NULL);
-        for (uint64_t depth = 1 + random_below(&seed, 12); depth; depth--) {
+        uint64_t depth = 1 + random_below(&seed, 12), inferred = random_below(&seed, depth + 1);
+        for (; depth; depth--) {
             uint64_t callee = hash_u64(frame.address + random_below(&seed, 1 + i / 500)) % 400;
-            frame = (struct stack_event){stack, 0, callee % 50 == 0, callee << (callee % 55)};
+            frame = (struct stack_event){stack, 0, callee << (callee % 55)};
             stack = stack_table_add(&table, frame, NULL);
         }
         if (i % 97 == 0)
             stack_table_add(&table, (struct stack_event){.parent = stack, .address = i}, NULL);
-        EMIT(sink, EVENT_SAMPLE, START_NS + i * 1000, .sample = {i % 5, stack, i % 7 == 0});
+        EMIT(sink, EVENT_SAMPLE, START_NS + i * 1000,
+             .sample = {i % 5, stack, i % 7 == 0, inferred});
         if (i % SAMPLES_PER_BLOCK == 0)
             assert_int_equal(jbp_writer_flush(writer), 0);
     }
@@ -90,13 +92,14 @@ static size_t digest_samples(const struct collector *seen, uint64_t digests[SAMP
             stacks.count = 1;
         } else if (event->kind == EVENT_STACK) {
             const struct stack_event *stack = &event->stack;
-            uint64_t above = stacks.items[stack->parent] + stack->root * 2ULL + stack->is_inferred;
+            uint64_t above = stacks.items[stack->parent] + stack->root;
             VEC_PUSH(stacks, hash_u64(hash_u64(above + 1) + stack->address));
         } else if (event->kind == EVENT_SAMPLE) {
             const struct sample_event *sample = &event->sample;
             assert_in_range(event->time_ns, START_NS, START_NS + (SAMPLES - 1) * 1000);
             digests[(event->time_ns - START_NS) / 1000] =
-                stacks.items[sample->stack] + sample->thread * 2ULL + sample->is_waiting;
+                stacks.items[sample->stack] + sample->thread * 2ULL + sample->is_waiting +
+                hash_u64(sample->inferred_frames);
             count++;
         }
     }

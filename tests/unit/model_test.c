@@ -44,7 +44,7 @@ static void sample(struct script *script, uint32_t process, uint64_t address, co
     EMIT(script->sink, EVENT_STACK, 0, .stack = {.parent = script->stacks + 1, .address = address});
     script->stacks += 2;
     for (; *times; times++)
-        EMIT(script->sink, EVENT_SAMPLE, *times, .sample = {process, script->stacks, false});
+        EMIT(script->sink, EVENT_SAMPLE, *times, .sample = {process, script->stacks, false, 0});
 }
 #define AT(...) ((const uint64_t[]){__VA_ARGS__, 0})
 

@@ -5,7 +5,7 @@
 #define UNKNOWN_FRAME UINT32_MAX
 
 struct unpacked_stack {
-    uint32_t frame;
+    uint32_t frame, depth;
     uint32_t emitted_as; /* 0 if any of its frames is unknown. */
 };
 
@@ -80,17 +80,15 @@ static uint32_t take_stack(struct sample_reader *reader, struct cursor *columns,
 {
     struct unpacked_stack above = reader->stacks.items[parent];
     uint64_t how = cursor_uleb(&columns[COLUMN_SAMPLE_CALLEES]);
-    bool is_inferred = how == CALLEE_INFERRED;
-    if (is_inferred)
-        how = cursor_uleb(&columns[COLUMN_SAMPLE_CALLEES]);
-    struct unpacked_stack stack = {.frame = take_frame(reader, columns, above.frame, how)};
+    struct unpacked_stack stack = {.frame = take_frame(reader, columns, above.frame, how),
+                                   .depth = parent ? above.depth + 1 : 0};
     uint64_t address = address_of(reader, stack.frame);
     if (address != UNKNOWN_ADDRESS && (above.emitted_as || !parent)) {
         stack.emitted_as = ++reader->stacks_emitted;
         EMIT(sink, EVENT_STACK, 0,
              .stack = {.parent = above.emitted_as,
                        .root = parent ? ROOT_THREAD : address % (1 << ROOT_KIND_BITS),
-                       .is_inferred = is_inferred,
+
                        .address = parent ? address : address >> ROOT_KIND_BITS});
     }
     VEC_PUSH(reader->stacks, stack);
@@ -124,11 +122,14 @@ bool sample_reader_read(struct sample_reader *reader, struct block *block, struc
                                            *last_us ? *last_us - 1 + period_us : first_time_us);
         *last_us = time_us + 1;
         first_time_us = first_time_us ? first_time_us : time_us;
+        uint64_t sure = cursor_uleb(&columns[COLUMN_SAMPLE_INFERRED]);
+        struct unpacked_stack leaf = reader->stacks.items[stack];
         if (block_has_failed(block) || time_us > UINT64_MAX / NS_PER_US)
             return false;
         event.time_ns = time_us * NS_PER_US;
         event.sample =
-            (struct sample_event){thread, reader->stacks.items[stack].emitted_as, (who - 1) & 1};
+            (struct sample_event){thread, leaf.emitted_as, (who - 1) & 1,
+                                  sure && sure <= leaf.depth ? leaf.depth + 1 - (uint32_t)sure : 0};
         if (event.sample.stack)
             sink->emit(sink, &event);
         else

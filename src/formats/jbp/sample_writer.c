@@ -4,10 +4,10 @@
 static void begin_block(struct sample_writer *writer, struct column *columns)
 {
     VEC_GROW_TO(writer->frames, 1);
-    VEC_GROW_TO(writer->frame_of_stack, 1);
+    VEC_GROW_TO(writer->stacks, 1);
     struct column *header = &columns[COLUMN_SAMPLE_HEADER];
     put_number(header, writer->era);
-    put_number(header, writer->frame_of_stack.count);
+    put_number(header, writer->stacks.count);
     put_number(header, writer->frames.count);
     writer->period_us = writer->next_period_us;
     put_number(header, writer->period_us);
@@ -26,7 +26,7 @@ static void put_entry(struct sample_writer *writer, struct column *columns, uint
 /* Unless the next event builds on them, pending frames become an entry without a sample. */
 static void settle_growth(struct sample_writer *writer, struct column *columns, uint32_t next_stack)
 {
-    if (writer->growth && next_stack != writer->frame_of_stack.count - 1)
+    if (writer->growth && next_stack != writer->stacks.count - 1)
         put_entry(writer, columns, 0, 0);
 }
 
@@ -81,12 +81,11 @@ static void put_stack(struct sample_writer *writer, struct column *columns,
     settle_growth(writer, columns, stack->parent);
     if (!writer->growth++)
         writer->base_stack = stack->parent;
-    if (stack->is_inferred)
-        put_number(&columns[COLUMN_SAMPLE_CALLEES], CALLEE_INFERRED);
     uint64_t address =
         stack->parent ? stack->address : stack->address << ROOT_KIND_BITS | stack->root;
-    VEC_PUSH(writer->frame_of_stack,
-             put_frame(writer, columns, writer->frame_of_stack.items[stack->parent], address));
+    struct packed_stack above = writer->stacks.items[stack->parent];
+    VEC_PUSH(writer->stacks, (struct packed_stack){put_frame(writer, columns, above.frame, address),
+                                                   stack->parent ? above.depth + 1 : 0});
 }
 
 static void put_sample(struct sample_writer *writer, struct column *columns,
@@ -96,6 +95,10 @@ static void put_sample(struct sample_writer *writer, struct column *columns,
     settle_growth(writer, columns, sample->stack);
     put_entry(writer, columns, 1 + ((uint64_t)sample->thread << 1 | sample->is_waiting),
               sample->stack);
+    /* Counted from the leaf, since most guesses are near it. */
+    uint32_t depth = writer->stacks.items[sample->stack].depth;
+    put_number(&columns[COLUMN_SAMPLE_INFERRED],
+               sample->inferred_frames ? 1 + depth - MIN(sample->inferred_frames, depth) : 0);
     /* Rounded up, so that a sample never moves to before the load of its code. */
     uint64_t time_us = howmany(event->time_ns, NS_PER_US);
     uint64_t *last_us = u64map_slot(&writer->last_time_us, sample->thread);
@@ -125,7 +128,7 @@ void sample_writer_end_block(struct sample_writer *writer, struct draft *draft)
 void sample_writer_forget(struct sample_writer *writer)
 {
     VEC_FREE(writer->frames);
-    VEC_FREE(writer->frame_of_stack);
+    VEC_FREE(writer->stacks);
     u64map_free(&writer->frame_of_address);
     u64map_free(&writer->rank_of_call);
     u64map_free(&writer->last_time_us);

@@ -20,6 +20,7 @@ enum {
     COLUMN_SAMPLE_CALLEES,
     COLUMN_SAMPLE_KNOWN_FRAMES,
     COLUMN_SAMPLE_NEW_FRAMES,
+    COLUMN_SAMPLE_INFERRED,
 };
 
 /* In the callee column. Anything higher is CALLEE_FIRST_RANK plus a rank. */
@@ -27,7 +28,6 @@ enum {
     CALLEE_KNOWN_FRAME,  /* Not seen under this caller yet. */
     CALLEE_NEAR_CALLER,  /* A new frame, whose address is relative to its caller's... */
     CALLEE_NEAR_SIBLING, /* ...or to that of its caller's first callee. */
-    CALLEE_INFERRED,     /* Comes before any of the others: this frame is inferred. */
     CALLEE_FIRST_RANK,
 };
 
@@ -37,12 +37,16 @@ struct packed_frame {
     uint32_t first_callee, callee_count;
 };
 
+struct packed_stack {
+    uint32_t frame, depth;
+};
+
 enum { ROOT_KIND_BITS = 2 };
 
 /* A zeroed one is ready. */
 struct sample_writer {
     VEC(struct packed_frame) frames;
-    VEC(uint32_t) frame_of_stack;
+    VEC(struct packed_stack) stacks;
     struct u64map frame_of_address, rank_of_call; /* Values are 1 higher. */
     struct u64map last_time_us;                   /* By thread, in this block; 1 higher. */
     uint64_t next_period_us;                      /* The caller sets it. */

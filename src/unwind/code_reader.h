@@ -1,0 +1,19 @@
+/* Unwinding by reading machine code. It needs nothing from whoever generated that code. */
+#pragma once
+
+#include "lib/unwind/walk.h"
+#include "unwind/code_cache.h"
+
+/* The rules are the cache's. Either may be NULL. */
+struct code_reading {
+    const struct jbi_rule *sure, *guess;
+};
+
+/* Follows the code from the frame's program counter to a return. The frame serves to choose between
+ * rules, and to find where computed jumps go; the rule holds for every frame at that address. */
+struct code_reading code_read_to_return(struct code_cache *code, struct jbi_target *target,
+                                        const struct jbi_frame *frame);
+
+/* Follows the code from a function's entry to `pc`, which also works where nothing returns. */
+enum jbi_reach code_read_from_entry(struct code_cache *code, uint64_t entry, uint64_t pc,
+                                    struct jbi_rule *rule);

@@ -1,0 +1,33 @@
+/* What one machine instruction does, as far as unwinding cares. One file for each processor. */
+#pragma once
+
+#include "unwind/symbolic.h"
+
+enum { MAX_INSTRUCTION_BYTES = 15 };
+
+enum flow {
+    FLOW_NEXT,
+    FLOW_BRANCH, /* To the target or to the next. */
+    FLOW_JUMP,
+    FLOW_CALL,   /* The state is as it was before the call. */
+    FLOW_RETURN, /* The state is as the caller gets it, and the target is the return address. */
+    FLOW_STOP,   /* A trap, or bytes that are no instruction. */
+};
+
+struct effect {
+    enum flow flow;
+    uint8_t length;
+    bool is_padding;     /* It does nothing. */
+    bool may_be_entry;   /* Functions start with it, and little else does. */
+    struct value target; /* A constant if the instruction names it. */
+};
+
+/* Applies the instruction in `code`, which is at `address`, to the state. */
+struct effect instruction_execute(const uint8_t *code, size_t size, uint64_t address,
+                                  struct machine_state *state, struct symbols *symbols);
+
+/* The rule at a function's first instruction. */
+extern const struct jbi_rule entry_rule;
+
+/* The ABI has the stack pointer be a multiple of this at a call. */
+extern const uint64_t call_alignment;

@@ -1,0 +1,277 @@
+#include "unwind/code_reader.h"
+#include "unwind/paths.h"
+#include "unwind/tables.h"
+
+enum {
+    BUDGET = 6000,
+    MAX_MILESTONES = 256,
+    MAX_JUMP_TABLES = 4,
+    MAX_TABLE_ENTRIES = 256,
+    MAX_DERIVATION_DEPTH = 6,
+    WORD = sizeof(uint64_t),
+};
+
+/* The start of a block on some path. What is found at the path's end holds there too. */
+struct milestone {
+    uint64_t address;
+    uint32_t previous; /* A path's mark is its last milestone, counting from 1. */
+    struct machine_state state;
+};
+
+struct jump_table {
+    struct value target;
+    struct path path;
+};
+
+/* From worst to best. */
+enum standing { STANDING_NONE, STANDING_GUESS, STANDING_SURE };
+
+struct finding {
+    struct jbi_rule rule;
+    bool exists;
+    bool fits; /* It gives this frame a valid caller. */
+};
+
+struct search {
+    struct paths paths;
+    struct jbi_target *target;
+    const struct jbi_frame *frame;
+    VEC(struct milestone) milestones;
+    VEC(struct jump_table) tables;
+    struct finding sure, after_epilogue, guess;
+};
+
+static void teach_milestones(struct search *search, uint32_t mark, const struct jbi_rule *rule)
+{
+    struct jbi_rule there;
+    for (; mark; mark = search->milestones.items[mark - 1].previous) {
+        const struct milestone *milestone = &search->milestones.items[mark - 1];
+        if (rule_in_state(&milestone->state, rule, &there))
+            code_cache_learn(search->paths.code, milestone->address, &there);
+    }
+}
+
+static enum standing standing_of(const struct search *search, const struct path *path,
+                                 const struct jbi_rule *rule)
+{
+    struct jbi_term pc = rule->terms[0];
+    bool is_by_sp = rule->cfa.base == JBI_SP && !rule->cfa.is_loaded;
+    if (is_by_sp && pc.is_loaded && pc.base == JBI_BASE_CFA) {
+        int64_t slot = (int64_t)rule->cfa.offset + pc.offset;
+        if (slot < 0 || (path->call.exists && slot < path->call.sp_offset))
+            return STANDING_NONE;
+        /* A call from an empty frame is what running into the next function looks like. Code that
+         * really makes one does not keep the stack aligned. */
+        uint64_t sp = search->frame->registers.value[JBI_SP] + (uint64_t)slot;
+        if (path->call.exists && slot == path->call.sp_offset &&
+            (path->call.looks_final || sp % call_alignment == 0))
+            return STANDING_GUESS;
+    }
+    return path->is_guess || (path->is_doubtful && is_by_sp) ? STANDING_GUESS : STANDING_SURE;
+}
+
+/* `here` is the rule where the path has got to. Returns whether it fits the frame. */
+static bool offer(struct search *search, const struct path *path, const struct jbi_rule *here,
+                  struct finding *if_sure)
+{
+    struct finding found = {.exists = true};
+    enum standing standing = rule_at_start(&path->state, &search->paths.symbols, here, &found.rule)
+                                 ? standing_of(search, path, &found.rule)
+                                 : STANDING_NONE;
+    if (standing == STANDING_NONE)
+        return false;
+    struct finding *place = standing == STANDING_SURE ? if_sure : &search->guess;
+    struct jbi_frame caller = *search->frame;
+    enum jbi_step step = jbi_apply_rule(search->target, &found.rule, &caller);
+    found.fits = step == JBI_OFF_STACK ||
+                 (step == JBI_STEPPED &&
+                  (place != &search->guess ||
+                   jbi_call_before(search->target, caller.registers.value[JBI_PC]).is_call));
+    if (!place->exists || (found.fits && !place->fits))
+        *place = found;
+    if (found.fits && place == &search->sure) {
+        teach_milestones(search, path->mark, &found.rule);
+        search->paths.budget = 0;
+    }
+    return found.fits;
+}
+
+/* Exit stubs push a number, and jump to code whose table takes no account of that. */
+static void offer_without_pushes(struct search *search, const struct path *path,
+                                 const struct jbi_rule *here)
+{
+    struct path unpushed = *path;
+    unpushed.state.registers[JBI_SP] = path->sp_at_branch;
+    offer(search, &unpushed, here, &search->after_epilogue);
+}
+
+static bool at_block_start(struct paths *paths, struct path *path)
+{
+    struct search *search = (struct search *)paths;
+    struct jbi_rule rule;
+    if (path->has_jumped && !search->target->is_code(search->target, path->address))
+        return false;
+    if (path->has_jumped && tables_find_rule(paths->code->space, path->address, &rule)) {
+        if (offer(search, path, &rule, &search->sure))
+            return false;
+        offer_without_pushes(search, path, &rule);
+    }
+    const struct jbi_rule *known = code_cache_recall(paths->code, path->address);
+    if (known && offer(search, path, known, &search->sure))
+        return false;
+    if (search->milestones.count < MAX_MILESTONES) {
+        VEC_RESERVE(search->milestones, 1);
+        struct milestone *milestone = &search->milestones.items[search->milestones.count++];
+        milestone->address = path->address;
+        milestone->previous = path->mark;
+        state_copy(&milestone->state, &path->state);
+        path->mark = (uint32_t)search->milestones.count;
+    }
+    return true;
+}
+
+struct concrete {
+    uint64_t number;
+    bool is_known, is_loaded, is_element;
+};
+
+static struct concrete load_concrete(struct search *search, struct concrete address, size_t size)
+{
+    struct target_memory *memory = search->paths.code->memory;
+    uint64_t word = 0;
+    address.is_known = address.is_known &&
+                       ((size == WORD && jbi_read_stack(search->target, address.number, &word)) ||
+                        memory->read(memory, address.number, &word, size) == size);
+    address.number = size == WORD ? word : (uint64_t)(int32_t)word;
+    address.is_loaded = true;
+    return address;
+}
+
+/* What a value is in this very frame, taking element `index` of any array. */
+static struct concrete make_concrete(struct search *search, struct value value, size_t index,
+                                     unsigned depth)
+{
+    const struct jbi_registers *registers = &search->frame->registers;
+    const struct derived *derived = derivation_of(&search->paths.symbols, value);
+    struct concrete result = {.is_known = value.symbol == SYMBOL_ZERO};
+    if (!derived && value.symbol >= SYMBOL_FIRST_REGISTER) {
+        unsigned number = value.symbol - SYMBOL_FIRST_REGISTER;
+        result.number = registers->value[number];
+        result.is_known = registers->known & JBI_BIT(number);
+    } else if (derived && derived->how != DERIVED_OPAQUE && depth < MAX_DERIVATION_DEPTH) {
+        result = make_concrete(search, derived->a, index, depth + 1);
+        if (derived->how == DERIVED_SUM) {
+            struct concrete b = make_concrete(search, derived->b, index, depth + 1);
+            result = (struct concrete){result.number + b.number, result.is_known && b.is_known,
+                                       result.is_loaded || b.is_loaded,
+                                       result.is_element || b.is_element};
+        } else if (derived->how == DERIVED_ELEMENT) {
+            result.number += index * (uint64_t)derived->b.offset;
+            result.is_element = true;
+            result = load_concrete(search, result, (size_t)derived->b.offset);
+        } else {
+            result = load_concrete(search, result, WORD);
+        }
+    }
+    result.number += (uint64_t)value.offset;
+    return result;
+}
+
+/* Whether it jumps to an address that it has taken off the stack. */
+static bool is_return(const struct search *search, const struct path *path,
+                      const struct effect *effect)
+{
+    const struct derived *load = derivation_of(&search->paths.symbols, effect->target);
+    if (!load || load->how != DERIVED_LOAD)
+        return false;
+    struct value sp = path->state.registers[JBI_SP];
+    if (load->a.symbol == sp.symbol)
+        return load->a.offset < sp.offset;
+    return values_equal(load->a, value_plus(initial_value(JBI_FP), WORD)) ||
+           (values_equal(load->a, initial_value(JBI_SP)) && sp.symbol != load->a.symbol);
+}
+
+static void offer_return(struct search *search, const struct path *path, struct value address)
+{
+    /* The same as being at an entry, with the address pushed again. */
+    struct path returning = *path;
+    struct value *sp = &returning.state.registers[JBI_SP];
+    *sp = value_plus(*sp, -WORD);
+    state_store(&returning.state, *sp, address);
+    offer(search, &returning, &entry_rule, &search->sure);
+}
+
+static bool has_run_epilogue(const struct search *search, const struct path *path)
+{
+    struct value sp = path->state.registers[JBI_SP];
+    for (unsigned number = 0; number < JBI_PC; number++) {
+        const struct derived *load =
+            derivation_of(&search->paths.symbols, path->state.registers[number]);
+        if (JBI_CALLEE_SAVED & JBI_BIT(number) && load && load->how == DERIVED_LOAD &&
+            values_equal(load->a, value_plus(sp, -WORD)))
+            return true;
+    }
+    return false;
+}
+
+static void at_exit(struct paths *paths, struct path *path, const struct effect *effect)
+{
+    struct search *search = (struct search *)paths;
+    if (is_return(search, path, effect)) {
+        offer_return(search, path, effect->target);
+        return;
+    }
+    /* It is a tail call, or a jump within the function. Wherever it goes, the frame is the same. */
+    offer(search, path, &entry_rule,
+          has_run_epilogue(search, path) ? &search->after_epilogue : &search->guess);
+    struct concrete target = make_concrete(search, effect->target, 0, 0);
+    if (target.is_known && target.is_element) {
+        if (search->tables.count < MAX_JUMP_TABLES)
+            VEC_PUSH(search->tables, (struct jump_table){effect->target, *path});
+    } else if (target.is_known && search->target->is_code(search->target, target.number)) {
+        /* An address that was in a register all along may also be a popped return address. */
+        path->is_guess |= !target.is_loaded;
+        if (!target.is_loaded && jbi_call_before(search->target, target.number).is_call) {
+            search->guess.fits = false;
+            offer_return(search, path, effect->target);
+        } else {
+            paths_add(paths, path, target.number);
+        }
+    }
+}
+
+/* A table's length is not known, so each entry is followed to its end before the next is tried. */
+static void follow_jump_tables(struct search *search)
+{
+    for (size_t i = 0; i < search->tables.count; i++) {
+        struct jump_table table = search->tables.items[i];
+        for (size_t index = 0; index < MAX_TABLE_ENTRIES && search->paths.budget; index++) {
+            struct concrete entry = make_concrete(search, table.target, index, 0);
+            if (!entry.is_known || !search->target->is_code(search->target, entry.number))
+                break;
+            paths_add(&search->paths, &table.path, entry.number);
+            paths_run(&search->paths);
+        }
+    }
+}
+
+struct code_reading code_read_to_return(struct code_cache *code, struct jbi_target *target,
+                                        const struct jbi_frame *frame)
+{
+    struct search search = {.paths = {code, at_block_start, at_exit, .budget = BUDGET},
+                            .target = target,
+                            .frame = frame};
+    paths_start(&search.paths, frame->registers.value[JBI_PC], frame->is_at_return);
+    paths_run(&search.paths);
+    if (!search.after_epilogue.fits)
+        follow_jump_tables(&search);
+    paths_free(&search.paths);
+    VEC_FREE(search.milestones);
+    VEC_FREE(search.tables);
+
+    const struct finding *sure =
+        !search.sure.fits && search.after_epilogue.fits ? &search.after_epilogue : &search.sure;
+    return (struct code_reading){
+        sure->exists ? code_cache_keep_rule(code, &sure->rule) : NULL,
+        search.guess.exists && !sure->fits ? code_cache_keep_rule(code, &search.guess.rule) : NULL};
+}

@@ -1,0 +1,20 @@
+/* The memory of whatever is being unwound: a live process or a core file. */
+#pragma once
+
+#include "base/memory.h"
+
+/* An implementation embeds this as its first member. */
+struct target_memory {
+    /* Returns how many bytes from `address` on could be read. */
+    size_t (*read)(struct target_memory *memory, uint64_t address, void *to, size_t size);
+    /* Nothing in it has changed since the snapshots were taken: a core, or a stopped process. */
+    bool is_frozen;
+};
+
+struct process_memory {
+    struct target_memory memory;
+    int pid;
+    bool was_refused; /* We are not allowed to read it, as under Yama. */
+};
+
+struct process_memory process_memory_of(int pid);
