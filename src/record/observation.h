@@ -19,6 +19,8 @@ struct observed_sample {
     struct thread_snapshot user;   /* No register is known if the thread had no user-mode state. */
     const uint64_t *kernel_frames; /* Innermost first. */
     size_t kernel_frame_count;
+    uint32_t extra_periods; /* It counts as this many more samples. */
+    bool is_waiting;
 };
 
 struct observed_mapping {

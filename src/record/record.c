@@ -87,8 +87,9 @@ static struct error *start(struct recorder *recorder)
     signals_start_witness(&recorder->signals, options->command);
     raise_descriptor_limit();
 
-    struct sampler_options sampling = {recorder->command.pid, NS_PER_S / options->frequency_hz,
-                                       recorder->queue};
+    struct sampler_options sampling = {.pid = recorder->command.pid,
+                                       .period_ns = NS_PER_S / options->frequency_hz,
+                                       .queue = recorder->queue};
     TRY(perf_sampler_open(&sampling, &recorder->sampler));
     recorder->writer = jbp_writer_new(recorder->output.fd);
     struct event_sink *sink = jbp_writer_sink(recorder->writer);
@@ -110,7 +111,10 @@ static struct error *start(struct recorder *recorder)
 static bool watch_command(struct recorder *recorder, int *wait_status)
 {
     signals_relay(&recorder->signals, recorder->command.pid);
-    if (waitpid(recorder->command.pid, wait_status, WNOHANG | WUNTRACED) <= 0)
+    struct sampler *sampler = recorder->sampler;
+    if (sampler->take_wait_status
+            ? !sampler->take_wait_status(sampler, wait_status)
+            : waitpid(recorder->command.pid, wait_status, WNOHANG | WUNTRACED) <= 0)
         return false;
     if (!WIFSTOPPED(*wait_status))
         return true;

@@ -4,9 +4,14 @@
 #include "record/observation.h"
 
 struct sampler_options {
-    int pid; /* A child that is waiting to exec. Sampling starts when it does. */
+    int pid;
     uint64_t period_ns;
     struct observations *queue;
+    /* The process is running already, and is no child of ours. The sampler follows all its threads
+     * and those that come later; what was there before is the caller's to observe. Otherwise it is
+     * a child that is waiting to exec, and sampling starts when it does. */
+    bool is_attach;
+    bool counts_waiting; /* Sample threads that are off the processor too. */
 };
 
 struct sampler {
@@ -15,6 +20,9 @@ struct sampler {
     void (*collect)(struct sampler *sampler);
     /* Stops sampling, collects what is left and frees the sampler. */
     void (*close)(struct sampler *sampler);
+    /* For a sampler that has to wait for the child itself; else NULL. Like waitpid with WNOHANG and
+     * WUNTRACED. The sampler sends us SIGCHLD when there is something to take. */
+    bool (*take_wait_status)(struct sampler *sampler, int *wait_status);
 };
 
 struct error *perf_sampler_open(const struct sampler_options *options, struct sampler **sampler);

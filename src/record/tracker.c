@@ -166,8 +166,9 @@ static void add_sample(struct tracker *tracker, const struct observation *seen)
         if (is_new)
             process_report_kernel(thread->process, frame.address);
     }
-    EMIT(tracker->session.sink, EVENT_SAMPLE, seen->time_ns,
-         .sample = {thread->id, stack, false, (uint32_t)unwound.inferred_count});
+    for (uint64_t i = 0; i <= sample->extra_periods; i++)
+        EMIT(tracker->session.sink, EVENT_SAMPLE, seen->time_ns,
+             .sample = {thread->id, stack, sample->is_waiting, (uint32_t)unwound.inferred_count});
 }
 
 static void add_fork(struct tracker *tracker, const struct observation *seen)
