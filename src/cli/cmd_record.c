@@ -9,7 +9,13 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+static void tell(const char *line)
+{
+    message_print("%s", line);
+}
+
 static struct record_options settings = {
+    .tell = tell,
     .output = DEFAULT_PROFILE,
     .frequency_hz = RECORD_DEFAULT_HZ,
 };
@@ -53,6 +59,9 @@ static struct error *run_record(struct invocation *call)
     if (!call->operands[0])
         return usage_error(call, error_suggest(error_new("record needs a command to run"),
                                                "for example: jitbeacon record -- node app.js"));
+    if (settings.counts_waiting && settings.sampler == SAMPLER_PERF)
+        return usage_error(call, error_suggest(error_new("--wall needs the ptrace sampler"),
+                                               "leave out '--sampler perf'"));
     settings.command = call->operands;
     struct record_result result = {0};
     TRY(record_run(&settings, &result));
@@ -87,6 +96,8 @@ static const struct option_spec options[] = {
     {"frequency", 'F', "HZ", "Samples per second of processor time (default 999)", value_count,
      &settings.frequency_hz, .max = RECORD_MAX_HZ},
     {"sampler", 0, "KIND", "How to sample", value_choice, &settings.sampler, .choices = samplers},
+    {"wall", 0, NULL, "Count the time that threads spend waiting too (uses ptrace)",
+     .target = &settings.counts_waiting},
     {0},
 };
 

@@ -4,11 +4,16 @@
 #include "lib/cursor.h"
 #include "lib/unwind/arch.h"
 
+#include <sys/user.h>
+
 extern const uint64_t arch_perf_register_mask;
 
 /* Of a program with another word size, only the program counter is taken. */
 void arch_take_perf_registers(struct cursor *c, bool is_our_word_size,
                               struct jbi_registers *registers);
+
+/* The same for registers from ptrace or from a core file. */
+void arch_take_user_registers(const struct user_regs_struct *user, struct jbi_registers *registers);
 
 /* Where the kernel's addresses start. */
 extern const uint64_t arch_kernel_start;

@@ -16,3 +16,13 @@ void arch_take_perf_registers(struct cursor *c, bool is_our_word_size,
         registers->value[dwarf_numbers[i]] = cursor_u64(c);
     registers->known = is_our_word_size ? JBI_ALL_REGISTERS : JBI_BIT(JBI_PC);
 }
+
+void arch_take_user_registers(const struct user_regs_struct *user, struct jbi_registers *registers)
+{
+    enum { CODE_SEGMENT_32 = 0x23 };
+    *registers = (struct jbi_registers){
+        .value = {user->rax, user->rdx, user->rcx, user->rbx, user->rsi, user->rdi, user->rbp,
+                  user->rsp, user->r8, user->r9, user->r10, user->r11, user->r12, user->r13,
+                  user->r14, user->r15, user->rip},
+        .known = user->cs == CODE_SEGMENT_32 ? JBI_BIT(JBI_PC) : JBI_ALL_REGISTERS};
+}

@@ -75,8 +75,6 @@ static void raise_descriptor_limit(void)
 static struct error *start(struct recorder *recorder)
 {
     const struct record_options *options = recorder->options;
-    if (options->sampler == SAMPLER_PTRACE)
-        return error_suggest(error_new("this release has no ptrace sampler"), "use --sampler perf");
     TRY(command_find(options->command[0], &recorder->program));
     TRY(signals_open(&recorder->signals));
     TRY(output_open(options->output, &recorder->output));
@@ -89,15 +87,17 @@ static struct error *start(struct recorder *recorder)
 
     struct sampler_options sampling = {.pid = recorder->command.pid,
                                        .period_ns = NS_PER_S / options->frequency_hz,
-                                       .queue = recorder->queue};
-    TRY(perf_sampler_open(&sampling, &recorder->sampler));
+                                       .queue = recorder->queue,
+                                       .counts_waiting = options->counts_waiting,
+                                       .tell = options->tell};
+    TRY(sampler_open(options->sampler, &sampling, &recorder->sampler));
     recorder->writer = jbp_writer_new(recorder->output.fd);
     struct event_sink *sink = jbp_writer_sink(recorder->writer);
     recorder->tracker = tracker_new(sink, recorder->hints, recorder->queue);
     AUTO(free) char *command_line = join_words(options->command);
     EMIT(sink, EVENT_RECORDING, now_ns(),
          .recording = {command_line, recorder->sampler->name, sampling.period_ns,
-                       clock_ns(CLOCK_REALTIME), false});
+                       clock_ns(CLOCK_REALTIME), options->counts_waiting});
     int os_errno = jbp_writer_flush(recorder->writer);
     if (os_errno)
         return error_suggest(error_os(os_errno, "cannot write the profile to %s", options->output),

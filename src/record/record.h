@@ -12,6 +12,9 @@ struct record_options {
     char *const *command; /* Ended by NULL. */
     unsigned frequency_hz;
     enum sampler_choice sampler;
+    bool counts_waiting;
+    /* Gets what the user should hear at once. Any thread may call it. */
+    void (*tell)(const char *line);
 };
 
 struct record_result {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/observation.h"
+#include "record/record.h"
 
 struct sampler_options {
     int pid;
@@ -11,7 +12,8 @@ struct sampler_options {
      * and those that come later; what was there before is the caller's to observe. Otherwise it is
      * a child that is waiting to exec, and sampling starts when it does. */
     bool is_attach;
-    bool counts_waiting; /* Sample threads that are off the processor too. */
+    bool counts_waiting;            /* Sample threads that are off the processor too. */
+    void (*tell)(const char *line); /* As in record_options. */
 };
 
 struct sampler {
@@ -24,5 +26,9 @@ struct sampler {
      * WUNTRACED. The sampler sends us SIGCHLD when there is something to take. */
     bool (*take_wait_status)(struct sampler *sampler, int *wait_status);
 };
+
+/* With SAMPLER_AUTO it takes perf events, or tells the user why it takes ptrace. */
+struct error *sampler_open(enum sampler_choice choice, const struct sampler_options *options,
+                           struct sampler **sampler);
 
 struct error *perf_sampler_open(const struct sampler_options *options, struct sampler **sampler);
