@@ -128,8 +128,9 @@ static bool is_convincing(struct jbi_target *target, const struct jbi_frame *fra
 enum jbi_step jbi_step_by_scan(struct jbi_target *target, struct jbi_frame *frame)
 {
     uint64_t slot = frame->registers.value[JBI_SP], word;
-    for (unsigned i = 0; i < MAX_SCANNED_WORDS && jbi_read_stack(target, slot, &word);
-         i++, slot += WORD) {
+    for (unsigned i = 0; i < MAX_SCANNED_WORDS; i++, slot += WORD) {
+        if (!jbi_read_stack(target, slot, &word))
+            return JBI_OFF_STACK;
         if (!target->is_code(target, word - 1))
             continue;
         struct jbi_frame caller = {

@@ -67,7 +67,7 @@ enum jbi_step jbi_step_surely(struct jbi_target *target, struct jbi_frame *frame
 /* For when that has failed. Gives JBI_GUESSED, JBI_OFF_STACK or JBI_LOST. */
 enum jbi_step jbi_step_by_guess(struct jbi_target *target, struct jbi_frame *frame);
 
-/* The last resort. Gives JBI_SCANNED or JBI_LOST. */
+/* The last resort. Gives JBI_SCANNED, JBI_OFF_STACK or JBI_LOST. */
 enum jbi_step jbi_step_by_scan(struct jbi_target *target, struct jbi_frame *frame);
 
 /* Whether the instruction before `caller`'s return address can have led to `frame`. If the way is

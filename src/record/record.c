@@ -12,9 +12,6 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-/* Short, because code and files must be read while they are still there. */
-enum { ROUND_MS = 10 };
-
 /* What a recorder that is killed can lose. */
 #define FLUSH_INTERVAL_NS (500 * NS_PER_MS)
 
@@ -129,7 +126,8 @@ static int follow_command(struct recorder *recorder)
     struct pollfd signalled = {.fd = recorder->signals.fd, .events = POLLIN};
     uint64_t flushed_ns = now_ns();
     int wait_status = 0;
-    while (poll(&signalled, 1, ROUND_MS) <= 0 || !watch_command(recorder, &wait_status)) {
+    while (poll(&signalled, 1, tracker_pause_ms(recorder->tracker)) <= 0 ||
+           !watch_command(recorder, &wait_status)) {
         uint64_t time_ns = now_ns();
         recorder->sampler->collect(recorder->sampler);
         tracker_advance(recorder->tracker, time_ns);

@@ -19,6 +19,7 @@ struct session {
     struct stale_maps stale_maps;
     struct string_pool notes;
     uint32_t process_count, thread_count;
+    uint64_t haste_ns; /* When something was last lost because we looked too late. */
 };
 
 void session_init(struct session *session, struct event_sink *sink, const struct hints *hints);

@@ -1,32 +1,24 @@
 #include "record/stack_table.h"
 
-/* Bounds the memory of a long recording, here and in the writer. */
-enum { MAX_STACKS = 300000 };
-
 struct known_stack {
     uint64_t address;
     uint32_t parent, root;
 };
 
-uint32_t stack_table_add(struct stack_table *table, struct stack_event stack, bool *is_new)
+uint32_t stack_table_add(struct stack_table *table, struct stack_event stack)
 {
     struct known_stack wanted = {stack.address, stack.parent, stack.root};
     size_t known = table->stacks.count;
     uint32_t number = 1 + VEC_INTERN(table->stacks, &table->index, &wanted);
     if (number > known)
         EMIT(table->sink, EVENT_STACK, 0, .stack = stack);
-    if (is_new)
-        *is_new = number > known;
     return number;
 }
 
-bool stack_table_trim(struct stack_table *table)
+void stack_table_forget(struct stack_table *table)
 {
-    if (table->stacks.count < MAX_STACKS)
-        return false;
     stack_table_free(table);
     EMIT(table->sink, EVENT_FORGET_STACKS, 0, );
-    return true;
 }
 
 void stack_table_free(struct stack_table *table)

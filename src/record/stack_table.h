@@ -12,11 +12,10 @@ struct stack_table {
     struct u64map index;
 };
 
-/* Returns the stack's number. `is_new` may be NULL. */
-uint32_t stack_table_add(struct stack_table *table, struct stack_event stack, bool *is_new);
+/* Returns the stack's number. */
+uint32_t stack_table_add(struct stack_table *table, struct stack_event stack);
 
-/* Call it between stacks. Empties a table that has grown too large, which makes every number that
- * it gave invalid. */
-bool stack_table_trim(struct stack_table *table);
+/* Empties the table, which makes every number that it gave invalid. */
+void stack_table_forget(struct stack_table *table);
 
 void stack_table_free(struct stack_table *table);

@@ -2,15 +2,14 @@
 
 #include "base/clock.h"
 #include "record/announcements.h"
-#include "record/stack_table.h"
+#include "record/thread_samples.h"
 
 struct recorded_thread {
     struct recorded_process *process;
     int tid;
     uint32_t id; /* NO_ID until it has a sample. */
     char name[THREAD_NAME_BYTES];
-    struct thread_history history; /* Its frames are tagged with the numbers of their stacks... */
-    uint64_t stack_era;            /* ...in this era of the table. */
+    struct thread_samples samples;
 };
 
 struct tracker {
@@ -18,7 +17,7 @@ struct tracker {
     struct observations *queue;
     struct u64map processes, threads; /* The live ones, by pid and by tid. */
     struct stack_table stacks;
-    uint64_t round, stack_era;
+    uint64_t round;
 };
 
 struct tracker *tracker_new(struct event_sink *sink, const struct hints *hints,
@@ -45,7 +44,7 @@ static void remove_thread(struct tracker *tracker, struct recorded_thread *threa
 {
     thread->process->thread_count--;
     u64map_remove(&tracker->threads, (uint64_t)thread->tid);
-    thread_history_free(&thread->history);
+    thread_samples_free(&thread->samples, &tracker->stacks);
     free(thread);
 }
 
@@ -124,28 +123,19 @@ static struct unwound_stack unwind(struct recorded_thread *thread,
         (!registers->known ||
          !address_space_mapping_at(&thread->process->space, registers->value[JBI_PC])))
         return (struct unwound_stack){.root = ROOT_THREAD};
-    return unwinder_walk(thread->process->unwinder, &thread->history, &sample->user);
+    return unwinder_walk(thread->process->unwinder, &thread->samples.history, &sample->user);
 }
 
-static uint32_t add_user_frames(struct tracker *tracker, struct recorded_thread *thread,
-                                const struct unwound_stack *unwound)
+/* Bounds the memory of a long recording, here and in the writer. */
+static void trim_stacks(struct tracker *tracker)
 {
-    if (thread->stack_era != tracker->stack_era)
-        thread_history_drop_tags(&thread->history);
-    thread->stack_era = tracker->stack_era;
-    size_t known = unwound->count;
-    while (known && !unwound_frame_at(unwound, known - 1)->tag)
-        known--;
-    struct stack_event root = {.root = unwound->root, .address = thread->process->id};
-    uint32_t stack = known ? unwound_frame_at(unwound, known - 1)->tag
-                           : stack_table_add(&tracker->stacks, root, NULL);
-    for (; known < unwound->count; known++) {
-        struct unwound_frame *frame = unwound_frame_at(unwound, known);
-        frame->tag = stack =
-            stack_table_add(&tracker->stacks,
-                            (struct stack_event){.parent = stack, .address = frame->address}, NULL);
-    }
-    return stack;
+    enum { MAX_STACKS = 300000 };
+    if (tracker->stacks.stacks.count < MAX_STACKS)
+        return;
+    const struct u64map_entry *entry;
+    for (size_t at = 0; (entry = u64map_next(&tracker->threads, &at));)
+        thread_samples_flush(&((struct recorded_thread *)entry->value)->samples, &tracker->stacks);
+    stack_table_forget(&tracker->stacks);
 }
 
 static void add_sample(struct tracker *tracker, const struct observation *seen)
@@ -156,19 +146,21 @@ static void add_sample(struct tracker *tracker, const struct observation *seen)
         report_thread(tracker, thread);
     }
     const struct observed_sample *sample = &seen->sample;
-    tracker->stack_era += stack_table_trim(&tracker->stacks);
-    struct unwound_stack unwound = unwind(thread, sample);
-    uint32_t stack = add_user_frames(tracker, thread, &unwound);
-    for (size_t i = sample->kernel_frame_count; i-- > 0;) {
-        struct stack_event frame = {.parent = stack, .address = sample->kernel_frames[i] - (i > 0)};
-        bool is_new;
-        stack = stack_table_add(&tracker->stacks, frame, &is_new);
-        if (is_new)
-            process_report_kernel(thread->process, frame.address);
-    }
-    for (uint64_t i = 0; i <= sample->extra_periods; i++)
-        EMIT(tracker->session.sink, EVENT_SAMPLE, seen->time_ns,
-             .sample = {thread->id, stack, sample->is_waiting, (uint32_t)unwound.inferred_count});
+    trim_stacks(tracker);
+    struct taken_sample taken = {
+        .event = {.thread = thread->id, .is_waiting = sample->is_waiting},
+        .time_ns = seen->time_ns,
+        .count = 1 + (uint64_t)sample->extra_periods,
+        .process = thread->process->id,
+        .user = unwind(thread, sample),
+        .kernel_frames = sample->kernel_frames,
+        .kernel_frame_count = sample->kernel_frame_count,
+    };
+    for (size_t i = 0; i < taken.kernel_frame_count; i++)
+        process_report_kernel(thread->process, kernel_frame_address(&taken, i));
+    if (taken.user.wants_haste)
+        tracker->session.haste_ns = seen->time_ns;
+    thread_samples_add(&thread->samples, &tracker->stacks, &taken);
 }
 
 static void add_fork(struct tracker *tracker, const struct observation *seen)
@@ -262,6 +254,12 @@ void tracker_advance(struct tracker *tracker, uint64_t until_ns)
     uint64_t lost = observations_take_lost(tracker->queue);
     if (lost)
         EMIT(tracker->session.sink, EVENT_SAMPLES_LOST, 0, .lost_count = lost);
+}
+
+int tracker_pause_ms(const struct tracker *tracker)
+{
+    enum { USUAL_MS = 10, HASTY_MS = 1, HASTE_LASTS_MS = 200 };
+    return now_ns() - tracker->session.haste_ns < HASTE_LASTS_MS * NS_PER_MS ? HASTY_MS : USUAL_MS;
 }
 
 void tracker_finish(struct tracker *tracker)

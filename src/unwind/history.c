@@ -2,8 +2,9 @@
 
 #include "base/clock.h"
 
-/* If outer frames change twice within this time, they change faster than we can look. */
-#define UNSTEADY_NS (250 * NS_PER_MS)
+/* Outer frames that keep changing within this time may change faster than we can look. */
+#define UNSTEADY_NS (50 * NS_PER_MS)
+enum { UNSTEADY_CHANGES = 3 };
 
 /* A shallow sample on the way to a deep one must not make us forget the deep one. */
 enum { FEW_FRAMES = 64 };
@@ -74,9 +75,11 @@ bool history_confirm(struct thread_history *history, struct stack_window *window
 void history_contradict(struct thread_history *history)
 {
     uint64_t time_ns = now_ns();
-    bool is_unsteady = history->contradicted_ns && time_ns - history->contradicted_ns < UNSTEADY_NS;
+    history->contradictions =
+        time_ns - history->contradicted_ns < UNSTEADY_NS ? history->contradictions + 1 : 1;
     history->contradicted_ns = time_ns;
-    history->doubt_until_ns = time_ns + (is_unsteady ? UNSTEADY_NS : 0);
+    history->doubt_until_ns =
+        time_ns + (history->contradictions >= UNSTEADY_CHANGES ? UNSTEADY_NS : 0);
 }
 
 void history_remember(struct thread_history *history, struct unwound_stack *stack)
@@ -93,6 +96,7 @@ void history_remember(struct thread_history *history, struct unwound_stack *stac
 
     known->frames.count = stack->outer_count;
     history->confirmed_count = MIN(history->confirmed_count, stack->outer_count);
+    history->proven_count = MIN(history->proven_count, stack->outer_count);
     VEC_RESERVE(known->frames, fresh);
     while (fresh)
         known->frames.items[known->frames.count++] = stack->inner[--fresh];

@@ -9,7 +9,7 @@
 /* Where a walk has met the known stack. */
 struct meeting {
     size_t shared;   /* How many known frames lie above. */
-    size_t unproven; /* How many of those lie beyond the snapshot's copy. */
+    size_t uncopied; /* How many of those lie beyond the snapshot's copy. */
 };
 
 /* Only frames with fewer than `*limit` above them are tried. A near miss lowers it. */

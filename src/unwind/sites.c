@@ -39,6 +39,8 @@ void sites_clear(struct sites *sites)
     VEC_FREE(sites->all);
     u64map_free(&sites->index);
     u64map_free(&sites->traces);
+    memset(sites->exits, 0, sizeof sites->exits);
+    sites->exit_count = 0;
     code_cache_clear(&sites->code);
 }
 
@@ -147,6 +149,37 @@ static bool old_code_disagrees(struct sites *sites, const struct jbi_frame *fram
             by_new.pc_slot != by_old.pc_slot);
 }
 
+static void note_exit(struct sites *sites, const struct jbi_frame *frame,
+                      const struct jbi_rule *rule)
+{
+    struct jbi_frame caller = *frame;
+    if (!rule || rule->cfa.base != JBI_SP ||
+        jbi_apply_rule(&sites->target, rule, &caller) != JBI_STEPPED)
+        return;
+    struct known_exit exit = {rule, caller.registers.value[JBI_PC]};
+    const struct mapping *mapping =
+        address_space_mapping_at(sites->code.space, exit.return_address);
+    bool has_frame = caller.pc_slot != frame->registers.value[JBI_SP];
+    if (!has_frame || !mapping || mapping->binary->kind == MODULE_MEMORY)
+        return;
+    for (size_t i = 0; i < COUNT_OF(sites->exits); i++)
+        if (sites->exits[i].rule == rule && sites->exits[i].return_address == exit.return_address)
+            return;
+    sites->exits[sites->exit_count++ % COUNT_OF(sites->exits)] = exit;
+}
+
+/* Blocks that jump to each other share one frame, so one with no way out can use another's. */
+static const struct jbi_rule *borrow_exit(struct sites *sites, const struct jbi_frame *frame)
+{
+    for (size_t i = 0; i < COUNT_OF(sites->exits) && sites->exits[i].rule; i++) {
+        struct jbi_frame caller = *frame;
+        if (jbi_apply_rule(&sites->target, sites->exits[i].rule, &caller) == JBI_STEPPED &&
+            caller.registers.value[JBI_PC] == sites->exits[i].return_address)
+            return sites->exits[i].rule;
+    }
+    return NULL;
+}
+
 static struct code_reading find_reading(struct sites *sites, const struct jbi_frame *frame,
                                         struct site *site)
 {
@@ -169,6 +202,7 @@ static struct code_reading find_reading(struct sites *sites, const struct jbi_fr
         site->reading = reading;
         site->page = page;
         site->page_changed_ns = page->changed_ns;
+        note_exit(sites, frame, reading.sure);
     }
     if (!is_announced && code_page_may_be_newer(page, time_ns) &&
         old_code_disagrees(sites, frame, reading.sure)) {
@@ -197,6 +231,9 @@ static struct jbi_candidate find_rule(struct jbi_target *target, const struct jb
     struct code_reading reading = find_reading(sites, frame, site);
     if (reading.sure && attempt-- == 0)
         return (struct jbi_candidate){reading.sure, false};
+    const struct jbi_rule *borrowed = sites->met_changed_code ? NULL : borrow_exit(sites, frame);
+    if (borrowed && attempt-- == 0)
+        return (struct jbi_candidate){borrowed, true};
     return (struct jbi_candidate){attempt == 0 ? reading.guess : NULL, true};
 }
 

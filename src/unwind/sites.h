@@ -13,6 +13,12 @@ struct sites {
     struct u64map index;
     struct u64map traces; /* By entry and goal: what code_read_from_entry said. */
     uint64_t traces_version;
+    /* Ways in which generated code has been found to return to native code. */
+    struct known_exit {
+        const struct jbi_rule *rule;
+        uint64_t return_address;
+    } exits[8];
+    size_t exit_count;
     uint64_t replaced_count; /* How often an address has come to mean other code. */
     /* Set when a frame's code has changed since the sample, so that it cannot be unwound. */
     bool met_changed_code;

@@ -7,9 +7,11 @@
 enum {
     MAX_FRAMES = 1 << 20,
     OVERLAP_FRAMES = 16, /* So many must be in place before the live stack may continue a sample. */
+    SHORT_TAIL_FRAMES = 8, /* Above one huge frame, and too few to hide a recursion. */
 };
 
-#define THREAD_STACK_BYTES (UINT64_C(8) << 20)
+/* A thread may well have gone this much deeper than we have seen it. */
+#define UNSEEN_STACK_BYTES (UINT64_C(128) << 10)
 
 /* For so long, outer frames that the process once had may stand in for ones that it has lost. */
 #define MEMORY_SPAN_NS (250 * NS_PER_MS)
@@ -81,7 +83,9 @@ static void add_frame(struct walk *walk, bool is_guess)
 
 static bool is_on_threads_stack(const struct walk *walk)
 {
-    return walk->history->home_sp - walk->frame.registers.value[JBI_SP] < THREAD_STACK_BYTES;
+    const struct thread_history *history = walk->history;
+    return history->home_sp - walk->frame.registers.value[JBI_SP] <
+           history->home_depth + UNSEEN_STACK_BYTES;
 }
 
 /* A stack that a runtime made ends in a null address, a switch to another stack, or a return
@@ -103,9 +107,11 @@ static enum jbi_step step_unsurely(struct walk *walk, enum jbi_step failure)
         return step;
     enum stack_root root = is_at_own_entry(walk, failure) ? ROOT_OWN_STACK : ROOT_CUT;
     bool is_surely_own = root == ROOT_OWN_STACK && walk->history->home_sp;
-    if (is_surely_own || jbi_step_by_scan(target, &walk->frame) != JBI_SCANNED) {
+    enum jbi_step scan = is_surely_own ? JBI_LOST : jbi_step_by_scan(target, &walk->frame);
+    if (scan != JBI_SCANNED) {
         walk->root = root;
-        return root == ROOT_CUT ? step : JBI_LOST;
+        return root == ROOT_CUT && (step == JBI_OFF_STACK || scan == JBI_OFF_STACK) ? JBI_OFF_STACK
+                                                                                    : JBI_LOST;
     }
     if (!walk->before_scan) {
         walk->before_scan = walk->unwinder->inner.frames.count;
@@ -139,32 +145,47 @@ static enum jbi_step walk_on(struct walk *walk)
     return JBI_LOST;
 }
 
+enum link { LINK_IMPOSSIBLE, LINK_POSSIBLE, LINK_CERTAIN };
+
+/* How well the call that the process has above a frame fits that frame. */
+static enum link check_link(struct jbi_target *target, const struct jbi_frame *frame)
+{
+    struct jbi_frame caller = *frame;
+    if (jbi_step_surely(target, &caller) != JBI_STEPPED || !caller.is_at_return)
+        return LINK_POSSIBLE;
+    if (!jbi_can_have_called(target, frame, &caller, false))
+        return LINK_IMPOSSIBLE;
+    struct jbi_rule rule;
+    uint64_t entry = jbi_call_before(target, caller.registers.value[JBI_PC]).target;
+    return entry && target->trace(target, entry, frame->registers.value[JBI_PC], &rule) ==
+                        JBI_REACHES
+               ? LINK_CERTAIN
+               : LINK_POSSIBLE;
+}
+
 /* Continues a walk that has run off its copy, in the stack as the process has it now. */
 static bool walk_on_in_process(struct walk *walk)
 {
     struct unwinder *unwinder = walk->unwinder;
     struct frame_list *inner = &unwinder->inner;
     size_t copied = inner->frames.count, overlap = MIN(copied, OVERLAP_FRAMES);
-    struct jbi_frame last_copied = walk->frame;
     stack_window_drop(&unwinder->window);
-    if (!stack_window_holds(&unwinder->window, inner->frames.items + copied - overlap, overlap))
-        return false;
-
+    bool overlaps =
+        stack_window_holds(&unwinder->window, inner->frames.items + copied - overlap, overlap);
     unwinder->may_read_target = true;
     walk->meeting_limit = 0;
-    walk_on(walk);
-    bool is_sound = walk->root != ROOT_CUT && inner->frames.count > copied &&
-                    (!walk->before_scan || walk->root == ROOT_THREAD);
-    struct jbi_frame caller = last_copied;
-    struct jbi_target *target = &unwinder->sites.target;
-    if (is_sound && jbi_step_surely(target, &caller) == JBI_STEPPED && caller.is_at_return)
-        is_sound = jbi_can_have_called(target, &last_copied, &caller, false);
+    if (check_link(&unwinder->sites.target, &walk->frame) >=
+        (overlaps ? LINK_POSSIBLE : LINK_CERTAIN))
+        walk_on(walk);
     unwinder->may_read_target = false;
-    if (!is_sound) {
-        inner->frames.count = copied;
-        walk->root = ROOT_CUT;
-    }
-    return is_sound;
+
+    size_t tail = inner->frames.count - copied;
+    if (tail && (overlaps || tail <= SHORT_TAIL_FRAMES) && walk->root != ROOT_CUT &&
+        (!walk->before_scan || walk->root == ROOT_THREAD))
+        return true;
+    inner->frames.count = copied;
+    walk->root = ROOT_CUT;
+    return false;
 }
 
 static struct unwound_stack stack_of(const struct walk *walk)
@@ -173,7 +194,7 @@ static struct unwound_stack stack_of(const struct walk *walk)
     return (struct unwound_stack){
         .count = shared + walk->unwinder->inner.frames.count,
         .root = walk->root,
-        .inferred_count = walk->has_met ? walk->meeting.unproven : 0,
+        .inferred_count = walk->has_met ? walk->meeting.uncopied : 0,
         .outer = walk->history->known.frames.items,
         .inner = walk->unwinder->inner.frames.items,
         .outer_count = shared,
@@ -218,9 +239,12 @@ static struct unwound_stack complete(struct walk *walk)
     const struct walk met = *walk;
     size_t frames_at_meeting = inner->frames.count;
     bool is_confirmed = met.has_met && history_confirm(history, &walk->unwinder->window,
-                                                       met.meeting.unproven, time_ns);
-    if (is_confirmed && time_ns > history->doubt_until_ns)
+                                                       met.meeting.uncopied, time_ns);
+    if (is_confirmed && time_ns > history->doubt_until_ns) {
+        if (time_ns > history->completed_ns)
+            history->proven_count = MAX(history->proven_count, met.meeting.shared);
         return stack_of(walk);
+    }
     if (met.has_met) {
         walk->has_met = false;
         walk->meeting_limit = 0;
@@ -233,12 +257,13 @@ static struct unwound_stack complete(struct walk *walk)
     if (!is_confirmed && walk_on_in_process(walk)) {
         struct unwound_stack stack = stack_of(walk);
         stack.inferred_count = stack.count - copied;
-        if (met.has_met && !has_known_outer_frames(walk, &stack, met.meeting.unproven))
+        if (met.has_met && !has_known_outer_frames(walk, &stack, met.meeting.uncopied))
             history_contradict(history);
         report_frames(walk->unwinder, inner->frames.items, inner->frames.count);
         history_remember(history, &stack);
         history->confirmed_count = stack.outer_count;
-        history->confirmed_ns = now_ns();
+        history->confirmed_ns = history->completed_ns = now_ns();
+        history->proven_count = SHORT_TAIL_FRAMES;
         if (time_ns > history->doubt_until_ns)
             return stack;
     } else if (met.has_met && time_ns > history->doubt_until_ns &&
@@ -257,6 +282,15 @@ static void review_history(struct unwinder *unwinder, struct thread_history *his
     if (history->space_version != sites->code.space->version)
         report_frames(unwinder, history->known.frames.items, history->known.frames.count);
     history->space_version = sites->code.space->version;
+}
+
+static void note_home(struct thread_history *history, const struct unwound_stack *stack)
+{
+    enum { LARGEST_THREAD_STACK_BYTES = 8 << 20 }; /* Further down, it has switched stacks. */
+    history->home_sp = unwound_frame_at(stack, 0)->sp;
+    uint64_t depth = history->home_sp - unwound_frame_at(stack, stack->count - 1)->sp;
+    if (depth < LARGEST_THREAD_STACK_BYTES)
+        history->home_depth = MAX(history->home_depth, depth);
 }
 
 static size_t count_inferred(const struct unwound_stack *stack)
@@ -288,19 +322,24 @@ struct unwound_stack unwinder_walk(struct unwinder *unwinder, struct thread_hist
     unwinder->inner.frames.count = 0;
     add_frame(&walk, false);
     enum jbi_step end = snapshot->registers.known & JBI_BIT(JBI_SP) ? walk_on(&walk) : JBI_LOST;
-    bool is_short = walk.has_met ? walk.meeting.unproven > 0 : end == JBI_OFF_STACK && !is_frozen;
+    bool is_short = walk.has_met ? walk.meeting.uncopied > 0 : end == JBI_OFF_STACK && !is_frozen;
     struct unwound_stack stack = is_short ? complete(&walk) : stack_of(&walk);
     if (walk.before_scan && stack.root != ROOT_THREAD)
         stack = cut_to(&walk, walk.before_scan, walk.root_before_scan);
+    stack.wants_haste =
+        is_short && (stack.root == ROOT_CUT || history->completed_ns > snapshot->time_ns);
+    stack.unproven_count = stack.inferred_count > history->proven_count ? stack.inferred_count : 0;
 
     report_frames(unwinder, unwinder->inner.frames.items, unwinder->inner.frames.count);
     stack.inferred_count = count_inferred(&stack);
     if (stack.root == ROOT_THREAD)
-        history->home_sp = unwound_frame_at(&stack, 0)->sp;
+        note_home(history, &stack);
     if (stack.root != ROOT_CUT && !is_short)
         history->whole_ns = snapshot->time_ns;
     history->whole_ns = MAX(history->whole_ns, history->confirmed_ns);
     if (stack.root != ROOT_CUT && stack.outer_count < stack.count)
         history_remember(history, &stack);
+    if (!is_short && stack.outer_count == stack.count)
+        history->proven_count = stack.count;
     return stack;
 }

@@ -31,12 +31,17 @@ struct thread_history {
     struct frame_list known; /* An earlier stack that was whole, outermost first. */
     enum stack_root root;
     uint64_t space_version;
-    uint64_t home_sp; /* At the thread's entry, or 0. */
+    uint64_t home_sp, home_depth; /* At the thread's entry, or 0; and how far below it has been. */
     /* The outermost `confirmed_count` known frames were in the process at that time. */
     size_t confirmed_count;
     uint64_t confirmed_ns;
+    /* Frames that were read from the process at `completed_ns` can be a blend of two stacks. So
+     * many of them are known not to be, because a later sample was still under them. */
+    size_t proven_count;
+    uint64_t completed_ns;
     uint64_t whole_ns; /* When its outer frames were last seen, in a sample or in the process. */
     uint64_t contradicted_ns, doubt_until_ns;
+    unsigned contradictions; /* In quick succession. */
 };
 
 void thread_history_drop_tags(struct thread_history *history);
@@ -48,6 +53,10 @@ struct unwound_stack {
     enum stack_root root;
     /* This many of the outermost frames rest on a guess, or are from another moment. */
     size_t inferred_count;
+    /* If not 0, so many of the outermost frames are to be believed only if the history comes to
+     * prove them. Otherwise the stack is cut without them. */
+    size_t unproven_count;
+    bool wants_haste; /* It would have helped to get the snapshot sooner. */
     struct unwound_frame *outer, *inner;
     size_t outer_count;
 };

@@ -45,20 +45,18 @@ static void emit_samples(struct event_sink *sink, struct jbp_writer *writer)
 {
     CLEANUP(stack_table_free) struct stack_table table = {.sink = sink};
     for (uint64_t i = 0, seed = 5; i < SAMPLES; i++) {
-        if (i == SAMPLES * 2 / 3 + 7) {
-            stack_table_free(&table);
-            EMIT(sink, EVENT_FORGET_STACKS, 0, );
-        }
+        if (i == SAMPLES * 2 / 3 + 7)
+            stack_table_forget(&table);
         struct stack_event frame = {.root = random_below(&seed, 3), .address = i % 2};
-        uint32_t stack = stack_table_add(&table, frame, NULL);
+        uint32_t stack = stack_table_add(&table, frame);
         uint64_t depth = 1 + random_below(&seed, 12), inferred = random_below(&seed, depth + 1);
         for (; depth; depth--) {
             uint64_t callee = hash_u64(frame.address + random_below(&seed, 1 + i / 500)) % 400;
             frame = (struct stack_event){stack, 0, callee << (callee % 55)};
-            stack = stack_table_add(&table, frame, NULL);
+            stack = stack_table_add(&table, frame);
         }
         if (i % 97 == 0)
-            stack_table_add(&table, (struct stack_event){.parent = stack, .address = i}, NULL);
+            stack_table_add(&table, (struct stack_event){.parent = stack, .address = i});
         EMIT(sink, EVENT_SAMPLE, START_NS + i * 1000,
              .sample = {i % 5, stack, i % 7 == 0, inferred});
         if (i % SAMPLES_PER_BLOCK == 0)
