@@ -14,17 +14,19 @@ enum {
 bool jbi_can_have_called(struct jbi_target *target, const struct jbi_frame *frame,
                          struct jbi_frame *caller, bool needs_call)
 {
-    struct jbi_call call = jbi_call_before(target, caller->registers.value[JBI_PC]);
+    uint64_t pc = frame->registers.value[JBI_PC], return_address = caller->registers.value[JBI_PC];
+    struct jbi_call call = jbi_call_before(target, return_address);
     if (!call.is_call)
         return !needs_call;
+    bool is_likely = !needs_call || !target->is_unlikely_caller ||
+                     !target->is_unlikely_caller(target, return_address, pc);
     if (!call.target || !target->trace)
-        return true;
+        return is_likely;
     struct jbi_rule rule;
     struct jbi_frame traced = *frame;
-    enum jbi_reach reach =
-        target->trace(target, call.target, frame->registers.value[JBI_PC], &rule);
+    enum jbi_reach reach = target->trace(target, call.target, pc, &rule);
     if (reach != JBI_REACHES)
-        return reach == JBI_MAY_REACH || call.may_be_indirect;
+        return is_likely && (reach == JBI_MAY_REACH || call.may_be_indirect);
     if (jbi_apply_rule(target, &rule, &traced) != JBI_STEPPED || traced.pc_slot != caller->pc_slot)
         return false;
     *caller = traced;

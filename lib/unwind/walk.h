@@ -43,6 +43,8 @@ struct jbi_target {
      * rule there. May be NULL. */
     enum jbi_reach (*trace)(struct jbi_target *target, uint64_t entry, uint64_t pc,
                             struct jbi_rule *rule);
+    /* Whether experience speaks against the code at `pc` being called from there. May be NULL. */
+    bool (*is_unlikely_caller)(struct jbi_target *target, uint64_t return_address, uint64_t pc);
 };
 
 enum jbi_step {

@@ -26,6 +26,7 @@ void code_cache_clear(struct code_cache *cache)
     }
     free_values(&cache->pages);
     free_values(&cache->rules);
+    u64map_free(&cache->fruitless_tables);
 }
 
 /* Code that is written into unused room replaces nothing. */

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 
 /* Outer frames that keep changing within this time may change faster than we can look. */
-#define UNSTEADY_NS (50 * NS_PER_MS)
+#define UNSTEADY_NS (10 * NS_PER_MS)
 enum { UNSTEADY_CHANGES = 3 };
 
 /* A shallow sample on the way to a deep one must not make us forget the deep one. */

@@ -176,6 +176,12 @@ void paths_run(struct paths *paths)
     }
 }
 
+void paths_drop_waiting(struct paths *paths)
+{
+    paths->likely.next = paths->likely.paths.count = 0;
+    paths->doubtful.next = paths->doubtful.paths.count = 0;
+}
+
 void paths_free(struct paths *paths)
 {
     VEC_FREE(paths->symbols.derived);

@@ -53,4 +53,5 @@ void paths_add(struct paths *paths, const struct path *from, uint64_t address);
 /* Until no path or no budget is left. */
 void paths_run(struct paths *paths);
 
+void paths_drop_waiting(struct paths *paths);
 void paths_free(struct paths *paths);

@@ -4,9 +4,12 @@
 
 enum {
     BUDGET = 6000,
+    SECOND_OPINION_BUDGET = 300, /* After a sure rule that does not fit. */
+    HANDLER_BUDGET = 400,        /* For each entry of an interpreter's dispatch table. */
     MAX_MILESTONES = 256,
     MAX_JUMP_TABLES = 4,
     MAX_TABLE_ENTRIES = 256,
+    MAX_TABLE_FAILURES = 8,
     MAX_DERIVATION_DEPTH = 6,
     WORD = sizeof(uint64_t),
 };
@@ -80,7 +83,9 @@ static bool offer(struct search *search, const struct path *path, const struct j
                                  : STANDING_NONE;
     if (standing == STANDING_NONE)
         return false;
-    struct finding *place = standing == STANDING_SURE ? if_sure : &search->guess;
+    /* The frame may itself be a bad guess, so it cannot promote one rule over an earlier one. */
+    struct finding *place =
+        standing == STANDING_SURE && !search->sure.exists ? if_sure : &search->guess;
     struct jbi_frame caller = *search->frame;
     enum jbi_step step = jbi_apply_rule(search->target, &found.rule, &caller);
     found.fits = step == JBI_OFF_STACK ||
@@ -89,20 +94,26 @@ static bool offer(struct search *search, const struct path *path, const struct j
                    jbi_call_before(search->target, caller.registers.value[JBI_PC]).is_call));
     if (!place->exists || (found.fits && !place->fits))
         *place = found;
-    if (found.fits && place == &search->sure) {
+    if (place == &search->sure && found.fits)
         teach_milestones(search, path->mark, &found.rule);
-        search->paths.budget = 0;
-    }
+    if (place == &search->sure)
+        search->paths.budget = found.fits ? 0 : MIN(search->paths.budget, SECOND_OPINION_BUDGET);
     return found.fits;
 }
 
-/* Exit stubs push a number, and jump to code whose table takes no account of that. */
-static void offer_without_pushes(struct search *search, const struct path *path,
-                                 const struct jbi_rule *here)
+static void offer_table(struct search *search, const struct path *path, const struct jbi_rule *here)
 {
+    struct value sp = path->state.registers[JBI_SP];
+    if (sp.symbol != path->sp_at_branch.symbol || sp.offset >= path->sp_at_branch.offset) {
+        offer(search, path, here, &search->sure);
+        return;
+    }
+    /* Exit stubs push a number, and jump to code whose table may take no account of that. */
     struct path unpushed = *path;
     unpushed.state.registers[JBI_SP] = path->sp_at_branch;
-    offer(search, &unpushed, here, &search->after_epilogue);
+    unpushed.is_guess = true;
+    offer(search, path, here, &search->after_epilogue);
+    offer(search, &unpushed, here, NULL);
 }
 
 static bool at_block_start(struct paths *paths, struct path *path)
@@ -112,13 +123,14 @@ static bool at_block_start(struct paths *paths, struct path *path)
     if (path->has_jumped && !search->target->is_code(search->target, path->address))
         return false;
     if (path->has_jumped && tables_find_rule(paths->code->space, path->address, &rule)) {
-        if (offer(search, path, &rule, &search->sure))
-            return false;
-        offer_without_pushes(search, path, &rule);
+        offer_table(search, path, &rule);
+        return false;
     }
     const struct jbi_rule *known = code_cache_recall(paths->code, path->address);
-    if (known && offer(search, path, known, &search->sure))
+    if (known) {
+        offer(search, path, known, &search->sure);
         return false;
+    }
     if (search->milestones.count < MAX_MILESTONES) {
         VEC_RESERVE(search->milestones, 1);
         struct milestone *milestone = &search->milestones.items[search->milestones.count++];
@@ -240,19 +252,36 @@ static void at_exit(struct paths *paths, struct path *path, const struct effect 
     }
 }
 
-/* A table's length is not known, so each entry is followed to its end before the next is tried. */
-static void follow_jump_tables(struct search *search)
+/* An interpreter's handlers each end in a jump through one long table, and a few of them return. */
+static bool is_dispatch_table(const struct search *search)
 {
-    for (size_t i = 0; i < search->tables.count; i++) {
-        struct jump_table table = search->tables.items[i];
-        for (size_t index = 0; index < MAX_TABLE_ENTRIES && search->paths.budget; index++) {
-            struct concrete entry = make_concrete(search, table.target, index, 0);
-            if (!entry.is_known || !search->target->is_code(search->target, entry.number))
-                break;
-            paths_add(&search->paths, &table.path, entry.number);
-            paths_run(&search->paths);
+    return search->tables.count == MAX_JUMP_TABLES;
+}
+
+/* A table's length is not known, so each entry is followed to its end before the next is tried. */
+static void follow_jump_table(struct search *search, struct jump_table table)
+{
+    struct paths *paths = &search->paths;
+    uint64_t first = make_concrete(search, table.target, 0, 0).number;
+    bool is_hopeless = u64map_get(&paths->code->fruitless_tables, first) >= MAX_TABLE_FAILURES;
+    for (size_t index = 0; index < (is_hopeless ? 1 : MAX_TABLE_ENTRIES) && !search->sure.exists;
+         index++) {
+        struct concrete entry = make_concrete(search, table.target, index, 0);
+        if (!entry.is_known || !search->target->is_code(search->target, entry.number))
+            return;
+        if (is_dispatch_table(search)) {
+            paths_drop_waiting(paths);
+            paths->budget = HANDLER_BUDGET;
         }
+        paths_add(paths, &table.path, entry.number);
+        paths_run(paths);
     }
+    /* Every entry is entered with the same frame, so the next search can stop at the first. */
+    struct jbi_rule there;
+    if (search->sure.fits && rule_in_state(&table.path.state, &search->sure.rule, &there))
+        code_cache_learn(paths->code, first, &there);
+    else if (!search->sure.exists && is_dispatch_table(search))
+        ++*u64map_slot(&paths->code->fruitless_tables, first);
 }
 
 struct code_reading code_read_to_return(struct code_cache *code, struct jbi_target *target,
@@ -263,8 +292,8 @@ struct code_reading code_read_to_return(struct code_cache *code, struct jbi_targ
                             .frame = frame};
     paths_start(&search.paths, frame->registers.value[JBI_PC], frame->is_at_return);
     paths_run(&search.paths);
-    if (!search.after_epilogue.fits)
-        follow_jump_tables(&search);
+    for (size_t i = 0; i < search.tables.count && !search.sure.exists; i++)
+        follow_jump_table(&search, search.tables.items[i]);
     paths_free(&search.paths);
     VEC_FREE(search.milestones);
     VEC_FREE(search.tables);

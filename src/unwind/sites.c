@@ -7,6 +7,7 @@
 enum {
     MAX_SITES = 1 << 17,
     MAX_CODE_PAGES = 4096,
+    FIRST_RETRY_USES = 64,
     ENTRY_CODE_BYTES = 96, /* A program's entry point makes its last call within this many. */
 };
 
@@ -23,6 +24,7 @@ struct site {
     struct code_reading reading;
     struct code_page *page; /* NULL until the code has been read. */
     uint64_t page_changed_ns;
+    uint32_t uses_without_rule;
     bool is_looked_up, is_reported;
 };
 
@@ -39,8 +41,7 @@ void sites_clear(struct sites *sites)
     VEC_FREE(sites->all);
     u64map_free(&sites->index);
     u64map_free(&sites->traces);
-    memset(sites->exits, 0, sizeof sites->exits);
-    sites->exit_count = 0;
+    sites->exits.count = 0;
     code_cache_clear(&sites->code);
 }
 
@@ -149,37 +150,6 @@ static bool old_code_disagrees(struct sites *sites, const struct jbi_frame *fram
             by_new.pc_slot != by_old.pc_slot);
 }
 
-static void note_exit(struct sites *sites, const struct jbi_frame *frame,
-                      const struct jbi_rule *rule)
-{
-    struct jbi_frame caller = *frame;
-    if (!rule || rule->cfa.base != JBI_SP ||
-        jbi_apply_rule(&sites->target, rule, &caller) != JBI_STEPPED)
-        return;
-    struct known_exit exit = {rule, caller.registers.value[JBI_PC]};
-    const struct mapping *mapping =
-        address_space_mapping_at(sites->code.space, exit.return_address);
-    bool has_frame = caller.pc_slot != frame->registers.value[JBI_SP];
-    if (!has_frame || !mapping || mapping->binary->kind == MODULE_MEMORY)
-        return;
-    for (size_t i = 0; i < COUNT_OF(sites->exits); i++)
-        if (sites->exits[i].rule == rule && sites->exits[i].return_address == exit.return_address)
-            return;
-    sites->exits[sites->exit_count++ % COUNT_OF(sites->exits)] = exit;
-}
-
-/* Blocks that jump to each other share one frame, so one with no way out can use another's. */
-static const struct jbi_rule *borrow_exit(struct sites *sites, const struct jbi_frame *frame)
-{
-    for (size_t i = 0; i < COUNT_OF(sites->exits) && sites->exits[i].rule; i++) {
-        struct jbi_frame caller = *frame;
-        if (jbi_apply_rule(&sites->target, sites->exits[i].rule, &caller) == JBI_STEPPED &&
-            caller.registers.value[JBI_PC] == sites->exits[i].return_address)
-            return sites->exits[i].rule;
-    }
-    return NULL;
-}
-
 static struct code_reading find_reading(struct sites *sites, const struct jbi_frame *frame,
                                         struct site *site)
 {
@@ -195,14 +165,17 @@ static struct code_reading find_reading(struct sites *sites, const struct jbi_fr
                                  ? site->page
                                  : code_cache_page(&sites->code, address, fresh_ns);
     struct code_reading reading = site->reading;
-    if (!site->page || site->page_changed_ns != page->changed_ns) {
+    /* Another frame's registers, or what has been learnt since, may show the way. */
+    uint32_t uses = reading.sure ? 0 : ++site->uses_without_rule;
+    bool is_due_again = uses >= FIRST_RETRY_USES && powerof2(uses) && __builtin_ctz(uses) % 3 == 0;
+    if (!site->page || site->page_changed_ns != page->changed_ns || is_due_again) {
         size_t index = (size_t)(site - sites->all.items);
         reading = code_read_to_return(&sites->code, &sites->target, frame);
         site = &sites->all.items[index]; /* Reading has added sites. */
         site->reading = reading;
         site->page = page;
         site->page_changed_ns = page->changed_ns;
-        note_exit(sites, frame, reading.sure);
+        exits_note(&sites->exits, &sites->target, frame, reading.sure);
     }
     if (!is_announced && code_page_may_be_newer(page, time_ns) &&
         old_code_disagrees(sites, frame, reading.sure)) {
@@ -231,7 +204,8 @@ static struct jbi_candidate find_rule(struct jbi_target *target, const struct jb
     struct code_reading reading = find_reading(sites, frame, site);
     if (reading.sure && attempt-- == 0)
         return (struct jbi_candidate){reading.sure, false};
-    const struct jbi_rule *borrowed = sites->met_changed_code ? NULL : borrow_exit(sites, frame);
+    const struct jbi_rule *borrowed =
+        sites->met_changed_code ? NULL : exits_lend_rule(&sites->exits, target, frame);
     if (borrowed && attempt-- == 0)
         return (struct jbi_candidate){borrowed, true};
     return (struct jbi_candidate){attempt == 0 ? reading.guess : NULL, true};
@@ -260,11 +234,20 @@ static enum jbi_reach trace(struct jbi_target *target, uint64_t entry, uint64_t 
     return JBI_REACHES;
 }
 
+static bool is_unlikely_caller(struct jbi_target *target, uint64_t return_address, uint64_t pc)
+{
+    return exits_rule_out(&((struct sites *)target)->exits, return_address, pc);
+}
+
 void sites_init(struct sites *sites, const struct address_space *space,
                 struct target_memory *memory)
 {
-    sites->target = (struct jbi_target){
-        .is_code = is_code, .read_code = read_code, .find_rule = find_rule, .trace = trace};
+    sites->target = (struct jbi_target){.is_code = is_code,
+                                        .read_code = read_code,
+                                        .find_rule = find_rule,
+                                        .trace = trace,
+                                        .is_unlikely_caller = is_unlikely_caller};
+    sites->exits.space = space;
     sites->code = (struct code_cache){.space = space, .memory = memory};
 }
 

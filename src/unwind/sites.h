@@ -4,6 +4,7 @@
 
 #include "lib/unwind/walk.h"
 #include "unwind/code_cache.h"
+#include "unwind/exits.h"
 
 /* Zeroed, and then given to sites_init. */
 struct sites {
@@ -13,12 +14,7 @@ struct sites {
     struct u64map index;
     struct u64map traces; /* By entry and goal: what code_read_from_entry said. */
     uint64_t traces_version;
-    /* Ways in which generated code has been found to return to native code. */
-    struct known_exit {
-        const struct jbi_rule *rule;
-        uint64_t return_address;
-    } exits[8];
-    size_t exit_count;
+    struct exits exits;
     uint64_t replaced_count; /* How often an address has come to mean other code. */
     /* Set when a frame's code has changed since the sample, so that it cannot be unwound. */
     bool met_changed_code;

@@ -75,9 +75,12 @@ void state_store(struct machine_state *state, struct value address, struct value
 static void pop_callees_frame(struct machine_state *state)
 {
     struct value fp = state->registers[JBI_FP];
-    const struct slot *saved = find_slot(state, fp);
-    if (saved && fp.symbol == initial_value(JBI_SP).symbol && fp.offset <= -2 * WORD &&
-        values_equal(fp, state->registers[JBI_SP]) && !find_slot(state, value_plus(fp, WORD))) {
+    const struct slot *saved = find_slot(state, fp), *gap = find_slot(state, value_plus(fp, WORD));
+    bool is_new_room = fp.symbol == initial_value(JBI_SP).symbol
+                           ? fp.offset <= -2 * WORD
+                           : fp.symbol != initial_value(JBI_FP).symbol || fp.offset < -WORD;
+    if (saved && is_new_room && values_equal(fp, state->registers[JBI_SP]) &&
+        (!gap || values_equal(gap->value, saved->value))) {
         state->registers[JBI_SP] = value_plus(fp, 2 * WORD);
         state->registers[JBI_FP] = saved->value;
     }
