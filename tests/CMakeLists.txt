@@ -24,3 +24,4 @@ endforeach()
 
 add_subdirectory(programs)
 add_subdirectory(fixtures)
+add_subdirectory(stepping)
