@@ -4,6 +4,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <sys/syscall.h>
 
 enum { READ_BYTES = 16 << 10 };
 
@@ -77,4 +80,25 @@ int file_write_all(int fd, const void *data, size_t size)
         done += written > 0 ? (size_t)written : 0;
     }
     return 0;
+}
+
+static int open_in_root(const char *root, const char *path)
+{
+    enum { ATTEMPTS = 8 }; /* The kernel gives up on ".." if anything is renamed meanwhile. */
+    AUTO(close) int root_fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
+    for (int i = 0; root_fd >= 0 && i < ATTEMPTS; i++) {
+        int fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof how);
+        if (fd >= 0 || errno != EAGAIN)
+            return fd;
+    }
+    return -1;
+}
+
+struct held_file file_hold(const char *root, const char *path)
+{
+    struct held_file file = {*root ? open_in_root(root, path) : open(path, O_PATH | O_CLOEXEC), ""};
+    if (file.fd >= 0)
+        snprintf(file.path, sizeof file.path, "/proc/self/fd/%d", file.fd);
+    return file;
 }

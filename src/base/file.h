@@ -4,6 +4,10 @@
 #include "base/error.h"
 #include "base/file_view.h"
 
+#include <dirent.h>
+
+DEFINE_AUTO(DIR *, closedir)
+
 struct file_contents {
     const uint8_t *data;
     size_t size;
@@ -23,3 +27,19 @@ long file_read_number(const char *path, long fallback);
 
 /* Returns 0 or an errno value. */
 int file_write_all(int fd, const void *data, size_t size);
+
+/* A file or directory as a process with another root directory would find it: neither an absolute
+ * link nor ".." leads out. `path` reaches it for as long as it is held, and is "" if it was not
+ * found, with errno set. Finding it opens no device or pipe. */
+struct held_file {
+    int fd;
+    char path[sizeof "/proc/self/fd/" + 11];
+};
+
+/* `root` is "" for our own. */
+struct held_file file_hold(const char *root, const char *path);
+
+static inline void auto_held(struct held_file *file)
+{
+    auto_close(&file->fd);
+}

@@ -54,17 +54,32 @@ static void die_of(int signal_number)
     raise(signal_number);
 }
 
+static struct error *check_usage(const char *program)
+{
+    if (!program && !settings.pid)
+        return error_suggest(error_new("record needs a command to run, or -p PID"),
+                             "for example: jitbeacon record -- node app.js");
+    if (program && settings.pid)
+        return error_suggest(error_new("record takes -p PID or a command, not both"),
+                             "to record the process for a while, use --duration SECONDS");
+    if (program && settings.duration_ns)
+        return error_suggest(error_new("--duration goes with -p: a command is recorded to its end"),
+                             "put 'timeout SECONDS' before the command, or read only the start of "
+                             "its profile with 'report --to SECONDS'");
+    if (settings.counts_waiting && settings.sampler == SAMPLER_PERF)
+        return error_suggest(error_new("--wall needs the ptrace sampler"),
+                             "leave out '--sampler perf'");
+    return NULL;
+}
+
 static struct error *run_record(struct invocation *call)
 {
-    if (!call->operands[0])
-        return usage_error(call, error_suggest(error_new("record needs a command to run"),
-                                               "for example: jitbeacon record -- node app.js"));
-    if (settings.counts_waiting && settings.sampler == SAMPLER_PERF)
-        return usage_error(call, error_suggest(error_new("--wall needs the ptrace sampler"),
-                                               "leave out '--sampler perf'"));
+    struct error *misuse = check_usage(call->operands[0]);
+    if (misuse)
+        return usage_error(call, misuse);
     settings.command = call->operands;
     struct record_result result = {0};
-    TRY(record_run(&settings, &result));
+    TRY((settings.pid ? record_attach : record_run)(&settings, &result));
     AUTO(error_free) struct error *cut_short = result.cut_short;
 
     /* The status is the command's, whatever becomes of our summary. */
@@ -93,6 +108,10 @@ static const char *const samplers[] = {
 static const struct option_spec options[] = {
     {"output", 'o', "FILE", "Where the profile goes (default " DEFAULT_PROFILE ")", value_text,
      .target = &settings.output},
+    {"pid", 'p', "PID", "Record this running process instead of a command", value_count,
+     &settings.pid, .max = INT32_MAX},
+    {"duration", 0, "SECONDS", "With -p: stop after this long", value_duration,
+     .target = &settings.duration_ns},
     {"frequency", 'F', "HZ", "Samples per second of processor time (default 999)", value_count,
      &settings.frequency_hz, .max = RECORD_MAX_HZ},
     {"sampler", 0, "KIND", "How to sample", value_choice, &settings.sampler, .choices = samplers},
@@ -105,16 +124,18 @@ static const struct example examples[] = {
     {"record -- node app.js", "Profile a program; the runtime needs no flags"},
     {"record -o tests.jbp -- npm test", "Profile every process that a script starts"},
     {"record -F 4999 -- php short.php", "Sample a short run more often"},
+    {"record -p 4242 --duration 10", "Profile a running server for ten seconds"},
     {0},
 };
 
 const struct subcommand record_command = {
     .name = "record",
     .summary = "Profile a program and the code that it generates",
-    .operands = "[OPTIONS] [--] CMD [ARGUMENTS]",
-    .description = "Runs CMD and samples all its threads and children. Its streams, signals and "
-                   "exit status pass through, and Ctrl-C still gives a profile. An existing "
-                   "profile is kept as FILE.old.",
+    .operands = "[OPTIONS] ([--] CMD [ARGUMENTS] | -p PID)",
+    .description =
+        "Runs CMD and samples all its threads and children. Its streams, signals and "
+        "exit status pass through, and Ctrl-C still gives a profile. With -p, samples a "
+        "running process and leaves it running. An existing profile is kept as FILE.old.",
     .options = options,
     .examples = examples,
     .runs_program = true,

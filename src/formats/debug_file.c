@@ -29,16 +29,18 @@ static bool belongs_to(const struct elf_file *candidate, const struct elf_file *
     return link && crc32_z(0, candidate->image, candidate->image_size) == link->crc;
 }
 
-PRINTF_LIKE(3)
-static bool try_path(struct elf_file *file, const struct debug_link *link, const char *format, ...)
+PRINTF_LIKE(4)
+static bool try_path(struct elf_file *file, const struct debug_link *link, const char *root,
+                     const char *format, ...)
 {
     AUTO(free) char *path = NULL;
     FORMAT_ARGUMENTS(path, format);
     /* Merely opening a device can have effects, and opening a FIFO can block. */
+    AUTO(held) struct held_file held = file_hold(root, path);
     struct stat status;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+    if (stat(held.path, &status) != 0 || !S_ISREG(status.st_mode))
         return false;
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    int fd = open(held.path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     AUTO(elf_file_close) struct elf_file *candidate = elf_file_open(fd, path, "");
     if (!candidate || !belongs_to(candidate, file, link))
         return false;
@@ -50,7 +52,7 @@ static bool find_by_build_id(struct elf_file *file, const char *root)
 {
     const char *id = file->build_id;
     return *id &&
-           try_path(file, NULL, "%s" DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", root, id, id + 2);
+           try_path(file, NULL, root, DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", id, id + 2);
 }
 
 static bool find_by_link(struct elf_file *file, const char *root)
@@ -66,9 +68,9 @@ static bool find_by_link(struct elf_file *file, const char *root)
         return false;
     const char *path = file->path, *name = link.name;
     int directory = (int)(file_name_of(path) - path);
-    return try_path(file, &link, "%s%.*s%s", root, directory, path, name) ||
-           try_path(file, &link, "%s%.*s.debug/%s", root, directory, path, name) ||
-           try_path(file, &link, "%s" DEBUG_DIRECTORY "/%.*s%s", root, directory, path, name);
+    return try_path(file, &link, root, "%.*s%s", directory, path, name) ||
+           try_path(file, &link, root, "%.*s.debug/%s", directory, path, name) ||
+           try_path(file, &link, root, DEBUG_DIRECTORY "/%.*s%s", directory, path, name);
 }
 
 static bool find_under(struct elf_file *file, const char *root)

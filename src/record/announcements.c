@@ -1,6 +1,7 @@
 #include "record/announcements.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "record/follower.h"
 #include "runtimes/files.h"
 
@@ -35,17 +36,48 @@ void announcements_init(struct recorded_process *process)
 static bool was_written_for_us(const struct recorded_process *process, enum announcement_kind kind,
                                const char *path)
 {
-    AUTO(free) char **arguments = proc_read_strings(process->pid, "cmdline");
-    AUTO(free) char **environment = proc_read_strings(process->pid, "environ");
+    if (!process->session->hints)
+        return false;
+    AUTO(free) char **arguments = proc_read_strings(process->live_tid, "cmdline");
+    AUTO(free) char **environment = proc_read_strings(process->live_tid, "environ");
     bool is_alive = arguments && environment;
     struct announcement_file file = {kind, path, process->id == 0, is_alive ? arguments : NULL,
                                      is_alive ? environment : NULL};
     return runtime_wrote_for_us(process->runtime, process->session->hints, &file);
 }
 
+/* The file's name as we reach it, for as long as `directory` is held. The name itself is not
+ * resolved, so that a link shows as one. The caller frees it. */
+static char *locate(const struct recorded_process *process, const char *path,
+                    struct held_file *directory)
+{
+    const char *name = file_name_of(path);
+    AUTO(free) char *directory_path = xformat("%.*s", (int)(name - path), path);
+    *directory = file_hold(proc_root_path(process->root), directory_path);
+    return directory->fd < 0 ? xstrdup("") : xformat("%s/%s", directory->path, name);
+}
+
+/* A later process with the same pid may have written it, or this one, replacing its code. */
+static bool is_newer_than_core(struct recorded_process *process, int fd, const char *path)
+{
+    struct stat file;
+    if (!process->end_realtime_ns || fstat(fd, &file) < 0 ||
+        timespec_ns(file.st_mtim) <= process->end_realtime_ns)
+        return false;
+    session_note(process->session, NOTE_WARNING,
+                 "ignored %s: it was written to after the core, so its names may be of other code",
+                 path);
+    return true;
+}
+
 static void follow(struct recorded_process *process, struct follower_options options,
                    const char *location)
 {
+    if (is_newer_than_core(process, options.fd, options.path)) {
+        close(options.fd);
+        return;
+    }
+    options.is_finished = process->end_realtime_ns;
     options.process = process->id;
     options.sink = &process->announcements.sink;
     struct follower *follower = follower_new(&options);
@@ -68,35 +100,49 @@ static bool is_followed(const struct recorded_process *process, const struct sta
     return false;
 }
 
-/* A JIT may unlink its jitdump at once, and write on through its descriptor. */
-static int open_jitdump(const struct recorded_process *process, const char *location,
-                        uint64_t inode, struct stat *file)
+/* `inode` is 0 in a core, which does not say. */
+static int open_if_same(int directory_fd, const char *name, uint64_t inode, struct stat *file)
 {
-    enum { MOST_DESCRIPTORS = 256 };
-    int os_errno = ENOENT;
-    for (int candidate = -1; candidate < MOST_DESCRIPTORS; candidate++) {
-        AUTO(free)
-        char *path =
-            candidate < 0 ? xstrdup(location) : xformat("/proc/%d/fd/%d", process->pid, candidate);
-        if (stat(path, file) == 0 && S_ISREG(file->st_mode) && file->st_ino == inode)
-            return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-        os_errno = candidate < 0 && errno == EACCES ? EACCES : os_errno;
-    }
+    if (fstatat(directory_fd, name, file, 0) < 0)
+        return -1;
+    errno = ENOENT;
+    if (!S_ISREG(file->st_mode) || (inode && file->st_ino != inode))
+        return -1;
+    return openat(directory_fd, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+/* A JIT may unlink its jitdump at once, and write on through its descriptor. */
+static int open_jitdump(const struct recorded_process *process, const struct mapped_file *marker,
+                        struct stat *file)
+{
+    AUTO(held) struct held_file named = file_hold(proc_root_path(process->root), marker->path);
+    int fd = named.fd < 0 ? -1 : open_if_same(AT_FDCWD, named.path, marker->inode, file);
+    int os_errno = errno;
+    AUTO(free) char *path = xformat("/proc/%d/fd", process->live_tid);
+    AUTO(closedir) DIR *descriptors = fd < 0 ? opendir(path) : NULL;
+    for (struct dirent *entry; fd < 0 && descriptors && (entry = readdir(descriptors));)
+        fd = open_if_same(dirfd(descriptors), entry->d_name, marker->inode, file);
     errno = os_errno;
-    return -1;
+    return fd;
+}
+
+bool announcements_is_marker(const char *path)
+{
+    return fnmatch("jit-*.dump", file_name_of(path), 0) == 0 ||
+           fnmatch("jit-*.dump" PROC_DELETED_MARK, file_name_of(path), 0) == 0;
 }
 
 bool announcements_take_marker(struct recorded_process *process,
                                const struct observed_mapping *mapping)
 {
     const char *path = mapping->file.path;
-    if (fnmatch("jit-*.dump", file_name_of(path), 0) != 0 &&
-        fnmatch("jit-*.dump (deleted)", file_name_of(path), 0) != 0)
+    if (!announcements_is_marker(path))
         return false;
-    proc_update_root(process->pid, &process->root);
-    AUTO(free) char *location = xformat("%s%s", proc_root_path(process->root), path);
+    proc_update_root(process->live_tid, &process->root);
+    AUTO(held) struct held_file directory = {.fd = -1};
+    AUTO(free) char *location = locate(process, path, &directory);
     struct stat file;
-    int fd = open_jitdump(process, location, mapping->file.inode, &file);
+    int fd = open_jitdump(process, &mapping->file, &file);
     if (fd >= 0 && is_followed(process, &file))
         close(fd);
     else if (fd >= 0)
@@ -114,12 +160,13 @@ static void look_for_perf_map(struct recorded_process *process)
 {
     struct announcements *announcements = &process->announcements;
     AUTO(free) char *path = xformat(SHARED_TMP "/perf-%d.map", process->identity.inner_pid);
-    AUTO(free) char *location = xformat("%s%s", proc_root_path(process->root), path);
+    AUTO(held) struct held_file directory = {.fd = -1};
+    AUTO(free) char *location = locate(process, path, &directory);
     if (faccessat(AT_FDCWD, location, F_OK, AT_SYMLINK_NOFOLLOW) < 0)
         return;
-    proc_read_identity(process->pid, &process->identity); /* It may have changed its user. */
+    proc_read_identity(process->live_tid, &process->identity); /* It may have changed its user. */
     struct found_map found = perf_map_find(&process->session->stale_maps, location,
-                                           process->identity.uid, process->start_ns);
+                                           process->identity.uid, process->start_realtime_ns);
     if (found.refusal && process->has_generated_code)
         session_note(process->session, NOTE_WARNING, "ignored %s: %s", path, found.refusal);
     if (found.fd < 0)
@@ -129,6 +176,23 @@ static void look_for_perf_map(struct recorded_process *process)
            (struct follower_options){ANNOUNCED_BY_PERF_MAP, found.fd, path, found.offset,
                                      .since_ns = process->start_ns},
            location);
+}
+
+static void read_to_end(struct recorded_process *process)
+{
+    VEC_FOR (follower, process->announcements.followers)
+        follower_catch_up(*follower);
+}
+
+void announcements_read_old_map(struct recorded_process *process)
+{
+    look_for_perf_map(process);
+    read_to_end(process);
+}
+
+void announcements_catch_up(struct recorded_process *process)
+{
+    read_to_end(process);
 }
 
 void announcements_poll(struct recorded_process *process, uint64_t time_ns)
@@ -141,7 +205,7 @@ void announcements_poll(struct recorded_process *process, uint64_t time_ns)
         return;
     announcements->next_look_ns =
         time_ns + MIN((time_ns - process->start_ns) / LOOKS_PER_LIFETIME, LONGEST_LOOK_INTERVAL_NS);
-    proc_update_root(process->pid, &process->root);
+    proc_update_root(process->live_tid, &process->root);
     look_for_perf_map(process);
 }
 
@@ -163,12 +227,15 @@ void announcements_finish(struct recorded_process *process)
     bool has_any = false;
     for (const struct recorded_process *line = process; line && !has_any; line = line->forked_from)
         has_any = line->announcements.has_any;
-    if (has_any || !process->was_sampled_in_generated_code)
-        return;
     const char *how = process->runtime ? process->runtime->how_to_get_names : NULL;
-    session_note(process->session, NOTE_INFO,
-                 "%s ran generated code without announcing it, so that code is shown by region. %s",
-                 process->name,
+    /* Without our hints, a runtime that only interprets hides its program's functions too. */
+    bool lacked_hints = how && process->was_sampled && !process->session->hints;
+    if (has_any || (!process->was_sampled_in_generated_code && !lacked_hints))
+        return;
+    session_note(process->session, NOTE_INFO, "%s %s. %s", process->name,
+                 process->was_sampled_in_generated_code
+                     ? "ran generated code without announcing it, so that code is shown by region"
+                     : "does not announce its code, so only the runtime's own functions are named",
                  how ? how
                      : "To get names, have its JIT write a jitdump (jit-PID.dump) or a perf map "
                        "(/tmp/perf-PID.map).");

@@ -6,7 +6,18 @@
 
 void announcements_init(struct recorded_process *process);
 
-/* Returns whether the mapping is the marker by which a JIT points to its jitdump. */
+/* For an adopted process, before its mappings are known: reads the perf map that it has so far. */
+void announcements_read_old_map(struct recorded_process *process);
+
+/* For an adopted process, once its mappings are known: reads all else that it has announced so far.
+ * Every source of names for a running process or a core is read from here; `process->memory` gives
+ * the memory of either. */
+void announcements_catch_up(struct recorded_process *process);
+
+/* Whether a mapping of this file is the marker by which a JIT points to its jitdump. */
+bool announcements_is_marker(const char *path);
+
+/* Follows the jitdump if the mapping is its marker, and returns whether it is. */
 bool announcements_take_marker(struct recorded_process *process,
                                const struct observed_mapping *mapping);
 

@@ -32,6 +32,8 @@ static void feed(struct follower *follower, bool is_last)
 {
     struct code_chunk chunk = {follower->unconsumed.items, follower->unconsumed.count, is_last,
                                follower->options.since_ns, now_ns()};
+    if (follower->options.is_finished && follower->options.kind == ANNOUNCED_BY_JITDUMP)
+        chunk.earliest_ns = chunk.latest_ns = 0;
     size_t done = follower->stream->feed(follower->stream, &chunk);
     follower->unconsumed.count -= done;
     if (done)
@@ -104,9 +106,14 @@ void follower_poll(struct follower *follower)
     read_more(follower, MOST_BYTES_PER_POLL);
 }
 
-void follower_finish(struct follower *follower)
+void follower_catch_up(struct follower *follower)
 {
     read_more(follower, UINT64_MAX);
+}
+
+void follower_finish(struct follower *follower)
+{
+    follower_catch_up(follower);
     end_stream(follower);
     close(follower->options.fd);
     auto_close(&follower->writable_fd);

@@ -14,6 +14,7 @@ struct follower_options {
     uint64_t since_ns; /* Nothing that counts was written before this. */
     uint32_t process;
     struct event_sink *sink;
+    bool is_finished; /* Its writer is long gone, and its clock may not be ours. */
 };
 
 struct follower;
@@ -22,6 +23,9 @@ struct follower *follower_new(const struct follower_options *options);
 
 /* Passes on what has been written since the last call, or a fair part of it. */
 void follower_poll(struct follower *follower);
+
+/* The same, however much it is. */
+void follower_catch_up(struct follower *follower);
 
 /* Reads to the end, and frees it. */
 void follower_finish(struct follower *follower);

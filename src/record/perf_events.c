@@ -28,8 +28,17 @@ void perf_events_close(struct perf_events *events)
     VEC_FOR (channel, events->channels) {
         perf_ring_unmap(&channel->ring);
         close(channel->fd);
+        VEC_FOR (fd, channel->joined_fds)
+            close(*fd);
+        VEC_FREE(channel->joined_fds);
+        u64map_free(&channel->chosen_events);
     }
     VEC_FREE(events->channels);
+}
+
+int perf_event_open(const struct perf_event_attr *attr, int tid, int cpu)
+{
+    return (int)syscall(SYS_perf_event_open, attr, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
 static size_t changes_ring_bytes(const struct perf_events *events)
@@ -50,14 +59,16 @@ static struct failure open_channel(const struct sampler_options *options,
         holds_samples ? perf_attr_for_samples(options->period_ns, events->stack_bytes,
                                               events->has_kernel_frames)
                       : perf_attr_for_changes();
-    attr.disabled = attr.enable_on_exec = 1;
     attr.wakeup_watermark = (uint32_t)(ring_bytes / 2);
     attr.read_format = events->has_lost_counts ? FORMAT_LOST : 0;
     attr.build_id = !holds_samples && events->has_build_ids;
-    int fd = (int)syscall(SYS_perf_event_open, &attr, options->pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    struct perf_channel channel = {.cpu = cpu, .attr = attr, .holds_samples = holds_samples};
+    /* Any thread of a running process may end, so its rings belong to idle events of our own. */
+    attr.disabled = 1;
+    attr.enable_on_exec = attr.inherit = !options->is_attach;
+    int fd = channel.fd = perf_event_open(&attr, options->is_attach ? 0 : options->pid, cpu);
     if (fd < 0)
         return (struct failure){errno, false};
-    struct perf_channel channel = {.fd = fd, .holds_samples = holds_samples};
     int os_errno = perf_ring_map(&channel.ring, fd, ring_bytes);
     VEC_PUSH(events->channels, channel);
     return (struct failure){os_errno, true};
@@ -129,15 +140,22 @@ struct error *perf_events_open(const struct sampler_options *options, struct per
     }
 }
 
-uint64_t perf_channel_stop(const struct perf_events *events, const struct perf_channel *channel)
+static uint64_t stop_event(const struct perf_events *events, int fd)
 {
-    ioctl(channel->fd, PERF_EVENT_IOC_DISABLE, 0);
+    ioctl(fd, PERF_EVENT_IOC_DISABLE, 0);
     struct {
         uint64_t count, lost;
     } totals;
-    bool is_known =
-        events->has_lost_counts && read(channel->fd, &totals, sizeof totals) == sizeof totals;
+    bool is_known = events->has_lost_counts && read(fd, &totals, sizeof totals) == sizeof totals;
     return is_known ? totals.lost : 0;
+}
+
+uint64_t perf_channel_stop(const struct perf_events *events, const struct perf_channel *channel)
+{
+    uint64_t lost = stop_event(events, channel->fd);
+    VEC_FOR (fd, channel->joined_fds)
+        lost += stop_event(events, *fd);
+    return lost;
 }
 
 struct perf_support perf_probe(void)

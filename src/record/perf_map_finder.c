@@ -1,9 +1,9 @@
 #include "record/perf_map_finder.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "runtimes/files.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <xxhash.h>
@@ -13,8 +13,6 @@ enum { FINGERPRINT_BYTES = 512 };
 struct stale_map {
     uint64_t size, modified_ns, fingerprint;
 };
-
-DEFINE_AUTO(DIR *, closedir)
 
 static int open_map(int directory_fd, const char *path)
 {
@@ -76,16 +74,15 @@ static const char *refusal_of(const struct stat *file, uid_t writer)
 }
 
 /* File times come from a clock that lags by up to one tick. */
-static bool was_written_before(const struct stat *file, uint64_t start_ns)
+static bool was_written_before(const struct stat *file, uint64_t start_realtime_ns)
 {
     struct timespec tick = {0};
     clock_getres(CLOCK_REALTIME_COARSE, &tick);
-    uint64_t start_realtime_ns = clock_ns(CLOCK_REALTIME) - (now_ns() - start_ns);
     return timespec_ns(file->st_mtim) + 2 * timespec_ns(tick) < start_realtime_ns;
 }
 
 struct found_map perf_map_find(struct stale_maps *stale, const char *location, uid_t writer,
-                               uint64_t start_ns)
+                               uint64_t start_realtime_ns)
 {
     struct found_map found = {.fd = -1};
     struct stat file;
@@ -99,7 +96,7 @@ struct found_map perf_map_find(struct stale_maps *stale, const char *location, u
     struct stale_map was = index ? stale->maps.items[index - 1] : (struct stale_map){0};
     if (was.modified_ns == timespec_ns(file.st_mtim) && was.size == (uint64_t)file.st_size)
         return found;
-    if (was_written_before(&file, start_ns)) {
+    if (was_written_before(&file, start_realtime_ns)) {
         remember(stale, fd, &file);
         return found;
     }

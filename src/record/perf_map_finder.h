@@ -24,6 +24,6 @@ struct found_map {
     const char *refusal; /* Why a file of that name is not to be trusted, or NULL. */
 };
 
-/* `location` is the map's path as we reach it. The process began at `start_ns`. */
+/* `location` is the map's path as we reach it. */
 struct found_map perf_map_find(struct stale_maps *stale, const char *location, uid_t writer,
-                               uint64_t start_ns);
+                               uint64_t start_realtime_ns);

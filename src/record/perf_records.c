@@ -14,7 +14,7 @@ static struct perf_event_attr common_attr(void)
     return (struct perf_event_attr){
         .size = sizeof(struct perf_event_attr),
         .type = PERF_TYPE_SOFTWARE,
-        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
+        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID,
         .sample_id_all = 1,
         .use_clockid = 1,
         .clockid = CLOCK_MONOTONIC,
@@ -54,6 +54,7 @@ static void observe_sample(struct cursor *c, struct observation *seen, struct ob
     struct observed_sample *sample = &seen->sample;
     seen->kind = OBSERVED_SAMPLE;
     seen->time_ns = sample->user.time_ns = cursor_u64(c);
+    cursor_u64(c); /* The event's id. */
     uint64_t depth = cursor_u64(c);
     const uint64_t *chain = (const uint64_t *)cursor_take(c, MIN(depth, SIZE_MAX / 8) * 8);
     if (chain && depth > 1) { /* The first entry is the marker of kernel frames. */
@@ -99,13 +100,28 @@ static void observe_mapping(struct cursor *c, uint16_t misc, struct observation 
     mapping->file.build_id = NULL;
 }
 
-uint64_t perf_record_observe(const uint8_t *record, size_t size, struct observations *queue)
+struct perf_origin perf_record_origin(const uint8_t *record, size_t size)
 {
-    struct cursor c = cursor_over(record, size), trailer = c;
+    enum { ORIGIN_BYTES = 24 };
+    struct cursor c = cursor_over(record, size);
     struct perf_event_header header;
     cursor_copy(&c, &header, sizeof header);
-    cursor_seek(&trailer, size - sizeof(uint64_t));
-    struct observation seen = {.time_ns = cursor_u64(&trailer)};
+    if (header.type != PERF_RECORD_SAMPLE)
+        cursor_seek(&c, size - ORIGIN_BYTES);
+    struct perf_origin origin = {.type = header.type};
+    cursor_u32(&c);
+    origin.tid = cursor_u32(&c);
+    origin.time_ns = cursor_u64(&c);
+    origin.event_id = cursor_u64(&c);
+    return origin;
+}
+
+uint64_t perf_record_observe(const uint8_t *record, size_t size, struct observations *queue)
+{
+    struct cursor c = cursor_over(record, size);
+    struct perf_event_header header;
+    cursor_copy(&c, &header, sizeof header);
+    struct observation seen = {.time_ns = perf_record_origin(record, size).time_ns};
     seen.pid = (int)cursor_u32(&c);
     seen.tid = (int)cursor_u32(&c);
     switch (header.type) {

@@ -11,5 +11,13 @@ struct perf_event_attr perf_attr_for_samples(uint64_t period_ns, size_t stack_by
                                              bool has_kernel_frames);
 struct perf_event_attr perf_attr_for_changes(void);
 
+/* Which thread caused a record, and through which event. An inherited event has its parent's id. */
+struct perf_origin {
+    uint32_t type, tid;
+    uint64_t time_ns, event_id;
+};
+
+struct perf_origin perf_record_origin(const uint8_t *record, size_t size);
+
 /* Adds what the record says to the queue. Returns how many records it says were lost. */
 uint64_t perf_record_observe(const uint8_t *record, size_t size, struct observations *queue);

@@ -1,7 +1,7 @@
 /* Sampling by perf events. The recorder drains the rings itself as it goes; a second thread steps
  * in when one is half full, because the recorder can be held up by a slow disk or a large binary.
  */
-#include "record/perf_events.h"
+#include "record/perf_attach.h"
 #include "record/perf_records.h"
 
 #include "base/clock.h"
@@ -38,6 +38,9 @@ static void count_lost(struct perf_sampler *perf, struct perf_channel *channel, 
 static void receive_record(void *context, const uint8_t *record, size_t size)
 {
     struct draining *draining = context;
+    if (draining->perf->events.may_overlap &&
+        perf_attach_is_repeat(draining->channel, perf_record_origin(record, size)))
+        return;
     uint64_t lost = perf_record_observe(record, size, draining->perf->queue);
     if (lost)
         count_lost(draining->perf, draining->channel, lost);
@@ -102,6 +105,8 @@ struct error *perf_sampler_open(const struct sampler_options *options, struct sa
                                   .stop_fd = eventfd(0, EFD_CLOEXEC)};
     int os_errno = perf->stop_fd < 0 ? errno : 0;
     TRY(perf_events_open(options, &perf->events));
+    if (options->is_attach)
+        TRY(perf_attach(&perf->events, options->pid));
     if (os_errno || (os_errno = pthread_create(&perf->watcher, NULL, watch_rings, perf)))
         return error_os(os_errno, "cannot start the thread that reads perf events");
     *sampler = &TAKE(perf)->sampler;

@@ -1,5 +1,6 @@
 #include "record/proc.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/span.h"
 
@@ -46,6 +47,45 @@ static long last_number(const char *status, const char *label, long fallback)
     return tab ? strtol(tab, NULL, 10) : fallback;
 }
 
+thread_ids proc_list_threads(int pid)
+{
+    thread_ids threads = {0};
+    AUTO(free) char *path = xformat("/proc/%d/task", pid);
+    AUTO(closedir) DIR *directory = opendir(path);
+    for (struct dirent *entry; directory && (entry = readdir(directory));)
+        if (entry->d_name[0] != '.')
+            VEC_PUSH(threads, (int)strtol(entry->d_name, NULL, 10));
+    return threads;
+}
+
+int proc_read_process_of(int tid)
+{
+    AUTO(free) char *status = proc_read(tid, "status", NULL);
+    return status ? (int)last_number(status, "\nTgid:", 0) : 0;
+}
+
+bool proc_read_stat(int tid, struct proc_stat *stat)
+{
+    enum { STATE_FIELD = 3, FLAGS_FIELD = 9, START_FIELD = 22, KERNEL_THREAD_FLAG = 0x200000 };
+    /* The file one level up adds up all the threads of the process, every time. */
+    AUTO(free) char *name = xformat("task/%d/stat", tid);
+    AUTO(free) char *text = proc_read(tid, name, NULL);
+    char *opening = text ? strchr(text, '(') : NULL, *at = text ? strrchr(text, ')') : NULL;
+    if (!opening || !at || strlen(at) < sizeof ") R")
+        return false;
+    snprintf(stat->name, sizeof stat->name, "%.*s", (int)(at - opening - 1), opening + 1);
+    stat->state = at[2];
+    at += strlen(") R");
+    for (int field = STATE_FIELD + 1; field <= START_FIELD; field++) {
+        uint64_t value = strtoull(at, &at, 10);
+        if (field == FLAGS_FIELD)
+            stat->is_kernel_thread = value & KERNEL_THREAD_FLAG;
+        if (field == START_FIELD)
+            stat->start_ns = value * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
+    }
+    return true;
+}
+
 void proc_read_identity(int pid, struct proc_identity *identity)
 {
     AUTO(free) char *status = proc_read(pid, "status", NULL);
@@ -71,17 +111,48 @@ static bool parse_mapping(char *line, struct observed_mapping *mapping)
     line += strspn(line, " ");
     mapping->file.path = *line ? line : "//anon"; /* As perf events call it. */
     mapping->file.build_id = "";
+    mapping->file.start = mapping->address;
+    mapping->file.end = mapping->address + mapping->size;
     return true;
 }
 
-bool proc_observe_mappings(int pid, uint64_t time_ns, struct observations *queue)
+void proc_list_mappings(int pid,
+                        void (*receive)(void *context, const struct observed_mapping *mapping),
+                        void *context)
 {
     AUTO(free) char *text = proc_read(pid, "maps", NULL);
-    struct observation seen = {OBSERVED_MAPPING, time_ns, pid, pid, .mapping = {0}};
-    for (char *rest = text, *line; (line = strsep(&rest, "\n")) && *line;)
-        if (parse_mapping(line, &seen.mapping))
-            observations_add(queue, &seen);
-    return text != NULL;
+    AUTO(free) char *root_link = xformat("/proc/%d/root", pid);
+    char root[PATH_MAX];
+    ssize_t root_length = readlink(root_link, root, sizeof root);
+    struct observed_mapping mapping = {0};
+    for (char *rest = text, *line; (line = strsep(&rest, "\n")) && *line;) {
+        if (!parse_mapping(line, &mapping))
+            continue;
+        /* After a chroot these paths start with the new root, which the process does not see. */
+        const char *path = mapping.file.path;
+        if (root_length > 1 && strncmp(path, root, (size_t)root_length) == 0 &&
+            path[root_length] == '/')
+            mapping.file.path += root_length;
+        receive(context, &mapping);
+    }
+}
+
+struct observer {
+    struct observation seen;
+    struct observations *queue;
+};
+
+static void observe_mapping(void *context, const struct observed_mapping *mapping)
+{
+    struct observer *observer = context;
+    observer->seen.mapping = *mapping;
+    observations_add(observer->queue, &observer->seen);
+}
+
+void proc_observe_mappings(int pid, uint64_t time_ns, struct observations *queue)
+{
+    struct observer observer = {{OBSERVED_MAPPING, time_ns, pid, pid, .mapping = {0}}, queue};
+    proc_list_mappings(pid, observe_mapping, &observer);
 }
 
 static void free_root(struct shared *shared)
@@ -90,6 +161,14 @@ static void free_root(struct shared *shared)
     auto_close(&root->directory_fd);
     auto_close(&root->namespace_fd);
     free(root);
+}
+
+struct proc_root *proc_root_new(int directory_fd, int namespace_fd)
+{
+    struct proc_root *root = xmalloc(sizeof *root);
+    *root = (struct proc_root){{1, free_root}, directory_fd, namespace_fd, ""};
+    snprintf(root->path, sizeof root->path, "/proc/self/fd/%d", directory_fd);
+    return root;
 }
 
 /* A directory, and the mount through which it was reached. Zero if it cannot be read. */
@@ -123,8 +202,27 @@ void proc_update_root(int pid, struct proc_root **root)
     /* A namespace that nothing holds loses its mounts, a private /tmp among them. */
     AUTO(free) char *namespace_path = xformat("/proc/%d/ns/mnt", pid);
     shared_release((struct shared *)*root);
-    *root = xmalloc(sizeof **root);
-    **root = (struct proc_root){
-        {1, free_root}, directory_fd, open(namespace_path, O_RDONLY | O_CLOEXEC), ""};
-    snprintf((*root)->path, sizeof(*root)->path, "/proc/self/fd/%d", directory_fd);
+    *root = proc_root_new(directory_fd, open(namespace_path, O_RDONLY | O_CLOEXEC));
+}
+
+const char *proc_advice_on_refusal(void)
+{
+    switch (file_read_number("/proc/sys/kernel/yama/ptrace_scope", 0)) {
+    case 0:
+        return "a seccomp filter or a security module forbids it: run jitbeacon outside it, or in "
+               "Docker add '--cap-add SYS_PTRACE'";
+    case 1:
+        return "kernel.yama.ptrace_scope is 1: run jitbeacon as root, have it start the program "
+               "('jitbeacon record -- CMD'), or 'sysctl kernel.yama.ptrace_scope=0'";
+    case 2:
+        return "kernel.yama.ptrace_scope is 2: run jitbeacon as root";
+    default:
+        return "kernel.yama.ptrace_scope is 3, which forbids it to everyone until the next boot";
+    }
+}
+
+char *proc_path_before_deletion(const char *path)
+{
+    size_t mark = ends_with(path, PROC_DELETED_MARK) ? strlen(PROC_DELETED_MARK) : 0;
+    return xformat("%.*s", (int)(strlen(path) - mark), path);
 }

@@ -14,6 +14,28 @@ char **proc_read_strings(int pid, const char *name);
 /* Leaves `name` as it is if the thread has gone. */
 void proc_read_name(int tid, char name[THREAD_NAME_BYTES]);
 
+typedef VEC(int) thread_ids;
+
+/* The caller frees the result. */
+thread_ids proc_list_threads(int pid);
+
+/* The process that a thread is in, or 0. */
+int proc_read_process_of(int tid);
+
+struct proc_stat {
+    char name[THREAD_NAME_BYTES];
+    char state; /* The letter that ps shows. */
+    bool is_kernel_thread;
+    uint64_t start_ns; /* On CLOCK_BOOTTIME, rounded down to a tick. */
+};
+
+bool proc_read_stat(int tid, struct proc_stat *stat);
+
+static inline bool proc_state_is_dead(char state)
+{
+    return state == 'Z' || state == 'X';
+}
+
 struct proc_identity {
     int inner_pid; /* What the process takes its own pid to be. */
     uid_t uid;     /* Who owns the files that it creates. */
@@ -22,8 +44,13 @@ struct proc_identity {
 /* Leaves `identity` as it is if the process has gone. */
 void proc_read_identity(int pid, struct proc_identity *identity);
 
-/* Adds an OBSERVED_MAPPING for each executable mapping. False if they cannot be read. */
-bool proc_observe_mappings(int pid, uint64_t time_ns, struct observations *queue);
+/* Passes on each executable mapping, from the lowest address up. */
+void proc_list_mappings(int pid,
+                        void (*receive)(void *context, const struct observed_mapping *mapping),
+                        void *context);
+
+/* Adds an OBSERVED_MAPPING for each. */
+void proc_observe_mappings(int pid, uint64_t time_ns, struct observations *queue);
 
 /* The root directory of a process in another mount namespace, kept so that its files can still be
  * read after it has ended. */
@@ -33,6 +60,9 @@ struct proc_root {
     char path[sizeof "/proc/self/fd/" + 11];
 };
 
+/* Takes over both descriptors. The second may be -1. */
+struct proc_root *proc_root_new(int directory_fd, int namespace_fd);
+
 /* Replaces `*root`, which is NULL for our own, with the process's. Leaves it if that has gone. */
 void proc_update_root(int pid, struct proc_root **root);
 
@@ -40,3 +70,11 @@ static inline const char *proc_root_path(const struct proc_root *root)
 {
     return root ? root->path : "";
 }
+
+/* What to do when ptrace or reading a process's memory is refused, as the end of a sentence. */
+const char *proc_advice_on_refusal(void);
+
+#define PROC_DELETED_MARK " (deleted)"
+
+/* A mapped file's path without the kernel's mark of deletion. The caller frees it. */
+char *proc_path_before_deletion(const char *path);

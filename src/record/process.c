@@ -1,5 +1,6 @@
 #include "record/process.h"
 
+#include "base/clock.h"
 #include "record/announcements.h"
 #include "record/arch.h"
 
@@ -27,7 +28,7 @@ static void save_code(struct recorded_process *process, struct live_code *code,
     AUTO(free) uint8_t *copy = NULL;
     code->was_sampled = true;
     if (!bytes && code->size <= MAX_SAVED_CODE_BYTES) {
-        struct target_memory *memory = &process->memory.memory;
+        struct target_memory *memory = process->memory;
         copy = xmalloc(code->size);
         if (memory->read(memory, code->address, copy, code->size) == code->size)
             bytes = copy;
@@ -44,6 +45,14 @@ static void on_new_address(struct unwind_listener *listener, uint64_t address, u
     const struct mapping *mapping = address_space_mapping_at(&process->space, address);
     if (!mapping)
         return;
+    process->was_sampled = true;
+    if (process->is_adopted && process->live_tid && !mapping->binary->elf &&
+        mapping->binary->kind == MODULE_NATIVE &&
+        ends_with(mapping->binary->path, PROC_DELETED_MARK))
+        session_note(process->session, NOTE_WARNING,
+                     "%s is gone or was replaced since the process loaded it, so its frames have "
+                     "no names; root can still read it",
+                     mapping->binary->path);
     session_report_native(process->session, mapping->binary,
                           mapping_module_address(mapping, address));
     report_mapping(process, mapping);
@@ -94,28 +103,72 @@ void process_report_kernel(struct recorded_process *process, uint64_t address)
                                               .module_address = arch_kernel_start});
 }
 
-void process_map(struct recorded_process *process, const struct observation *seen)
+/* The kernel marks the path of a file that an upgrade has replaced. */
+static const struct runtime *runtime_of_mapped_file(const char *path)
 {
-    const struct observed_mapping *observed = &seen->mapping;
+    AUTO(free) char *plain = proc_path_before_deletion(path);
+    return runtime_of_binary(plain);
+}
+
+void process_map(struct recorded_process *process, const struct observed_mapping *observed,
+                 uint64_t time_ns)
+{
     if (announcements_take_marker(process, observed))
         return;
     struct mapping mapping = {
         .binary = binaries_get(&process->session->binaries, &observed->file,
-                               proc_root_path(process->root), process->pid),
+                               proc_root_path(process->root), process->live_tid),
         .address = observed->address,
         .size = observed->size,
         .module_address = observed->file_offset,
-        .time_ns = seen->time_ns,
+        .time_ns = time_ns,
         .is_shared = observed->is_shared,
     };
     if (mapping.binary->elf)
         elf_file_address_of_offset(mapping.binary->elf, observed->file_offset,
                                    &mapping.module_address);
-    if (mapping.binary->kind == MODULE_MEMORY)
+    if (mapping.binary->kind == MODULE_MEMORY) {
         process->has_generated_code = true;
-    else if (!process->runtime)
-        process->runtime = runtime_of_binary(observed->file.path);
+    } else if (!process->runtime || process->is_adopted) {
+        const struct runtime *runtime = runtime_of_mapped_file(observed->file.path);
+        process->runtime = process->runtime ? process->runtime : runtime;
+        /* A library that we find may lie over code that was announced and freed long ago, so it
+         * counts as new. But a runtime announces code in its own binary, as V8 does builtins. */
+        if (runtime && process->is_adopted)
+            mapping.time_ns = process->start_ns;
+    }
     address_space_map(&process->space, mapping);
+}
+
+struct scan {
+    struct recorded_process *process;
+    uint64_t time_ns;
+};
+
+static void take_scanned(void *context, const struct observed_mapping *observed)
+{
+    const struct scan *scan = context;
+    process_map(scan->process, observed, scan->time_ns);
+}
+
+void process_scan_mappings(struct recorded_process *process)
+{
+    proc_list_mappings(process->live_tid, take_scanned, &(struct scan){process, now_ns()});
+}
+
+void process_reach_through(struct recorded_process *process, int tid)
+{
+    process->live_tid = process->live_memory.pid = tid;
+    process->has_lost_live_tid = false;
+}
+
+static void note_refusal(struct recorded_process *process)
+{
+    if (process->live_memory.was_refused)
+        session_note(process->session, NOTE_WARNING,
+                     "reading the memory of %s was refused, so stacks through generated code and "
+                     "very deep ones may be cut or inferred; %s",
+                     process->name, proc_advice_on_refusal());
 }
 
 static void free_process(struct shared *shared)
@@ -124,6 +177,7 @@ static void free_process(struct shared *shared)
     for (struct recorded_process *process = (struct recorded_process *)shared; process;) {
         struct recorded_process *parent = process->forked_from;
         announcements_finish(process);
+        note_refusal(process);
         unwinder_free(process->unwinder);
         address_space_free(&process->space);
         shared_release((struct shared *)process->root);
@@ -134,22 +188,44 @@ static void free_process(struct shared *shared)
     }
 }
 
-struct recorded_process *process_new(struct session *session, const struct observation *birth,
-                                     struct recorded_process *before)
+/* `memory` is NULL for a live process. */
+static struct recorded_process *allocate(struct session *session, int pid, uint64_t start_ns,
+                                         struct target_memory *memory)
 {
     struct recorded_process *process = xmalloc(sizeof *process);
     *process = (struct recorded_process){
         .shared = {1, free_process},
         .session = session,
         .id = session->process_count++,
-        .pid = birth->pid,
-        .start_ns = birth->time_ns,
-        .identity = {birth->pid, before ? before->identity.uid : geteuid()},
-        .root = before ? (struct proc_root *)shared_hold((struct shared *)before->root) : NULL,
-        .memory = process_memory_of(birth->pid),
+        .pid = pid,
+        .live_tid = pid,
+        .start_ns = start_ns,
+        .start_realtime_ns = clock_ns(CLOCK_REALTIME) - (now_ns() - start_ns),
+        .identity = {pid, geteuid()},
+        .memory = memory ? memory : &process->live_memory.memory,
+        .live_memory = process_memory_of(pid),
         .listener = {on_new_address},
     };
-    process->unwinder = unwinder_new(&process->space, &process->memory.memory, &process->listener);
+    process->unwinder = unwinder_new(&process->space, process->memory, &process->listener);
+    announcements_init(process);
+    return process;
+}
+
+static void report_process(const struct recorded_process *process)
+{
+    uint32_t parent = process->forked_from ? process->forked_from->id : NO_ID;
+    EMIT(process->session->sink, EVENT_PROCESS, process->start_ns,
+         .process = {process->id, (uint32_t)process->pid, parent, JBI_MACHINE, process->name});
+}
+
+struct recorded_process *process_new(struct session *session, const struct observation *birth,
+                                     struct recorded_process *before)
+{
+    struct recorded_process *process = allocate(session, birth->pid, birth->time_ns, NULL);
+    if (before) {
+        process->identity.uid = before->identity.uid;
+        process->root = (struct proc_root *)shared_hold((struct shared *)before->root);
+    }
     if (before && birth->kind == OBSERVED_FORK) {
         process->forked_from = (struct recorded_process *)shared_hold(&before->shared);
         process->runtime = before->runtime;
@@ -164,9 +240,25 @@ struct recorded_process *process_new(struct session *session, const struct obser
         proc_update_root(process->pid, &process->root);
         proc_read_identity(process->pid, &process->identity);
     }
-    announcements_init(process);
-    EMIT(session->sink, EVENT_PROCESS, birth->time_ns,
-         .process = {process->id, (uint32_t)process->pid, process->forked_from ? before->id : NO_ID,
-                     JBI_MACHINE, process->name});
+    report_process(process);
+    return process;
+}
+
+struct recorded_process *process_adopt(struct session *session, const struct adoption *adoption)
+{
+    struct recorded_process *process =
+        allocate(session, adoption->pid, adoption->start_ns, adoption->memory);
+    process->is_adopted = true;
+    process->start_realtime_ns = adoption->start_realtime_ns;
+    process->end_realtime_ns = adoption->end_realtime_ns;
+    process->identity.uid = adoption->uid;
+    process->root = (struct proc_root *)shared_hold((struct shared *)adoption->root);
+    snprintf(process->name, sizeof process->name, "%s", adoption->name);
+    process_reach_through(process, adoption->live_tid);
+    proc_update_root(process->live_tid, &process->root);
+    proc_read_identity(process->live_tid, &process->identity);
+    report_process(process);
+    /* Before the mappings, so that they are newer than its lines. */
+    announcements_read_old_map(process);
     return process;
 }

@@ -18,7 +18,11 @@ struct recorded_process {
     struct recorded_process *forked_from;
     uint32_t id;
     int pid;
-    uint64_t start_ns;
+    int live_tid; /* Under which /proc knows it. 0 for a core, whose pid may be another's by now. */
+    bool has_lost_live_tid;
+    bool is_adopted; /* It was there before us. */
+    uint64_t start_ns, start_realtime_ns;
+    uint64_t end_realtime_ns; /* When its core was written, or 0. */
     char name[THREAD_NAME_BYTES];
     size_t thread_count;
     const struct runtime *runtime; /* NULL if it is none that we know. */
@@ -26,11 +30,12 @@ struct recorded_process {
     struct proc_root *root;
 
     struct address_space space;
-    struct process_memory memory;
+    struct target_memory *memory; /* `live_memory`, or a core's. */
+    struct process_memory live_memory;
     struct unwinder *unwinder;
     struct unwind_listener listener;
     struct announcements announcements;
-    bool has_generated_code, was_sampled_in_generated_code;
+    bool has_generated_code, was_sampled, was_sampled_in_generated_code;
 
     struct u64map reported_mappings;
     struct u64map
@@ -42,7 +47,29 @@ struct recorded_process {
 struct recorded_process *process_new(struct session *session, const struct observation *birth,
                                      struct recorded_process *before);
 
-void process_map(struct recorded_process *process, const struct observation *seen);
+/* A process whose past we did not see: one that is running, or the one in a core file. */
+struct adoption {
+    int pid, live_tid;
+    const char *name;
+    uint64_t start_ns, start_realtime_ns;
+    /* The rest is for a core. */
+    struct target_memory *memory;
+    struct proc_root *root;
+    uid_t uid;
+    uint64_t end_realtime_ns;
+};
+
+/* The caller holds the result, gives it its mappings, and then calls announcements_catch_up. */
+struct recorded_process *process_adopt(struct session *session, const struct adoption *adoption);
+
+/* `tid` is a thread of it that is known to be alive. */
+void process_reach_through(struct recorded_process *process, int tid);
+
+void process_map(struct recorded_process *process, const struct observed_mapping *observed,
+                 uint64_t time_ns);
+
+/* Brings a live process's mappings up to date from /proc. */
+void process_scan_mappings(struct recorded_process *process);
 
 /* Takes EVENT_CODE_LOAD, _MOVE and _UNLOAD, and passes them on to the profile. */
 void process_change_code(struct recorded_process *process, const struct event *event);

@@ -1,4 +1,4 @@
-/* Profiling a command. */
+/* Profiling a command, or a process that is running already. */
 #pragma once
 
 #include "base/error.h"
@@ -9,7 +9,9 @@ enum { RECORD_DEFAULT_HZ = 999, RECORD_MAX_HZ = 100000 };
 
 struct record_options {
     const char *output;
-    char *const *command; /* Ended by NULL. */
+    char *const *command; /* For record_run. Ended by NULL. */
+    uint32_t pid;         /* For record_attach, */
+    uint64_t duration_ns; /* as is this. 0 sets no limit. */
     unsigned frequency_hz;
     enum sampler_choice sampler;
     bool counts_waiting;
@@ -25,6 +27,10 @@ struct record_result {
 
 /* On an error the command has not run, and an existing profile is untouched. */
 struct error *record_run(const struct record_options *options, struct record_result *result);
+
+/* Returns after the duration, at a signal that asks us to end, or when the process has ended. On an
+ * error an existing profile is untouched. */
+struct error *record_attach(const struct record_options *options, struct record_result *result);
 
 /* What sampling this user can have on this machine, found by trying. The caller frees the error. */
 struct perf_support {

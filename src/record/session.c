@@ -4,7 +4,6 @@ void session_init(struct session *session, struct event_sink *sink, const struct
 {
     *session = (struct session){
         .sink = sink, .hints = hints, .kernel_symbols = kernel_symbols_open("/proc/kallsyms")};
-    stale_maps_survey(&session->stale_maps);
 }
 
 void session_free(struct session *session)

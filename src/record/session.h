@@ -12,7 +12,7 @@ struct reported_module {
 
 struct session {
     struct event_sink *sink;
-    const struct hints *hints;
+    const struct hints *hints; /* NULL unless we started the program. */
     struct binaries binaries;
     VEC(struct reported_module) modules; /* By a binary's id. */
     struct kernel_symbols *kernel_symbols;

@@ -129,3 +129,16 @@ void signals_follow_stop(struct signals *signals)
     pthread_sigmask(SIG_UNBLOCK, &stop, NULL);
     pthread_sigmask(SIG_BLOCK, &stop, NULL);
 }
+
+bool signals_take_end_request(struct signals *signals)
+{
+    struct sigaction on_hangup;
+    sigaction(SIGHUP, NULL, &on_hangup);
+    bool is_asked = false;
+    for (struct signalfd_siginfo signal; read(signals->fd, &signal, sizeof signal) > 0;) {
+        int number = (int)signal.ssi_signo;
+        is_asked = is_asked || number == SIGINT || number == SIGTERM || number == SIGQUIT ||
+                   (number == SIGHUP && on_hangup.sa_handler != SIG_IGN);
+    }
+    return is_asked;
+}

@@ -29,3 +29,7 @@ void signals_relay(struct signals *signals, int pid);
 
 /* The command has stopped. Returns when we have been continued. */
 void signals_follow_stop(struct signals *signals);
+
+/* With no command to stand in for: takes what has come, and returns whether any of it asks us to
+ * end. Nothing stops us, since a process that we trace would then stop too. */
+bool signals_take_end_request(struct signals *signals);

@@ -17,7 +17,7 @@ struct tracker {
     struct observations *queue;
     struct u64map processes, threads; /* The live ones, by pid and by tid. */
     struct stack_table stacks;
-    uint64_t round;
+    uint64_t round, begin_ns, end_ns;
 };
 
 struct tracker *tracker_new(struct event_sink *sink, const struct hints *hints,
@@ -27,7 +27,20 @@ struct tracker *tracker_new(struct event_sink *sink, const struct hints *hints,
     session_init(&tracker->session, sink, hints);
     tracker->queue = queue;
     tracker->stacks.sink = sink;
+    tracker->end_ns = UINT64_MAX;
     return tracker;
+}
+
+void tracker_begin(struct tracker *tracker, uint64_t time_ns)
+{
+    tracker->begin_ns = time_ns;
+    observations_take_lost(tracker->queue);
+    stale_maps_survey(&tracker->session.stale_maps);
+}
+
+void tracker_end(struct tracker *tracker, uint64_t time_ns)
+{
+    tracker->end_ns = time_ns;
 }
 
 static struct recorded_process *find_process(const struct tracker *tracker, int pid)
@@ -43,6 +56,7 @@ static struct recorded_thread *find_thread(const struct tracker *tracker, int ti
 static void remove_thread(struct tracker *tracker, struct recorded_thread *thread)
 {
     thread->process->thread_count--;
+    thread->process->has_lost_live_tid |= thread->tid == thread->process->live_tid;
     u64map_remove(&tracker->threads, (uint64_t)thread->tid);
     thread_samples_free(&thread->samples, &tracker->stacks);
     free(thread);
@@ -90,6 +104,19 @@ static struct recorded_process *start_process(struct tracker *tracker,
         end_process(tracker, earlier, birth->kind == OBSERVED_EXEC);
     u64map_set_pointer(&tracker->processes, (uint64_t)birth->pid, process);
     return process;
+}
+
+struct recorded_process *tracker_adopt(struct tracker *tracker, const struct adoption *adoption)
+{
+    struct recorded_process *process = process_adopt(&tracker->session, adoption);
+    u64map_set_pointer(&tracker->processes, (uint64_t)process->pid, process);
+    return process;
+}
+
+void tracker_adopt_thread(struct tracker *tracker, struct recorded_process *process, int tid,
+                          const char name[THREAD_NAME_BYTES])
+{
+    add_thread(tracker, process, tid, name);
 }
 
 /* If the records of its birth were lost, /proc makes up for them. */
@@ -141,6 +168,8 @@ static void trim_stacks(struct tracker *tracker)
 static void add_sample(struct tracker *tracker, const struct observation *seen)
 {
     struct recorded_thread *thread = thread_of(tracker, seen);
+    if (thread->process->has_lost_live_tid && thread->process->live_tid)
+        process_reach_through(thread->process, thread->tid);
     if (thread->id == NO_ID) {
         thread->id = tracker->session.thread_count++;
         report_thread(tracker, thread);
@@ -209,10 +238,11 @@ static void receive(void *context, const struct observation *seen)
         return; /* A task in its last instants has no number any more. */
     switch (seen->kind) {
     case OBSERVED_SAMPLE:
-        add_sample(tracker, seen);
+        if (seen->time_ns >= tracker->begin_ns && seen->time_ns <= tracker->end_ns)
+            add_sample(tracker, seen);
         break;
     case OBSERVED_MAPPING:
-        process_map(thread_of(tracker, seen)->process, seen);
+        process_map(thread_of(tracker, seen)->process, &seen->mapping, seen->time_ns);
         break;
     case OBSERVED_FORK:
         add_fork(tracker, seen);

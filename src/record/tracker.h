@@ -1,13 +1,23 @@
 /* Follows the processes and threads of a recording, and turns observations into events. */
 #pragma once
 
-#include "record/session.h"
+#include "record/process.h"
 
 struct tracker;
 
 /* `queue` is for what it has to look up again after a loss. */
 struct tracker *tracker_new(struct event_sink *sink, const struct hints *hints,
                             struct observations *queue);
+
+/* Takes on a process whose past it has not seen. The result lasts until the tracker advances. */
+struct recorded_process *tracker_adopt(struct tracker *tracker, const struct adoption *adoption);
+void tracker_adopt_thread(struct tracker *tracker, struct recorded_process *process, int tid,
+                          const char name[THREAD_NAME_BYTES]);
+
+/* Only samples between these two times count. Perf maps that exist at the first, and that it does
+ * not follow yet, are stale. */
+void tracker_begin(struct tracker *tracker, uint64_t time_ns);
+void tracker_end(struct tracker *tracker, uint64_t time_ns);
 
 /* Reads what JITs have announced, then handles the queue up to `until_ns`. */
 void tracker_advance(struct tracker *tracker, uint64_t until_ns);

@@ -1,10 +1,12 @@
 #include "unwind/binary.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/sort.h"
 #include "base/span.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/stat.h>
 #include <xxhash.h>
 
@@ -133,15 +135,19 @@ struct binary *binaries_get(struct binaries *binaries, const struct mapped_file 
     if (file->path[0] != '/' || starts_with(file->path, "//"))
         return without_file(binaries, file->path, MODULE_MEMORY);
 
-    AUTO(free) char *in_root = xformat("%s%s", root, file->path);
-    struct binary *binary = open_at(binaries, file, in_root, root);
+    AUTO(held) struct held_file in_root = file_hold(root, file->path);
+    struct binary *binary = open_at(binaries, file, in_root.path, root);
     if (binary)
         return binary;
-    /* After a chroot the kernel's path can still be ours, and a deleted program is at "exe". */
+    /* After a chroot the kernel's path can still be ours. A deleted program is at "exe", and root
+     * may reach any mapped file through "map_files". */
     AUTO(free) char *program = xformat("/proc/%d/exe", pid);
+    AUTO(free)
+    char *mapped = xformat("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, file->start, file->end);
     bool is_identified = file->inode || *file->build_id;
     if (is_identified && ((binary = open_at(binaries, file, file->path, "")) ||
-                          (binary = open_at(binaries, file, program, root))))
+                          (binary = open_at(binaries, file, program, root)) ||
+                          (binary = open_at(binaries, file, mapped, root))))
         return binary;
     bool is_memory = is_plain_memory(file->path) && !*file->build_id;
     return without_file(binaries, file->path, is_memory ? MODULE_MEMORY : MODULE_NATIVE);

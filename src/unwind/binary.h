@@ -20,6 +20,7 @@ struct mapped_file {
     const char *path;
     uint64_t inode;       /* 0 if unknown. */
     const char *build_id; /* In hex, or "". */
+    uint64_t start, end;  /* Where it is mapped, if that is known. */
 };
 
 /* Each binary is opened once, however many processes map it. A zeroed set is empty. */

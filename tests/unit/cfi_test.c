@@ -13,7 +13,8 @@ static struct binary *open_libc(struct binaries *binaries)
 {
     Dl_info info;
     assert_true(dladdr(gnu_get_libc_version(), &info));
-    return binaries_get(binaries, &(struct mapped_file){info.dli_fname, 0, ""}, "", getpid());
+    return binaries_get(binaries, &(struct mapped_file){.path = info.dli_fname, .build_id = ""}, "",
+                        getpid());
 }
 
 static struct jbi_table frames_of(struct binary *binary)

@@ -1,0 +1,64 @@
+/* Recording a process that is running already. */
+#include "base/clock.h"
+#include "record/recorder.h"
+#include "record/running.h"
+#include "record/signals.h"
+
+struct attachment {
+    struct recorder recorder;
+    struct running_process target;
+    struct signals signals;
+};
+
+static struct error *start(struct attachment *attachment)
+{
+    struct recorder *recorder = &attachment->recorder;
+    const struct record_options *options = recorder->options;
+    struct running_process *target = &attachment->target;
+    TRY(running_process_open((int)options->pid, target));
+    TRY(signals_open(&attachment->signals));
+    TRY(output_open(options->output, &recorder->output));
+    /* The sampler comes first, so that it reports whatever changes while we look round. */
+    TRY(recorder_open(recorder, target->pid, NULL));
+    running_process_observe(target, recorder->tracker);
+    AUTO(free) char **arguments = proc_read_strings(target->live_tid, "cmdline");
+    TRY(recorder_begin(recorder, arguments ? arguments : (char *[]){target->name, NULL}));
+    output_commit(&recorder->output);
+    return NULL;
+}
+
+static void follow_process(struct attachment *attachment)
+{
+    struct recorder *recorder = &attachment->recorder;
+    const struct record_options *options = recorder->options;
+    uint64_t end_ns = options->duration_ns ? now_ns() + options->duration_ns : UINT64_MAX;
+    AUTO(free)
+    char *span = options->duration_ns
+                     ? xformat("for %g s", (double)options->duration_ns / (double)NS_PER_S)
+                     : xstrdup("until it ends");
+    AUTO(free)
+    char *line = xformat("recording process %d (%s) %s; Ctrl-C stops the recording",
+                         attachment->target.pid, attachment->target.name, span);
+    options->tell(line);
+
+    while (now_ns() < end_ns && !running_process_has_ended(&attachment->target)) {
+        if (recorder_wait(recorder, attachment->signals.fd) &&
+            signals_take_end_request(&attachment->signals))
+            break;
+        recorder_advance(recorder);
+    }
+    recorder_end(recorder);
+}
+
+struct error *record_attach(const struct record_options *options, struct record_result *result)
+{
+    struct attachment attachment = {
+        .recorder = recorder_of(options), .target.pid_fd = -1, .signals.fd = -1};
+    struct error *error = start(&attachment);
+    if (!error)
+        follow_process(&attachment);
+    *result = (struct record_result){.cut_short = recorder_close(&attachment.recorder)};
+    signals_close(&attachment.signals);
+    running_process_close(&attachment.target);
+    return error;
+}

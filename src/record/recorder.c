@@ -1,0 +1,118 @@
+#include "record/recorder.h"
+
+#include "base/clock.h"
+#include "formats/jbp.h"
+
+#include <poll.h>
+#include <sys/resource.h>
+
+/* What a recorder that is killed can lose. */
+#define FLUSH_INTERVAL_NS (500 * NS_PER_MS)
+
+struct recorder recorder_of(const struct record_options *options)
+{
+    return (struct recorder){.options = options, .output.fd = -1, .queue = observations_new()};
+}
+
+/* Each process can need a few descriptors. A command has been forked, and keeps its own limit. */
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
+static uint64_t period_of(const struct recorder *recorder)
+{
+    return NS_PER_S / recorder->options->frequency_hz;
+}
+
+struct error *recorder_open(struct recorder *recorder, int pid, const struct hints *hints)
+{
+    const struct record_options *options = recorder->options;
+    raise_descriptor_limit();
+    struct sampler_options sampling = {.pid = pid,
+                                       .period_ns = period_of(recorder),
+                                       .queue = recorder->queue,
+                                       .is_attach = !hints,
+                                       .counts_waiting = options->counts_waiting,
+                                       .tell = options->tell};
+    TRY(sampler_open(options->sampler, &sampling, &recorder->sampler));
+    recorder->writer = jbp_writer_new(recorder->output.fd);
+    recorder->tracker = tracker_new(jbp_writer_sink(recorder->writer), hints, recorder->queue);
+    return NULL;
+}
+
+static char *join_words(char *const *words)
+{
+    AUTO(vec) VEC(char) text = {0};
+    for (; *words; words++) {
+        VEC_RESERVE(text, strlen(*words) + 1);
+        text.count = (size_t)(stpcpy(text.items + text.count, *words) - text.items);
+        VEC_PUSH(text, words[1] ? ' ' : '\0');
+    }
+    return TAKE(text.items);
+}
+
+struct error *recorder_begin(struct recorder *recorder, char *const *command)
+{
+    const struct record_options *options = recorder->options;
+    AUTO(free) char *command_line = join_words(command);
+    recorder->flushed_ns = now_ns();
+    tracker_begin(recorder->tracker, recorder->flushed_ns);
+    EMIT(jbp_writer_sink(recorder->writer), EVENT_RECORDING, recorder->flushed_ns,
+         .recording = {command_line, recorder->sampler->name, period_of(recorder),
+                       clock_ns(CLOCK_REALTIME), options->counts_waiting});
+    int os_errno = jbp_writer_flush(recorder->writer);
+    if (os_errno)
+        return error_suggest(error_os(os_errno, "cannot write the profile to %s", options->output),
+                             "make room, or choose another place with -o FILE");
+    return NULL;
+}
+
+bool recorder_wait(const struct recorder *recorder, int fd)
+{
+    struct pollfd watched = {.fd = fd, .events = POLLIN};
+    return poll(&watched, 1, tracker_pause_ms(recorder->tracker)) > 0;
+}
+
+void recorder_flush(struct recorder *recorder)
+{
+    /* After a failure we go on, to remove the files that runtimes write for us. */
+    jbp_writer_flush(recorder->writer);
+    recorder->flushed_ns = now_ns();
+}
+
+void recorder_advance(struct recorder *recorder)
+{
+    uint64_t time_ns = now_ns();
+    recorder->sampler->collect(recorder->sampler);
+    tracker_advance(recorder->tracker, time_ns);
+    if (time_ns - recorder->flushed_ns >= FLUSH_INTERVAL_NS)
+        recorder_flush(recorder);
+}
+
+void recorder_end(struct recorder *recorder)
+{
+    uint64_t time_ns = now_ns();
+    tracker_end(recorder->tracker, time_ns);
+    EMIT(jbp_writer_sink(recorder->writer), EVENT_END, time_ns, );
+}
+
+struct error *recorder_close(struct recorder *recorder)
+{
+    if (recorder->sampler)
+        recorder->sampler->close(recorder->sampler);
+    if (recorder->tracker)
+        tracker_finish(recorder->tracker);
+    int write_errno = recorder->writer ? jbp_writer_finish(recorder->writer) : 0;
+    bool was_begun = recorder->output.fd >= 0 && !recorder->output.is_provisional;
+    int close_errno = output_close(&recorder->output);
+    observations_free(recorder->queue);
+    if (!was_begun || (!write_errno && !close_errno))
+        return NULL;
+    return error_suggest(
+        error_os(write_errno ? write_errno : close_errno,
+                 "the profile stops early: cannot write to %s", recorder->options->output),
+        "it holds what was recorded until then; make room, or choose another place with -o");
+}

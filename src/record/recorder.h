@@ -1,0 +1,39 @@
+/* What recording a command and recording a running process share: the way from a sampler to the
+ * profile's file. */
+#pragma once
+
+#include "record/output.h"
+#include "record/sampler.h"
+#include "record/tracker.h"
+
+struct recorder {
+    const struct record_options *options;
+    struct output output;
+    struct jbp_writer *writer;
+    struct observations *queue;
+    struct tracker *tracker;
+    struct sampler *sampler;
+    uint64_t flushed_ns;
+};
+
+/* The caller closes the result, whatever becomes of the next calls. */
+struct recorder recorder_of(const struct record_options *options);
+
+/* The output must be open. `hints` is NULL for a process that is running already. */
+struct error *recorder_open(struct recorder *recorder, int pid, const struct hints *hints);
+
+/* The recording starts now. `command` is ended by NULL. */
+struct error *recorder_begin(struct recorder *recorder, char *const *command);
+
+/* Waits for the length of a round, or until `fd` is readable, and returns whether it is. */
+bool recorder_wait(const struct recorder *recorder, int fd);
+
+/* Takes in all that has happened since the last call. */
+void recorder_advance(struct recorder *recorder);
+void recorder_flush(struct recorder *recorder);
+
+/* The recording ends now. */
+void recorder_end(struct recorder *recorder);
+
+/* Returns why a profile that was begun stops early, or NULL. */
+struct error *recorder_close(struct recorder *recorder);
