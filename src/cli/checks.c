@@ -14,6 +14,7 @@ enum { ROOMY_STACK_BYTES = 32 << 10 };
 
 struct examination {
     struct perf_support perf;
+    struct error *ptrace_refusal;
     const struct check *check; /* The one that is running. */
     finding_list findings;
 };
@@ -54,20 +55,59 @@ static void check_paranoia(struct examination *exam)
                                               : "sample the whole machine");
 }
 
-static void check_perf_events(struct examination *exam)
+static bool has_sampler(const struct examination *exam)
 {
-    const struct error *refusal = exam->perf.refusal;
+    return !exam->perf.refusal || !exam->ptrace_refusal;
+}
+
+static void report_availability(struct examination *exam, const struct error *refusal,
+                                const char *system_call)
+{
     if (!refusal) {
         find(exam, VERDICT_OK, "available");
         return;
     }
-    struct finding *finding = find(exam, VERDICT_PROBLEM, "not available");
+    struct finding *finding =
+        find(exam, has_sampler(exam) ? VERDICT_WARNING : VERDICT_PROBLEM, "not available");
     finding->detail = error_message(refusal);
     /* A refusal with no known cause sends the user here. */
     const char *step = error_next_step(refusal);
-    finding->fix = xstrdup(step && !strstr(step, "jitbeacon doctor")
-                               ? step
-                               : "check that no security policy or limit forbids perf_event_open");
+    finding->fix = step && !strstr(step, "jitbeacon doctor")
+                       ? xstrdup(step)
+                       : xformat("check that no security policy or limit forbids %s", system_call);
+}
+
+static void check_perf_events(struct examination *exam)
+{
+    report_availability(exam, exam->perf.refusal, "perf_event_open");
+}
+
+static void check_ptrace_scope(struct examination *exam)
+{
+    long scope = file_read_number(PTRACE_SCOPE_PATH, 0);
+    find(exam, VERDICT_INFO, "%ld", scope)->detail =
+        xstrdup(scope > 2    ? "Yama lets nobody trace a program or read its memory"
+                : scope == 2 ? "Yama lets only root trace a program or read its memory"
+                : scope == 1 ? "Yama lets ordinary users trace the programs that they start, but "
+                               "not attach to running ones"
+                             : "ordinary users may trace their own programs, and attach to them");
+}
+
+static void check_ptrace(struct examination *exam)
+{
+    report_availability(exam, exam->ptrace_refusal, "ptrace");
+}
+
+static void check_sampler(struct examination *exam)
+{
+    if (!has_sampler(exam))
+        find(exam, VERDICT_PROBLEM, "none")->detail = xstrdup("record needs perf events or ptrace");
+    else if (exam->perf.refusal)
+        find(exam, VERDICT_OK, "ptrace")->detail = xstrdup("perf events are not available");
+    else
+        find(exam, VERDICT_OK, "perf")->detail =
+            xformat("it disturbs a program least; --wall %s",
+                    exam->ptrace_refusal ? "does not work, since it needs ptrace" : "uses ptrace");
 }
 
 static void check_kernel_frames(struct examination *exam)
@@ -153,6 +193,9 @@ static const struct check checks[] = {
     {"kernel", "Kernel", check_kernel},
     {"perf_event_paranoid", "perf_event_paranoid", check_paranoia},
     {"perf_events", "Perf events", check_perf_events},
+    {"ptrace_scope", "ptrace_scope", check_ptrace_scope},
+    {"ptrace", "Ptrace", check_ptrace},
+    {"sampler", "Sampler", check_sampler},
     {"kernel_frames", "Kernel frames", check_kernel_frames},
     {"buffers", "Buffers", check_buffers},
     {"temporary_directory", "Temporary directory", check_temporary_directory},
@@ -162,10 +205,11 @@ static const struct check checks[] = {
 
 finding_list checks_run(void)
 {
-    struct examination exam = {.perf = perf_probe()};
+    struct examination exam = {.perf = perf_probe(), .ptrace_refusal = ptrace_probe()};
     for (exam.check = checks; exam.check < checks + COUNT_OF(checks); exam.check++)
         exam.check->run(&exam);
     error_free(exam.perf.refusal);
+    error_free(exam.ptrace_refusal);
     return exam.findings;
 }
 

@@ -40,3 +40,8 @@ struct perf_support {
 };
 
 struct perf_support perf_probe(void);
+
+/* NULL if this user may trace a child. */
+struct error *ptrace_probe(void);
+
+#define PTRACE_SCOPE_PATH "/proc/sys/kernel/yama/ptrace_scope"

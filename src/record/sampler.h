@@ -32,3 +32,4 @@ struct error *sampler_open(enum sampler_choice choice, const struct sampler_opti
                            struct sampler **sampler);
 
 struct error *perf_sampler_open(const struct sampler_options *options, struct sampler **sampler);
+struct error *ptrace_sampler_open(const struct sampler_options *options, struct sampler **sampler);

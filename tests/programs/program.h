@@ -3,6 +3,7 @@
 #pragma once
 
 #include <err.h>
+#include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -57,6 +58,21 @@ static inline void wait_for_file(const char *name)
 {
     while (access(name, F_OK) != 0)
         usleep(2000);
+}
+
+static inline void *stay_idle(void *unused)
+{
+    pause();
+    return unused;
+}
+
+static inline void start_idle_threads(long count)
+{
+    pthread_attr_t small;
+    pthread_attr_init(&small);
+    pthread_attr_setstacksize(&small, 64 << 10);
+    for (pthread_t thread; count > 0; count--)
+        REQUIRE(pthread_create(&thread, &small, stay_idle, NULL) == 0);
 }
 
 struct scenario {
