@@ -14,6 +14,8 @@
      "its * and ?", value_text, .target = &(filter).name},                                         \
     {"thread", 0, "TID|NAME", "Only this thread", value_text, .target = &(filter).thread},         \
     PID_OPTION((filter).pid),                                                                      \
+    {"state", 0, "STATE", "Only time spent so, in a profile recorded with --wall", value_choice,   \
+     &(filter).state, .choices = thread_state_names},                                              \
     {"from", 0, "TIME", "Only from this time after the start: 1.5, 1.5s or 200ms", value_time,     \
      .target = &(filter).from_ns},                                                                 \
     {"to", 0, "TIME", "Only before this time", value_duration, .target = &(filter).to_ns}

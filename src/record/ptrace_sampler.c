@@ -27,6 +27,7 @@ enum {
     /* The report stays with the kernel until the thread goes on. So if we are killed in between,
      * the signal that it has stopped for is still delivered. */
     WAIT_FLAGS = WEXITED | WSTOPPED | WNOWAIT | __WALL | __WNOTHREAD,
+    MANY_THREADS = 64,
     ROOMY_DESCRIPTOR_COUNT = 4096,
 };
 
@@ -145,6 +146,22 @@ static void serve_everyone(struct tracer *tracer)
         handle_report(tracer, P_PID, *tid, WNOHANG);
 }
 
+/* Waiting for any thread takes time for each that there is. So where there are many, and just one
+ * is about to stop, we wait for that one, at most until the next tick. */
+static void await_only_stop(struct tracer *tracer)
+{
+    if (tracer->tracees.count < MANY_THREADS)
+        return;
+    int tid = 0, count = 0;
+    const struct tracee *tracee;
+    TAILQ_FOREACH (tracee, &tracer->active, in_queue) {
+        count += !tracee->asleep_since_ns;
+        tid = tracee->is_interrupted ? tracee->task.tid : tid;
+    }
+    if (count == 1 && tid)
+        handle_report(tracer, P_PID, tid, 0);
+}
+
 static void trace(struct ptrace_sampler *self, uint64_t next_tick_ns)
 {
     struct tracer *tracer = &self->tracer;
@@ -154,6 +171,7 @@ static void trace(struct ptrace_sampler *self, uint64_t next_tick_ns)
         if (time_ns >= next_tick_ns) {
             next_tick_ns += ((time_ns - next_tick_ns) / tick_ns(tracer) + 1) * tick_ns(tracer);
             tick(self, time_ns);
+            await_only_stop(tracer);
         }
         /* If the timer's signal ends the wait, nobody was waiting for us. */
         unfair_count = handle_report(tracer, P_ALL, 0, 0) ? unfair_count + 1 : 0;

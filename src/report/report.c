@@ -31,6 +31,8 @@ char *report_summary(const struct selection *selection)
         fprintf(line, "%s of ", figure_count(count).text);
     fprintf(line, "%s in %s", figure_counted(profile->samples.count, "sample").text,
             figure_duration(elapsed_ns(profile, profile->end_ns)).text);
+    if (count && profile->counts_waiting)
+        fprintf(line, ", %s waiting", figure_percent(selection->waiting_count, count).text);
     if (count)
         fprintf(line, ", %s named, %s whole stacks",
                 figure_percent(selection->named_count, count).text,
@@ -79,6 +81,8 @@ struct json_rows view_begin_json(const struct selection *selection, const char *
     json_put(header, "named_samples", json_count(selection->named_count));
     json_put(header, "whole_samples", json_count(selection->whole_count));
     json_put(header, "inferred_samples", json_count(selection->inferred_count));
+    json_put(header, "waiting_samples",
+             json_count_if(profile->counts_waiting, selection->waiting_count));
     json_put(header, "frames", json_count(selection->frame_count));
     json_put(header, "inferred_frames", json_count(selection->inferred_frame_count));
     json_put(header, "base_samples", json_count(selection->base_count));

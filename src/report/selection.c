@@ -4,6 +4,9 @@
 
 #include <fnmatch.h>
 
+const char *const thread_state_names[] = {
+    [STATE_ANY] = "any", [STATE_RUNNING] = "running", [STATE_WAITING] = "waiting", NULL};
+
 bool name_matches(const char *pattern, const char *name)
 {
     return strcasestr(name, pattern) ||
@@ -72,15 +75,17 @@ static void count_samples(struct selection *selection, const struct sample_filte
     const struct profile *profile = selection->profile;
     uint64_t from_ns = filter->from_ns, to_ns = filter->to_ns ? filter->to_ns : UINT64_MAX;
     uint64_t *restrict self = selection->self, *restrict by_thread = selection->by_thread;
-    uint64_t base_count = 0;
+    uint64_t base_count = 0, waiting_count = 0;
     VEC_FOR (sample, profile->samples) {
         uint64_t time_ns = elapsed_ns(profile, sample->time_ns);
-        if (time_ns < from_ns || time_ns >= to_ns || !keeps_thread[sample->thread])
+        if (time_ns < from_ns || time_ns >= to_ns || !keeps_thread[sample->thread] ||
+            filter->state == (sample->is_waiting ? STATE_RUNNING : STATE_WAITING))
             continue;
         base_count++;
         bool is_kept = !keeps_stack || keeps_stack[sample->stack];
         self[sample->stack] += is_kept;
         by_thread[sample->thread] += is_kept;
+        waiting_count += is_kept && sample->is_waiting;
         size_t index = (size_t)(sample - profile->samples.items);
         if (is_kept && index < profile->inferred_frames.count) {
             selection->inferred_count += profile->inferred_frames.items[index] > 0;
@@ -88,6 +93,7 @@ static void count_samples(struct selection *selection, const struct sample_filte
         }
     }
     selection->base_count = base_count;
+    selection->waiting_count = waiting_count;
 }
 
 static void add_up(struct selection *selection)
@@ -114,6 +120,12 @@ static struct error *explain_nothing_kept(const struct selection *selection,
     const struct profile *profile = selection->profile;
     if (selection->base_count)
         return no_function_matches(filter->name);
+    if (filter->state == STATE_WAITING && !profile->counts_waiting)
+        return error_suggest(error_new("this profile has no waiting time"),
+                             "record with --wall to count it");
+    if (filter->state)
+        return error_suggest(error_new("no %s samples match", thread_state_names[filter->state]),
+                             "leave out --state");
     if (filter->from_ns || filter->to_ns)
         return error_suggest(error_new("no samples match in that span of time"),
                              "the profile lasts %s; --from and --to count from its start",
@@ -146,12 +158,18 @@ struct error *selection_new(const struct profile *profile, const struct sample_f
         if (!selection->count)
             return explain_nothing_kept(selection, filter);
     }
+    if (selection->waiting_count && selection->waiting_count < selection->count) {
+        struct sample_filter only_waiting = *filter;
+        only_waiting.state = STATE_WAITING;
+        TRY(selection_new(profile, &only_waiting, &selection->waiting));
+    }
     *result = TAKE(selection);
     return NULL;
 }
 
 void selection_free(struct selection *selection)
 {
+    auto_selection_free(&selection->waiting);
     free(selection->self);
     free(selection->total);
     free(selection->by_thread);

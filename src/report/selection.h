@@ -3,11 +3,16 @@
 
 #include "model/profile.h"
 
+enum thread_state { STATE_ANY, STATE_RUNNING, STATE_WAITING };
+
+extern const char *const thread_state_names[]; /* Ended by NULL. */
+
 /* A zeroed filter keeps everything. */
 struct sample_filter {
     const char *name;   /* Keeps the stacks that go through a function that matches it. */
     const char *thread; /* A tid, or a name. */
     uint32_t pid;
+    enum thread_state state;
     uint64_t from_ns, to_ns; /* Since the profile's start. `to_ns` is left out; 0 is the end. */
 };
 
@@ -19,8 +24,9 @@ struct selection {
 
     uint64_t count;
     uint64_t base_count; /* Before the filter by name. Percentages are of this. */
-    uint64_t named_count, whole_count, inferred_count;
+    uint64_t named_count, whole_count, inferred_count, waiting_count;
     uint64_t frame_count, inferred_frame_count; /* Over all their stacks. */
+    struct selection *waiting; /* Those of them that wait; NULL unless some do and some do not. */
 };
 
 /* Fails if the profile has samples and the filter keeps none. */

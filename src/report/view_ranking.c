@@ -9,7 +9,22 @@ struct ranked {
     const struct profile *profile;
     enum grouping grouping;
     struct ranking ranking;
+    struct ranking waiting; /* With the same keys. Empty unless only some samples wait. */
 };
+
+static uint64_t waiting_total(const struct ranked *ranked, const struct ranking_row *row)
+{
+    return ranked->selection->waiting         ? ranked->waiting.rows.items[row->key].total
+           : ranked->selection->waiting_count ? row->total
+                                              : 0;
+}
+
+static void add_waiting_cell(struct table *table, const struct ranked *ranked,
+                             const struct ranking_row *row)
+{
+    uint64_t waiting = waiting_total(ranked, row);
+    table_add(table, STYLE_FAINT, waiting ? figure_percent(waiting, row->total).text : "");
+}
 
 static const struct code *code_of(const struct ranked *ranked, const struct ranking_row *row)
 {
@@ -52,6 +67,7 @@ static void add_self_and_total(struct table *table, const struct ranked *ranked,
     add_time_cell(table, ranked->selection, row->self);
     add_percent_cell(table, ranked->selection, row->total);
     add_time_cell(table, ranked->selection, row->total);
+    add_waiting_cell(table, ranked, row);
 }
 
 static void add_function_cells(struct table *table, const struct ranked *ranked,
@@ -107,6 +123,7 @@ static void add_task_cells(struct table *table, const struct ranked *ranked,
     struct thread task = task_of(ranked, row);
     add_percent_cell(table, ranked->selection, row->self);
     add_time_cell(table, ranked->selection, row->self);
+    add_waiting_cell(table, ranked, row);
     table_add(table, STYLE_PLAIN, figure_count(row->self).text);
     add_id_cell(table, ranked->profile->processes.items[task.process].pid);
     add_id_cell(table, task.tid);
@@ -146,7 +163,8 @@ static void put_word_members(json_t *object, const struct ranked *ranked,
 /* clang-format off */
 #define SELF_AND_TOTAL_COLUMNS                                                                     \
     {"Self", COLUMN_NUMBER, false}, {"Time", COLUMN_NUMBER, true},                                 \
-    {"Total", COLUMN_NUMBER, false}, {"Time", COLUMN_NUMBER, true}
+    {"Total", COLUMN_NUMBER, false}, {"Time", COLUMN_NUMBER, true},                                \
+    {"Waiting", COLUMN_NUMBER, false}
 /* clang-format on */
 
 static const struct column function_columns[] = {
@@ -155,9 +173,10 @@ static const struct column function_columns[] = {
     {"Address", COLUMN_NUMBER, true}, {"Place", COLUMN_PATH, false},
 };
 static const struct column task_columns[] = {
-    {"Share", COLUMN_NUMBER, false},  {"Time", COLUMN_NUMBER, false},
-    {"Samples", COLUMN_NUMBER, true}, {"PID", COLUMN_NUMBER, false},
-    {"TID", COLUMN_NUMBER, false},    {"Name", COLUMN_NAME, false},
+    {"Share", COLUMN_NUMBER, false},   {"Time", COLUMN_NUMBER, false},
+    {"Waiting", COLUMN_NUMBER, false}, {"Samples", COLUMN_NUMBER, true},
+    {"PID", COLUMN_NUMBER, false},     {"TID", COLUMN_NUMBER, false},
+    {"Name", COLUMN_NAME, false},
 };
 static const struct column tier_columns[] = {SELF_AND_TOTAL_COLUMNS, {"Tier", COLUMN_NAME, false}};
 static const struct column library_columns[] = {SELF_AND_TOTAL_COLUMNS,
@@ -221,6 +240,8 @@ static void print_json(const struct ranked *ranked, size_t count, const struct t
         json_t *object = json_object();
         layouts[ranked->grouping].put_members(object, ranked, row);
         put_samples(object, ranked->selection, row->self, row->total);
+        if (ranked->profile->counts_waiting)
+            json_put(object, "waiting_samples", json_count(waiting_total(ranked, row)));
         json_rows_add(&rows, object);
     }
     json_rows_end(&rows);
@@ -243,8 +264,11 @@ void view_ranking(const struct selection *selection, const struct report_options
                   const struct terminal *out)
 {
     struct ranked ranked = {selection, selection->profile, options->grouping,
-                            ranking_of(selection, options->grouping)};
+                            .ranking = ranking_of(selection, options->grouping)};
+    if (selection->waiting)
+        ranked.waiting = ranking_of(selection->waiting, options->grouping);
     size_t count = choose_rows(&ranked, options);
     (options->is_json ? print_json : print_text)(&ranked, count, out);
     ranking_free(&ranked.ranking);
+    ranking_free(&ranked.waiting);
 }
