@@ -99,7 +99,7 @@ static void close_sampler(struct sampler *sampler)
 struct error *perf_sampler_open(const struct sampler_options *options, struct sampler **sampler)
 {
     AUTO(free_sampler) struct perf_sampler *perf = xmalloc(sizeof *perf);
-    *perf = (struct perf_sampler){.sampler = {"perf", collect, close_sampler, NULL},
+    *perf = (struct perf_sampler){.sampler = {"perf", collect, close_sampler, NULL, NULL},
                                   .queue = options->queue,
                                   .drain_lock = PTHREAD_MUTEX_INITIALIZER,
                                   .stop_fd = eventfd(0, EFD_CLOEXEC)};

@@ -2,10 +2,11 @@
 #include "record/ptrace_tracer.h"
 
 enum {
-    TURNS_PER_TICK = 8,
+    TURNS_PER_TICK = 2,
     HURRIED_TURNS_PER_TICK = 96,
     TICKS_PER_AUDIT = 4,
-    FEW_THREADS = 24, /* So few are all kept active. */
+    THREADS_PER_FURTHER_TICK = 64, /* The kernel visits each to read a process's clock. */
+    FEW_THREADS = 24,              /* So few are all kept active. */
 };
 
 #define REST_AFTER_NS (20 * NS_PER_MS)
@@ -139,8 +140,7 @@ static void look_at_processes(struct tracer *tracer)
     const struct u64map_entry *entry;
     for (size_t at = 0; (entry = u64map_next(&tracer->processes, &at));) {
         struct traced_process *process = (struct traced_process *)entry->value;
-        /* With fewer, looking at the threads themselves costs no more. */
-        if (process->resting_count > TURNS_PER_TICK)
+        if (process->resting_count)
             audit(tracer, process);
         if (process->maps.held)
             maps_check(&process->maps, &LIST_FIRST(&process->threads)->task, 0);
@@ -156,8 +156,11 @@ void tracer_look_round(struct tracer *tracer)
         if (may_rest(tracee, time_ns))
             put_to_rest(tracee);
     }
-    if (++tracer->tick_count % TICKS_PER_AUDIT == 0)
+    if (++tracer->ticks_since_audit >=
+        TICKS_PER_AUDIT + tracer->tracees.count / THREADS_PER_FURTHER_TICK) {
+        tracer->ticks_since_audit = 0;
         look_at_processes(tracer);
+    }
     size_t turns = tracer->turns_owed ? HURRIED_TURNS_PER_TICK : TURNS_PER_TICK;
     tracer->turns_owed -= MIN(turns, tracer->turns_owed);
     for (turns = MIN(turns, tracer->resting_count); turns > 0; turns--) {

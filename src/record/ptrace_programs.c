@@ -1,7 +1,10 @@
+#include "base/span.h"
 #include "record/arch.h"
 #include "record/proc.h"
 #include "record/ptrace_tracer.h"
 
+#include <fcntl.h>
+#include <gelf.h>
 #include <limits.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
@@ -15,6 +18,37 @@ static bool is_debugger(const char *name)
         if (strcmp(names[i], name) == 0)
             return true;
     return false;
+}
+
+static bool has_leak_sanitizer(const char *program)
+{
+    static const char *const marks[] = {"__asan_init", "__lsan_init", "liblsan.so"};
+    AUTO(close) int fd = open(program, O_RDONLY | O_CLOEXEC);
+    Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+    bool is_found = false;
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        if (!gelf_getshdr(section, &header) || header.sh_type != SHT_DYNSYM)
+            continue;
+        const Elf_Data *names = elf_rawdata(elf_getscn(elf, header.sh_link), NULL);
+        for (size_t i = 0; names && names->d_buf && i < COUNT_OF(marks); i++)
+            is_found = is_found || memmem(names->d_buf, names->d_size, marks[i], strlen(marks[i]));
+    }
+    elf_end(elf);
+    return is_found;
+}
+
+/* LeakSanitizer attaches to its own process at exit, and fails the program if it cannot. */
+static bool checks_for_leaks(int pid, const char *program)
+{
+    if (!has_leak_sanitizer(program))
+        return false;
+    AUTO(free) char **environment = proc_read_strings(pid, "environ");
+    for (char **entry = environment; entry && *entry; entry++)
+        if ((starts_with(*entry, "ASAN_OPTIONS=") || starts_with(*entry, "LSAN_OPTIONS=")) &&
+            (strstr(*entry, "detect_leaks=0") || strstr(*entry, "detect_leaks=false")))
+            return false;
+    return true;
 }
 
 static uint64_t auxiliary_value(int pid, uint64_t type)
@@ -76,6 +110,13 @@ bool program_must_go_free(struct tracee *tracee, struct user_regs_struct user)
         return true;
     }
     AUTO(free) char *program = xformat("/proc/%d/exe", tracee->task.pid);
+    if (checks_for_leaks(tracee->task.pid, program)) {
+        tracer_tell(tracee->tracer,
+                    "%s is not sampled, because its leak check needs ptrace for itself; to sample "
+                    "it, set LSAN_OPTIONS=detect_leaks=0",
+                    name);
+        return true;
+    }
     struct stat file;
     if (stat(program, &file) < 0 || !has_lost_privileges(tracee->task.pid, program, &file))
         return false;

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libelf.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdatomic.h>
@@ -36,7 +37,7 @@ struct ptrace_sampler {
     struct tracer tracer;
     pthread_t thread, owner;
     struct sigaction owners_action;
-    sem_t has_started;
+    sem_t has_news; /* That it has started, and later that there is a status. */
     int start_errno;
     atomic_bool must_leave;
     uint64_t next_round_ns, status_due_ns;
@@ -87,6 +88,7 @@ static void publish(struct ptrace_sampler *self, uint64_t time_ns)
         self->status = tracer->status;
         tracer->has_status = false;
         pthread_kill(self->owner, SIGCHLD);
+        sem_post(&self->has_news);
     }
     pthread_mutex_unlock(&self->lock);
 }
@@ -219,7 +221,7 @@ static void *run(void *context)
         .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = WAKE_SIGNAL, ._sigev_un._tid = gettid()};
     bool has_timer = timer_create(CLOCK_MONOTONIC, &event, &timer) == 0;
     int os_errno = self->start_errno = has_timer ? tracer_seize(&self->tracer) : errno;
-    sem_post(&self->has_started);
+    sem_post(&self->has_news);
     if (!os_errno) {
         uint64_t first_ns = self->next_round_ns = now_ns() + tick_ns(&self->tracer);
         struct itimerspec ticks = {timespec_of_ns(tick_ns(&self->tracer)),
@@ -262,10 +264,16 @@ static bool take_wait_status(struct sampler *sampler, int *wait_status)
     return has_status;
 }
 
+static void pause_owner(struct sampler *sampler, int ms)
+{
+    struct timespec end = timespec_of_ns(now_ns() + (uint64_t)ms * NS_PER_MS);
+    sem_clockwait(&((struct ptrace_sampler *)sampler)->has_news, CLOCK_MONOTONIC, &end);
+}
+
 static void free_sampler(struct ptrace_sampler *self)
 {
     sigaction(WAKE_SIGNAL, &self->owners_action, NULL);
-    sem_destroy(&self->has_started);
+    sem_destroy(&self->has_news);
     pthread_mutex_destroy(&self->lock);
     free(self);
 }
@@ -317,11 +325,13 @@ struct error *ptrace_sampler_open(const struct sampler_options *options, struct 
         .sampler = {.name = "ptrace",
                     .collect = collect,
                     .close = close_sampler,
+                    .pause = pause_owner,
                     .take_wait_status = options->is_attach ? NULL : take_wait_status},
         .tracer.options = *options,
         .owner = pthread_self(),
         .lock = PTHREAD_MUTEX_INITIALIZER};
-    sem_init(&self->has_started, 0, 0);
+    elf_version(EV_CURRENT);
+    sem_init(&self->has_news, 0, 0);
     sigaction(WAKE_SIGNAL, &(struct sigaction){.sa_handler = wake, .sa_flags = SA_NOCLDSTOP},
               &self->owners_action);
     int os_errno = pthread_create(&self->thread, NULL, run, self);
@@ -329,7 +339,7 @@ struct error *ptrace_sampler_open(const struct sampler_options *options, struct 
         free_sampler(self);
         return error_os(os_errno, "cannot start the thread that traces");
     }
-    TEMP_FAILURE_RETRY(sem_wait(&self->has_started));
+    TEMP_FAILURE_RETRY(sem_wait(&self->has_news));
     os_errno = self->start_errno;
     if (os_errno) {
         close_sampler(&self->sampler);

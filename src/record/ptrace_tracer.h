@@ -60,7 +60,7 @@ struct tracer {
     /* Active threads get a look at every tick, and resting ones take turns. */
     struct tracee_queue active, resting;
     size_t resting_count, turns_owed;
-    uint64_t tick_count;
+    uint64_t ticks_since_audit;
     uint64_t unplaced_periods; /* Of brief threads that were never caught running. */
     bool is_leaving;
 

@@ -73,7 +73,11 @@ struct error *recorder_begin(struct recorder *recorder, char *const *command)
 bool recorder_wait(const struct recorder *recorder, int fd)
 {
     struct pollfd watched = {.fd = fd, .events = POLLIN};
-    return poll(&watched, 1, tracker_pause_ms(recorder->tracker)) > 0;
+    struct sampler *sampler = recorder->sampler;
+    int ms = tracker_pause_ms(recorder->tracker);
+    if (sampler->pause)
+        sampler->pause(sampler, ms);
+    return poll(&watched, 1, sampler->pause ? 0 : ms) > 0;
 }
 
 void recorder_flush(struct recorder *recorder)

@@ -25,6 +25,9 @@ struct sampler {
     /* For a sampler that has to wait for the child itself; else NULL. Like waitpid with WNOHANG and
      * WUNTRACED. The sampler sends us SIGCHLD when there is something to take. */
     bool (*take_wait_status)(struct sampler *sampler, int *wait_status);
+    /* For a sampler that makes many signals, each of which would wake a thread that is polling a
+     * signalfd; else NULL. Sleeps, but ends early when there is a wait status to take. */
+    void (*pause)(struct sampler *sampler, int ms);
 };
 
 /* With SAMPLER_AUTO it takes perf events, or tells the user why it takes ptrace. */

@@ -8,6 +8,10 @@ import pytest
 
 from harness.terminal import Terminal
 
+EITHER_SAMPLER = pytest.mark.parametrize(
+    "flags", [[], ["--sampler=ptrace"]], ids=["perf", "ptrace"]
+)
+
 
 def test_streams_pass_through_byte_for_byte(box):
     data = bytes(range(256)) * 1024
@@ -92,8 +96,11 @@ def test_the_command_has_the_terminal(box):
         assert "got hello\n" in terminal.output
 
 
-def test_ctrl_c_reaches_the_command_once_and_still_gives_a_profile(box):
-    with Terminal(box, *box.record_argv(box.stage.program("native"), "count")) as terminal:
+@EITHER_SAMPLER
+def test_ctrl_c_reaches_the_command_once_and_still_gives_a_profile(box, flags):
+    with Terminal(
+        box, *box.record_argv(box.stage.program("native"), "count", flags=flags)
+    ) as terminal:
         terminal.wait_for_output("ready")
         terminal.type("\x03")
         assert terminal.wait() == 0
@@ -110,8 +117,11 @@ def test_ctrl_c_that_kills_the_command_still_gives_a_profile(box):
     assert box.stacks().through("first_half").total > 350
 
 
-def test_ctrl_z_and_fg_work_in_a_shell(box):
-    command = " ".join(map(str, box.record_argv(box.stage.program("native"), "halves")))
+@EITHER_SAMPLER
+def test_ctrl_z_and_fg_work_in_a_shell(box, flags):
+    command = " ".join(
+        map(str, box.record_argv(box.stage.program("native"), "halves", flags=flags))
+    )
     with Terminal(box, "bash", "--norc", "-i", columns=500) as terminal:
         terminal.type(command + "\n")
         terminal.wait_for_output("half\n")
@@ -123,8 +133,9 @@ def test_ctrl_z_and_fg_work_in_a_shell(box):
 
 
 @pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGINT, signal.SIGTERM])
-def test_a_signal_sent_to_the_recorder_reaches_the_command_once(box, number):
-    recorder = box.start(*box.record_argv(box.stage.program("native"), "count"))
+@EITHER_SAMPLER
+def test_a_signal_sent_to_the_recorder_reaches_the_command_once(box, flags, number):
+    recorder = box.start(*box.record_argv(box.stage.program("native"), "count", flags=flags))
     recorder.wait_for_output("ready")
     recorder.signal(number)
     result = recorder.wait()
