@@ -223,7 +223,8 @@ bool jbi_cfi_rule(const struct jbi_fde *fde, uint64_t address, struct jbi_rule *
     if (return_state != STATE_TERM || !row->has_cfa)
         return false;
     *rule = (struct jbi_rule){.cfa = row->cfa,
-                              .kind = fde->is_signal_frame ? JBI_RULE_SIGNAL : JBI_RULE_CALL};
+                              .kind = fde->is_signal_frame ? JBI_RULE_SIGNAL : JBI_RULE_CALL,
+                              .is_from_table = true};
     jbi_rule_add(rule, JBI_PC, row->terms[fde->return_register]);
     for (unsigned number = 0; number < JBI_PC; number++) {
         enum state state = row->states[number];

@@ -18,15 +18,18 @@ bool jbi_can_have_called(struct jbi_target *target, const struct jbi_frame *fram
     struct jbi_call call = jbi_call_before(target, return_address);
     if (!call.is_call)
         return !needs_call;
-    bool is_likely = !needs_call || !target->is_unlikely_caller ||
-                     !target->is_unlikely_caller(target, return_address, pc);
     if (!call.target || !target->trace)
-        return is_likely;
+        return true;
     struct jbi_rule rule;
     struct jbi_frame traced = *frame;
     enum jbi_reach reach = target->trace(target, call.target, pc, &rule);
     if (reach != JBI_REACHES)
-        return is_likely && (reach == JBI_MAY_REACH || call.may_be_indirect);
+        return reach == JBI_MAY_REACH || call.may_be_indirect;
+    if (rule.cfa.base == JBI_FP && !(traced.registers.known & JBI_BIT(JBI_FP))) {
+        traced.registers.value[JBI_FP] =
+            caller->registers.value[JBI_SP] - (uint64_t)rule.cfa.offset;
+        traced.registers.known |= JBI_BIT(JBI_FP);
+    }
     if (jbi_apply_rule(target, &rule, &traced) != JBI_STEPPED || traced.pc_slot != caller->pc_slot)
         return false;
     *caller = traced;

@@ -13,7 +13,7 @@ struct jbi_term {
     uint8_t base;
     bool is_loaded;
     uint8_t target; /* In a rule: the caller's register that gets this value. */
-    uint8_t unused;
+    uint8_t index;  /* A second register to add, plus 1; or 0. */
 };
 
 enum jbi_rule_kind {
@@ -27,8 +27,8 @@ struct jbi_rule {
     uint64_t preserved;  /* Registers that still hold the caller's values. */
     struct jbi_term cfa; /* The caller's stack pointer, unless a term below says otherwise. */
     uint16_t kind, term_count;
+    uint32_t is_from_table; /* Tables go on naming a register's slot after the epilogue. */
     struct jbi_term terms[JBI_REGISTER_COUNT]; /* The program counter's comes first. */
-    uint32_t unused;
 };
 
 static inline void jbi_rule_add(struct jbi_rule *rule, unsigned target, struct jbi_term term)
@@ -42,5 +42,6 @@ extern const struct jbi_rule jbi_frame_pointer_rule;
 
 enum { JBI_SIGNAL_RETURN_BYTES = 9 };
 
-/* If `code` is the trampoline that a signal handler returns to, sets the rule for it. */
-bool jbi_arch_signal_rule(const uint8_t code[JBI_SIGNAL_RETURN_BYTES], struct jbi_rule *rule);
+/* If `code` starts with the trampoline that a signal handler returns to, sets the rule for it and
+ * returns its length. */
+size_t jbi_arch_signal_rule(const uint8_t code[JBI_SIGNAL_RETURN_BYTES], struct jbi_rule *rule);

@@ -35,6 +35,11 @@ static inline struct evaluated evaluate(struct jbi_target *target,
     if (!is_from_cfa && !(registers->known & JBI_BIT(term.base)))
         return (struct evaluated){0};
     uint64_t value = (is_from_cfa ? cfa : registers->value[term.base]) + (uint64_t)term.offset;
+    if (term.index) {
+        if (!(registers->known & JBI_BIT(term.index - 1)))
+            return (struct evaluated){0};
+        value += registers->value[term.index - 1];
+    }
     uint64_t slot = term.is_loaded ? value : 0;
     bool is_known = !term.is_loaded || read_stack(target, slot, &value);
     return (struct evaluated){value + (uint64_t)term.addend, slot, is_known};
@@ -75,7 +80,7 @@ enum jbi_step jbi_apply_rule(struct jbi_target *target, const struct jbi_rule *r
         values[i] = saved.is_known ? saved.value : registers->value[number];
         if (saved.is_known)
             known |= JBI_BIT(number);
-        else if (saved.slot && saved.slot < sp) /* Tables still name a slot that was popped. */
+        else if (rule->is_from_table && saved.slot && saved.slot < sp) /* It has been popped. */
             known |= registers->known & JBI_BIT(number);
     }
     registers->value[JBI_SP] = cfa.value;
@@ -122,4 +127,15 @@ struct jbi_call jbi_call_before(struct jbi_target *target, uint64_t return_addre
     if (call.target && !target->is_code(target, call.target))
         call = (struct jbi_call){call.may_be_indirect, call.may_be_indirect, 0};
     return call;
+}
+
+bool jbi_signal_rule(struct jbi_target *target, const struct jbi_frame *frame,
+                     struct jbi_rule *rule)
+{
+    uint8_t code[JBI_SIGNAL_RETURN_BYTES];
+    for (size_t into = 0; into < (frame->is_at_return ? 1 : sizeof code); into++)
+        if (target->read_code(target, frame->registers.value[JBI_PC] - into, code, sizeof code) &&
+            into < jbi_arch_signal_rule(code, rule))
+            return true;
+    return false;
 }

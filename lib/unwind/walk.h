@@ -43,8 +43,6 @@ struct jbi_target {
      * rule there. May be NULL. */
     enum jbi_reach (*trace)(struct jbi_target *target, uint64_t entry, uint64_t pc,
                             struct jbi_rule *rule);
-    /* Whether experience speaks against the code at `pc` being called from there. May be NULL. */
-    bool (*is_unlikely_caller)(struct jbi_target *target, uint64_t return_address, uint64_t pc);
 };
 
 enum jbi_step {
@@ -76,6 +74,10 @@ enum jbi_step jbi_step_by_scan(struct jbi_target *target, struct jbi_frame *fram
  * known, `caller` is replaced with the exact one. */
 bool jbi_can_have_called(struct jbi_target *target, const struct jbi_frame *frame,
                          struct jbi_frame *caller, bool needs_call);
+
+/* If the frame is in the trampoline that a signal handler returns to, sets the rule for it. */
+bool jbi_signal_rule(struct jbi_target *target, const struct jbi_frame *frame,
+                     struct jbi_rule *rule);
 
 bool jbi_read_stack(struct jbi_target *target, uint64_t address, uint64_t *word);
 

@@ -47,12 +47,14 @@ bool jbi_arch_starts_thread(const uint8_t *code, size_t size)
     return system_call && memmem(system_call, (size_t)(code + size - system_call), "\x31\xed", 2);
 }
 
-bool jbi_arch_signal_rule(const uint8_t code[JBI_SIGNAL_RETURN_BYTES], struct jbi_rule *rule)
+size_t jbi_arch_signal_rule(const uint8_t code[JBI_SIGNAL_RETURN_BYTES], struct jbi_rule *rule)
 {
     /* The number of rt_sigreturn into rax or eax, and the system call. */
-    if (memcmp(code, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 9) != 0 &&
-        memcmp(code, "\xb8\x0f\0\0\0\x0f\x05", 7) != 0)
-        return false;
+    size_t length = memcmp(code, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 9) == 0 ? 9
+                    : memcmp(code, "\xb8\x0f\0\0\0\x0f\x05", 7) == 0       ? 7
+                                                                           : 0;
+    if (!length)
+        return 0;
     static const uint8_t places[JBI_REGISTER_COUNT] = {
         REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
         REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
@@ -63,5 +65,5 @@ bool jbi_arch_signal_rule(const uint8_t code[JBI_SIGNAL_RETURN_BYTES], struct jb
             rule, number,
             (struct jbi_term){.base = JBI_SP, .offset = (int32_t)offset, .is_loaded = true});
     }
-    return true;
+    return length;
 }

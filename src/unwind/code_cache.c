@@ -16,6 +16,12 @@ static void free_values(struct u64map *map)
     u64map_free(map);
 }
 
+static void forget_callees(struct code_cache *cache)
+{
+    u64map_free(&cache->callees);
+    u64map_free(&cache->callee_pages);
+}
+
 void code_cache_clear(struct code_cache *cache)
 {
     const struct u64map_entry *entry;
@@ -26,6 +32,7 @@ void code_cache_clear(struct code_cache *cache)
     }
     free_values(&cache->pages);
     free_values(&cache->rules);
+    forget_callees(cache);
     u64map_free(&cache->fruitless_tables);
 }
 
@@ -56,6 +63,8 @@ static void refresh(struct code_cache *cache, struct code_page *page, uint64_t s
         if (page->checked_ns - last_seen_ns < RECENT_NS)
             page->old_bytes = xmemdup(page->bytes, sizeof page->bytes);
         cache->change_count++;
+        if (u64map_get(&cache->callee_pages, start))
+            forget_callees(cache);
     }
     page->is_readable = true;
     memcpy(page->bytes, bytes, sizeof bytes);

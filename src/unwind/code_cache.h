@@ -31,6 +31,7 @@ struct code_cache {
     bool shows_old_bytes;  /* Reading gives what was there at `time_ns`, if that differs. */
     uint64_t change_count; /* Of all pages. */
     struct u64map pages, rules;
+    struct u64map callees, callee_pages; /* What callee.c has found, by address; and where. */
     struct u64map fruitless_tables; /* By first entry: how often a jump table led to no return. */
 };
 

@@ -17,3 +17,7 @@ struct code_reading code_read_to_return(struct code_cache *code, struct jbi_targ
 /* Follows the code from a function's entry to `pc`, which also works where nothing returns. */
 enum jbi_reach code_read_from_entry(struct code_cache *code, uint64_t entry, uint64_t pc,
                                     struct jbi_rule *rule);
+
+/* The same, for a frame whose entry has to be found first. */
+struct code_reading code_read_from_prologue(struct code_cache *code, struct jbi_target *target,
+                                            const struct jbi_frame *frame);

@@ -11,8 +11,8 @@ struct exits {
     const struct address_space *space;
     struct known_exit {
         uint64_t region, return_address;
-        const struct jbi_rule *shared_rule; /* NULL unless other blocks could have this frame. */
-    } all[32];
+        const struct jbi_rule *rule;
+    } all[8];
     size_t count; /* Past the array's size, the oldest make room. */
 };
 
@@ -24,6 +24,3 @@ void exits_note(struct exits *exits, struct jbi_target *target, const struct jbi
  * place where it took another, or NULL. */
 const struct jbi_rule *exits_lend_rule(const struct exits *exits, struct jbi_target *target,
                                        const struct jbi_frame *frame);
-
-/* Whether the address is in native code, and the region of `pc` is known to return elsewhere. */
-bool exits_rule_out(const struct exits *exits, uint64_t return_address, uint64_t pc);

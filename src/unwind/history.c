@@ -47,6 +47,13 @@ bool history_meet(const struct thread_history *history, const struct thread_snap
             return false;
         }
     }
+    /* A guess is made afresh where it can be, since a wrong one would pass this test for ever. */
+    for (size_t i = 0; i < at && !left; i++) {
+        if (known[i].is_guess) {
+            *limit = i + 1;
+            return false;
+        }
+    }
     *meeting = (struct meeting){at, left};
     return true;
 }

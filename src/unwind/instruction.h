@@ -26,6 +26,15 @@ struct effect {
 struct effect instruction_execute(const uint8_t *code, size_t size, uint64_t address,
                                   struct machine_state *state, struct symbols *symbols);
 
+/* These look at the last of `size` bytes of code, which may not be the end of an instruction. */
+bool instruction_may_end_function(const uint8_t *code, size_t size);
+bool instruction_may_be_push(const uint8_t *code, size_t size);
+/* The length of a comparison of the stack pointer, as ends a loop that probes the stack; or 0. */
+size_t instruction_probe_test_length(const uint8_t *code, size_t size);
+
+/* Whether the byte is one that fills the gaps between functions. */
+bool instruction_is_filler(uint8_t byte);
+
 /* The rule at a function's first instruction. */
 extern const struct jbi_rule entry_rule;
 

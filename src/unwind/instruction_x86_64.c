@@ -215,15 +215,22 @@ static bool is_trap(const ZydisDecodedInstruction *instruction, const uint8_t *c
            instruction->mnemonic == ZYDIS_MNEMONIC_UD2;
 }
 
+static bool is_register_save(const struct step *step)
+{
+    const ZydisDecodedOperand *first = &step->operands[0];
+    int number = step->instruction.mnemonic == ZYDIS_MNEMONIC_PUSH &&
+                         first->type == ZYDIS_OPERAND_TYPE_REGISTER
+                     ? number_of(first->reg.value)
+                     : NO_REGISTER;
+    return number != NO_REGISTER && JBI_CALLEE_SAVED & JBI_BIT(number);
+}
+
 static struct effect run(struct step *step)
 {
     const ZydisDecodedInstruction *instruction = &step->instruction;
     const ZydisDecodedOperand *first = &step->operands[0];
     struct effect effect = {.flow = FLOW_NEXT, .length = instruction->length};
-    effect.may_be_entry =
-        instruction->mnemonic == ZYDIS_MNEMONIC_ENDBR64 ||
-        (instruction->mnemonic == ZYDIS_MNEMONIC_PUSH &&
-         first->type == ZYDIS_OPERAND_TYPE_REGISTER && first->reg.value == ZYDIS_REGISTER_RBP);
+    effect.may_be_entry = instruction->mnemonic == ZYDIS_MNEMONIC_ENDBR64 || is_register_save(step);
     if (instruction->mnemonic == ZYDIS_MNEMONIC_NOP) {
         effect.is_padding = true;
     } else if (instruction->mnemonic == ZYDIS_MNEMONIC_RET) {
@@ -269,4 +276,36 @@ struct effect instruction_execute(const uint8_t *code, size_t size, uint64_t add
     step.state = state;
     step.symbols = symbols;
     return run(&step);
+}
+
+bool instruction_is_filler(uint8_t byte)
+{
+    return byte == 0xcc || byte == 0x90 || byte == 0xf4 || byte == 0x00;
+}
+
+bool instruction_may_end_function(const uint8_t *code, size_t size)
+{
+    if (size < 5)
+        return size && (code[size - 1] == 0xc3 || instruction_is_filler(code[size - 1]));
+    const uint8_t *end = code + size;
+    /* Many an operand ends in zeros, so those count only as part of a long no-op. */
+    bool is_padding = end[-1] ? instruction_is_filler(end[-1])
+                              : memmem(end - MIN(size, 8), MIN(size, 8), "\x0f\x1f", 2) ||
+                                    (size >= 8 && !memcmp(end - 8, "\0\0\0\0\0\0\0", 8));
+    bool is_return = end[-1] == 0xc3 || (end[-3] == 0xc2 && !end[-1]);
+    bool is_trap = end[-2] == 0x0f && end[-1] == 0x0b;
+    bool is_jump =
+        end[-5] == 0xe9 || end[-2] == 0xeb || (end[-2] == 0xff && (end[-1] & 0x38) == 0x20);
+    return is_padding || is_return || is_trap || is_jump ||
+           jbi_arch_call_before(code, size, 1).is_call;
+}
+
+bool instruction_may_be_push(const uint8_t *code, size_t size)
+{
+    return size && (code[size - 1] & 0xf8) == 0x50;
+}
+
+size_t instruction_probe_test_length(const uint8_t *code, size_t size)
+{
+    return size >= 3 && memcmp(code + size - 3, "\x4c\x39\xdc", 3) == 0 ? 3 : 0; /* cmp rsp, r11 */
 }

@@ -1,5 +1,7 @@
 #include "unwind/paths.h"
 
+#include "unwind/callee.h"
+
 enum {
     MAX_WAITING_PATHS = 1024,
     NEAR_BYTES = 4096, /* A branch over more than this may leave for a section of cold code. */
@@ -120,7 +122,7 @@ static bool advance(struct paths *paths, struct path *path, const struct effect 
         return true;
     case FLOW_CALL:
         note_call(paths, path);
-        state_step_over_call(&path->state);
+        callee_step_over(paths->code, effect->target, path->address, &path->state, &paths->symbols);
         if (!path->is_astray || path->is_doubtful || path->function_end)
             return true;
         path->is_doubtful = true;

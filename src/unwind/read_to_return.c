@@ -189,18 +189,39 @@ static struct concrete make_concrete(struct search *search, struct value value, 
     return result;
 }
 
-/* Whether it jumps to an address that it has taken off the stack. */
-static bool is_return(const struct search *search, const struct path *path,
-                      const struct effect *effect)
+/* Whether it is a return that only jumps: the address was pushed just before the frame's moment. */
+static bool is_pushed_jump(struct search *search, struct value target)
+{
+    uint8_t before[JBI_LOOK_BEHIND_BYTES];
+    const struct jbi_frame *frame = search->frame;
+    if (frame->is_at_return || search->paths.visited.count > 1 ||
+        !instruction_may_be_push(
+            before, jbi_read_code_before(search->target, frame->registers.value[JBI_PC], before)))
+        return false;
+    return !jbi_call_before(search->target, make_concrete(search, target, 0, 0).number).is_call;
+}
+
+/* Whether it goes to an address that it has taken off the stack, or out of a frame that it has
+ * left. */
+static bool is_return(struct search *search, const struct path *path, const struct effect *effect)
 {
     const struct derived *load = derivation_of(&search->paths.symbols, effect->target);
     if (!load || load->how != DERIVED_LOAD)
         return false;
     struct value sp = path->state.registers[JBI_SP];
     if (load->a.symbol == sp.symbol)
-        return load->a.offset < sp.offset;
-    return values_equal(load->a, value_plus(initial_value(JBI_FP), WORD)) ||
-           (values_equal(load->a, initial_value(JBI_SP)) && sp.symbol != load->a.symbol);
+        return load->a.offset < sp.offset && !is_pushed_jump(search, effect->target);
+    return sp.symbol != initial_value(JBI_SP).symbol &&
+           (load->a.symbol == initial_value(JBI_FP).symbol ||
+            load->a.symbol == initial_value(JBI_SP).symbol);
+}
+
+static bool is_from_frame(const struct search *search, struct value value)
+{
+    const struct derived *load = derivation_of(&search->paths.symbols, value);
+    if (load && load->how == DERIVED_LOAD)
+        return load->a.symbol == initial_value(JBI_SP).symbol;
+    return !load && !value.offset;
 }
 
 static void offer_return(struct search *search, const struct path *path, struct value address)
@@ -241,14 +262,15 @@ static void at_exit(struct paths *paths, struct path *path, const struct effect 
         if (search->tables.count < MAX_JUMP_TABLES)
             VEC_PUSH(search->tables, (struct jump_table){effect->target, *path});
     } else if (target.is_known && search->target->is_code(search->target, target.number)) {
-        /* An address that was in a register all along may also be a popped return address. */
-        path->is_guess |= !target.is_loaded;
-        if (!target.is_loaded && jbi_call_before(search->target, target.number).is_call) {
-            search->guess.fits = false;
+        /* An address that was in a register or the frame all along may be a return address. */
+        bool may_be_return = is_from_frame(search, effect->target);
+        bool follows_call = may_be_return && jbi_call_before(search->target, target.number).is_call;
+        path->is_guess |= may_be_return && !(follows_call && effect->flow == FLOW_RETURN);
+        search->guess.fits &= !may_be_return;
+        if (follows_call)
             offer_return(search, path, effect->target);
-        } else {
+        else
             paths_add(paths, path, target.number);
-        }
     }
 }
 
@@ -290,7 +312,11 @@ struct code_reading code_read_to_return(struct code_cache *code, struct jbi_targ
     struct search search = {.paths = {code, at_block_start, at_exit, .budget = BUDGET},
                             .target = target,
                             .frame = frame};
-    paths_start(&search.paths, frame->registers.value[JBI_PC], frame->is_at_return);
+    uint8_t before[JBI_LOOK_BEHIND_BYTES];
+    uint64_t start = frame->registers.value[JBI_PC];
+    if (!frame->is_at_return)
+        start -= instruction_probe_test_length(before, jbi_read_code_before(target, start, before));
+    paths_start(&search.paths, start, frame->is_at_return);
     paths_run(&search.paths);
     for (size_t i = 0; i < search.tables.count && !search.sure.exists; i++)
         follow_jump_table(&search, search.tables.items[i]);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "unwind/code_reader.h"
+#include "unwind/instruction.h"
 #include "unwind/tables.h"
 
 enum {
@@ -21,11 +22,11 @@ struct site {
     struct mapping *mapping;
     struct live_code *code;
     const struct jbi_rule *stated; /* By a table, or by what the code plainly is. */
-    struct code_reading reading;
+    struct code_reading reading, prologue;
     struct code_page *page; /* NULL until the code has been read. */
     uint64_t page_changed_ns;
     uint32_t uses_without_rule;
-    bool is_looked_up, is_reported;
+    bool has_prologue, is_looked_up, is_reported;
 };
 
 static void release_site(struct site *site)
@@ -94,6 +95,22 @@ static bool read_code(struct jbi_target *target, uint64_t address, uint8_t *to, 
     return code_cache_read(&((struct sites *)target)->code, address, to, size) == size;
 }
 
+static bool runs_straight_to(struct sites *sites, uint64_t from, uint64_t address)
+{
+    AUTO(vec) struct symbols symbols = {0};
+    struct machine_state state;
+    state_init(&state);
+    for (;;) {
+        uint8_t code[MAX_INSTRUCTION_BYTES];
+        size_t size = code_cache_read(&sites->code, from, code, sizeof code);
+        struct effect effect = instruction_execute(code, size, from, &state, &symbols);
+        from += effect.length;
+        if (from > address || effect.flow == FLOW_STOP || effect.flow == FLOW_JUMP ||
+            effect.flow == FLOW_RETURN)
+            return from > address;
+    }
+}
+
 bool sites_is_thread_entry(struct sites *sites, const struct jbi_frame *frame)
 {
     uint64_t address = jbi_frame_address(frame);
@@ -101,7 +118,9 @@ bool sites_is_thread_entry(struct sites *sites, const struct jbi_frame *frame)
     if (!mapping || !mapping->binary->elf)
         return false;
     uint64_t entry = elf_file_entry_point(mapping->binary->elf);
-    if (entry && mapping_module_address(mapping, address) - entry < ENTRY_CODE_BYTES)
+    uint64_t distance = mapping_module_address(mapping, address) - entry;
+    if (entry && distance < ENTRY_CODE_BYTES &&
+        runs_straight_to(sites, address - distance, address))
         return true;
     uint8_t code[JBI_LOOK_BEHIND_BYTES];
     /* Two bytes on, so that the instruction that clears the frame pointer counts at its start. */
@@ -122,11 +141,9 @@ static const struct jbi_rule *find_stated_rule(struct sites *sites, const struct
 {
     struct jbi_rule rule;
     struct table_entry entry;
-    uint8_t code[JBI_SIGNAL_RETURN_BYTES];
     bool has_entry = tables_find(sites->code.space, jbi_frame_address(frame), &entry);
     if (!has_entry || (frame->is_at_return && entry.address + 1 == entry.fde.end)) {
-        if (read_code(&sites->target, frame->registers.value[JBI_PC], code, sizeof code) &&
-            jbi_arch_signal_rule(code, &rule))
+        if (jbi_signal_rule(&sites->target, frame, &rule))
             return code_cache_keep_rule(&sites->code, &rule);
         if (returns_to_function_start(sites, frame) ||
             (!has_entry && sites_is_thread_entry(sites, frame)))
@@ -173,6 +190,7 @@ static struct code_reading find_reading(struct sites *sites, const struct jbi_fr
         reading = code_read_to_return(&sites->code, &sites->target, frame);
         site = &sites->all.items[index]; /* Reading has added sites. */
         site->reading = reading;
+        site->has_prologue = false;
         site->page = page;
         site->page_changed_ns = page->changed_ns;
         exits_note(&sites->exits, &sites->target, frame, reading.sure);
@@ -183,6 +201,18 @@ static struct code_reading find_reading(struct sites *sites, const struct jbi_fr
         return (struct code_reading){0};
     }
     return reading;
+}
+
+static struct code_reading find_prologue(struct sites *sites, const struct jbi_frame *frame)
+{
+    struct site *site = site_at(sites, jbi_frame_address(frame));
+    if (!site->has_prologue) {
+        struct code_reading prologue = code_read_from_prologue(&sites->code, &sites->target, frame);
+        site = site_at(sites, jbi_frame_address(frame));
+        site->prologue = prologue;
+        site->has_prologue = true;
+    }
+    return site->prologue;
 }
 
 static struct jbi_candidate find_rule(struct jbi_target *target, const struct jbi_frame *frame,
@@ -204,11 +234,21 @@ static struct jbi_candidate find_rule(struct jbi_target *target, const struct jb
     struct code_reading reading = find_reading(sites, frame, site);
     if (reading.sure && attempt-- == 0)
         return (struct jbi_candidate){reading.sure, false};
-    const struct jbi_rule *borrowed =
-        sites->met_changed_code ? NULL : exits_lend_rule(&sites->exits, target, frame);
-    if (borrowed && attempt-- == 0)
-        return (struct jbi_candidate){borrowed, true};
-    return (struct jbi_candidate){attempt == 0 ? reading.guess : NULL, true};
+    if (sites->met_changed_code)
+        return (struct jbi_candidate){0};
+    struct code_reading prologue = find_prologue(sites, frame);
+    if (prologue.sure && attempt-- == 0)
+        return (struct jbi_candidate){prologue.sure, false};
+    /* Any place can pass for the entry of a function with an empty frame. */
+    bool has_frame = prologue.guess && (prologue.guess->cfa.base != JBI_SP ||
+                                        prologue.guess->cfa.offset != entry_rule.cfa.offset);
+    const struct jbi_rule *guesses[] = {exits_lend_rule(&sites->exits, target, frame),
+                                        has_frame ? prologue.guess : NULL, reading.guess,
+                                        has_frame ? NULL : prologue.guess};
+    for (size_t i = 0; i < COUNT_OF(guesses); i++)
+        if (guesses[i] && attempt-- == 0)
+            return (struct jbi_candidate){guesses[i], true};
+    return (struct jbi_candidate){0};
 }
 
 static enum jbi_reach trace(struct jbi_target *target, uint64_t entry, uint64_t pc,
@@ -234,19 +274,15 @@ static enum jbi_reach trace(struct jbi_target *target, uint64_t entry, uint64_t 
     return JBI_REACHES;
 }
 
-static bool is_unlikely_caller(struct jbi_target *target, uint64_t return_address, uint64_t pc)
-{
-    return exits_rule_out(&((struct sites *)target)->exits, return_address, pc);
-}
-
 void sites_init(struct sites *sites, const struct address_space *space,
                 struct target_memory *memory)
 {
-    sites->target = (struct jbi_target){.is_code = is_code,
-                                        .read_code = read_code,
-                                        .find_rule = find_rule,
-                                        .trace = trace,
-                                        .is_unlikely_caller = is_unlikely_caller};
+    sites->target = (struct jbi_target){
+        .is_code = is_code,
+        .read_code = read_code,
+        .find_rule = find_rule,
+        .trace = trace,
+    };
     sites->exits.space = space;
     sites->code = (struct code_cache){.space = space, .memory = memory};
 }

@@ -54,11 +54,13 @@ static bool may_be_callers(struct value value)
 
 void state_store(struct machine_state *state, struct value address, struct value value)
 {
-    /* Anything else is the heap, which holds no frames. */
+    /* Anything else is the heap, where only a constant can matter: it may be where to jump next. */
     bool is_on_stack = address.symbol == state->registers[JBI_SP].symbol ||
                        address.symbol == state->registers[JBI_FP].symbol ||
                        address.symbol == initial_value(JBI_SP).symbol;
-    if (!address.symbol || !is_on_stack)
+    if (!address.symbol ||
+        (!is_on_stack && (value.symbol != SYMBOL_ZERO || value.offset <= UINT16_MAX) &&
+         !find_slot(state, address)))
         return;
     struct slot *slot = (struct slot *)find_slot(state, address);
     if (!slot && state->slot_count < MAX_TRACKED_SLOTS)
@@ -101,6 +103,8 @@ static struct value evaluate(const struct machine_state *state, struct symbols *
         return UNKNOWN_VALUE;
     struct value value =
         value_plus(term.base == JBI_BASE_CFA ? cfa : state->registers[term.base], term.offset);
+    if (term.index)
+        value = value_add(symbols, value, state->registers[term.index - 1]);
     return term.is_loaded ? value_plus(state_load(state, symbols, value), term.addend) : value;
 }
 
@@ -127,6 +131,12 @@ static bool to_term(const struct symbols *symbols, struct value value, const str
     const struct derived *load = derivation_of(symbols, value);
     if (!load)
         return value.symbol && to_plain_term(value, NULL, term);
+    struct jbi_term index;
+    if (load->how == DERIVED_SUM && to_plain_term(load->b, NULL, &index) &&
+        to_plain_term(value_plus(value_plus(load->a, value.offset), index.offset), NULL, term)) {
+        term->index = index.base + 1;
+        return true;
+    }
     if (load->how != DERIVED_LOAD || !fits(value.offset) || !to_plain_term(load->a, cfa, term))
         return false;
     term->is_loaded = true;
@@ -174,9 +184,16 @@ bool rule_at_start(const struct machine_state *state, struct symbols *symbols,
 /* Rewrites a term for a state in which its register has moved by a known amount. */
 static bool shift_term(const struct machine_state *state, struct value cfa, struct jbi_term *term)
 {
+    if (term->index)
+        return false;
     bool is_from_cfa = term->base == JBI_BASE_CFA;
     struct value base = is_from_cfa ? cfa : initial_value(term->base);
     if (term->is_loaded && find_slot(state, value_plus(base, term->offset)))
+        return false;
+    /* A sample's copy starts at the stack pointer, so a slot below that is of no use. */
+    struct value sp = state->registers[JBI_SP];
+    if (term->is_loaded && base.symbol == sp.symbol &&
+        value_plus(base, term->offset).offset < sp.offset)
         return false;
     if (is_from_cfa)
         return true;
