@@ -166,6 +166,7 @@ static size_t feed(struct code_stream *stream, const struct code_chunk *chunk)
     struct perf_map_stream *s = (struct perf_map_stream *)stream;
     const char *text = chunk->size ? (const char *)chunk->data : "";
     const char *at = text, *end = text + whole_lines_size(text, chunk->size, s->held_size);
+    /* A line that came in two parts shows a buffer, in which those after it may have waited too. */
     uint64_t earliest_ns = s->held_size ? s->held_earliest_ns : chunk->earliest_ns;
     while (at < end) {
         struct span line = take_line(&at);
@@ -173,7 +174,6 @@ static size_t feed(struct code_stream *stream, const struct code_chunk *chunk)
             s->is_after_return = false;
             read_line(s, line, earliest_ns, chunk->latest_ns);
         }
-        earliest_ns = chunk->earliest_ns;
         s->line_number += at[-1] == '\r' || (at[-1] == '\n' && !s->is_after_return);
         s->is_after_return = at[-1] == '\r';
     }
@@ -185,7 +185,7 @@ static size_t feed(struct code_stream *stream, const struct code_chunk *chunk)
     }
     s->is_in_long_line |= rest.length > MAX_LINE;
     s->held_size = s->is_in_long_line ? 0 : rest.length;
-    s->held_earliest_ns = earliest_ns;
+    s->held_earliest_ns = end > text ? chunk->earliest_ns : earliest_ns;
     return chunk->size - s->held_size;
 }
 

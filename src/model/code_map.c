@@ -182,6 +182,27 @@ static const struct timeline_entry *late_line(const struct code_map *map,
     return own && own->is_undated ? seen->next : NULL;
 }
 
+static bool have_same_name(const struct code *a, const struct code *b)
+{
+    return strcmp(a->name, b->name) == 0;
+}
+
+/* Whether a line that came along with `late`, as from one buffer, gives the address another name.
+ */
+static bool has_rival(const struct code_map *map, const struct timeline_entry *late,
+                      uint64_t address)
+{
+    const struct code *line = code_of(map, late);
+    struct timeline_neighbours found =
+        timeline_find(&map->spaces[line->process].layers[LAYER_CODE], address, late->time_ns);
+    const struct code *others[] = {code_of(map, found.current), code_of(map, found.next)};
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        if (others[i] && others[i]->is_undated && others[i]->earliest_ns <= line->earliest_ns &&
+            !have_same_name(others[i], line))
+            return true;
+    return false;
+}
+
 struct code_place code_map_find(const struct code_map *map, uint32_t process, uint64_t address,
                                 uint64_t time_ns)
 {
@@ -211,7 +232,10 @@ struct code_place code_map_find(const struct code_map *map, uint32_t process, ui
     const struct timeline_entry *late = late_line(map, &announced);
     if (late && !entry && !is_in_binary) {
         entry = late;
-    } else if (late && entry && strcmp(code_of(map, late)->name, code_of(map, entry)->name) != 0) {
+        place.is_ambiguous = has_rival(map, late, address);
+    } else if (late && entry &&
+               (!have_same_name(code_of(map, late), code_of(map, entry)) ||
+                has_rival(map, late, address))) {
         uint64_t earliest_ns = code_of(map, late)->earliest_ns;
         split_at(&place, time_ns, earliest_ns);
         place.is_ambiguous = earliest_ns <= time_ns;

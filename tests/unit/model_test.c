@@ -138,6 +138,18 @@ TEST(a_live_map_names_code_that_ran_before_its_line_but_never_guesses_between_tw
     profile_close(expect_leaves(&script, "first,first,[replaced code],[replaced code],second"));
 }
 
+TEST(lines_for_one_address_that_left_a_buffer_together_name_no_earlier_sample)
+{
+    struct script script = begin();
+    map_line(&script, 40, 50, 0x1000, "first");
+    map_line(&script, 40, 50, 0x1000, "second");
+    map_line(&script, 40, 50, 0x1100, "twice");
+    map_line(&script, 40, 50, 0x1100, "twice");
+    sample(&script, PARENT, 0x1010, AT(5, 50));
+    sample(&script, PARENT, 0x1110, AT(5));
+    profile_close(expect_leaves(&script, "[replaced code],second,twice"));
+}
+
 TEST(in_a_bare_map_the_later_line_wins_and_the_overlap_is_reported)
 {
     struct script script = begin();
@@ -230,6 +242,7 @@ TEST_MAIN(
     cmocka_unit_test(moved_code_keeps_its_name_and_unloaded_code_loses_it),
     cmocka_unit_test(announced_code_outranks_a_mapping_unless_a_library_came_later),
     cmocka_unit_test(a_live_map_names_code_that_ran_before_its_line_but_never_guesses_between_two),
+    cmocka_unit_test(lines_for_one_address_that_left_a_buffer_together_name_no_earlier_sample),
     cmocka_unit_test(in_a_bare_map_the_later_line_wins_and_the_overlap_is_reported),
     cmocka_unit_test(a_map_line_that_repeats_a_jitdump_cannot_bring_old_code_back),
     cmocka_unit_test(after_lost_loads_no_earlier_name_is_trusted),

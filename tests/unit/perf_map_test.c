@@ -86,7 +86,7 @@ TEST(a_live_line_waits_for_its_end_and_is_dated_by_its_arrival)
     assert_load_names(&seen, "a");
     follower_feed(&follower, (struct code_chunk){text, 37, false, 200, 300});
     assert_load_names(&seen, "a,bb,c");
-    const uint64_t times[][2] = {{100, 200}, {100, 300}, {200, 300}};
+    const uint64_t times[][2] = {{100, 200}, {100, 300}, {100, 300}};
     for (size_t i = 0; i < COUNT_OF(times); i++) {
         assert_int_equal(seen.events.items[i].load.earliest_ns, times[i][0]);
         assert_int_equal(seen.events.items[i].time_ns, times[i][1]);
