@@ -70,12 +70,12 @@ static bool is_newer_than_core(struct recorded_process *process, int fd, const c
     return true;
 }
 
-static void follow(struct recorded_process *process, struct follower_options options,
-                   const char *location)
+static struct follower *follow(struct recorded_process *process, struct follower_options options,
+                               const char *location)
 {
     if (is_newer_than_core(process, options.fd, options.path)) {
         close(options.fd);
-        return;
+        return NULL;
     }
     options.is_finished = process->end_realtime_ns;
     options.process = process->id;
@@ -89,6 +89,7 @@ static void follow(struct recorded_process *process, struct follower_options opt
             session_note(process->session, NOTE_INFO, "%s", process->runtime->side_effect);
     }
     follower_poll(follower);
+    return follower;
 }
 
 static bool is_followed(const struct recorded_process *process, const struct stat *file)
@@ -156,6 +157,22 @@ bool announcements_take_marker(struct recorded_process *process,
     return true;
 }
 
+static void drop_perf_map(struct announcements *announcements)
+{
+    size_t kept = 0;
+    VEC_FOR (follower, announcements->followers)
+        if (*follower != announcements->perf_map)
+            announcements->followers.items[kept++] = *follower;
+    announcements->followers.count = kept;
+    follower_finish(TAKE(announcements->perf_map));
+}
+
+/* Some writers make the whole map anew each time, and put it in place of the last. */
+static bool lacks_perf_map(const struct announcements *announcements)
+{
+    return !announcements->perf_map || follower_was_orphaned(announcements->perf_map);
+}
+
 static void look_for_perf_map(struct recorded_process *process)
 {
     struct announcements *announcements = &process->announcements;
@@ -171,11 +188,14 @@ static void look_for_perf_map(struct recorded_process *process)
         session_note(process->session, NOTE_WARNING, "ignored %s: %s", path, found.refusal);
     if (found.fd < 0)
         return;
-    announcements->has_perf_map = true;
-    follow(process,
-           (struct follower_options){ANNOUNCED_BY_PERF_MAP, found.fd, path, found.offset,
-                                     .since_ns = process->start_ns},
-           location);
+    uint64_t since_ns = announcements->perf_map ? announcements->looked_ns : process->start_ns;
+    if (announcements->perf_map)
+        drop_perf_map(announcements);
+    announcements->perf_map =
+        follow(process,
+               (struct follower_options){ANNOUNCED_BY_PERF_MAP, found.fd, path, found.offset,
+                                         .since_ns = since_ns},
+               location);
 }
 
 static void read_to_end(struct recorded_process *process)
@@ -200,20 +220,24 @@ void announcements_poll(struct recorded_process *process, uint64_t time_ns)
     struct announcements *announcements = &process->announcements;
     VEC_FOR (follower, announcements->followers)
         follower_poll(*follower);
-    if (announcements->has_perf_map || !process->has_generated_code || !process->thread_count ||
+    if (!process->has_generated_code || !process->thread_count ||
         time_ns < announcements->next_look_ns)
         return;
     announcements->next_look_ns =
         time_ns + MIN((time_ns - process->start_ns) / LOOKS_PER_LIFETIME, LONGEST_LOOK_INTERVAL_NS);
-    proc_update_root(process->live_tid, &process->root);
-    look_for_perf_map(process);
+    if (lacks_perf_map(announcements)) {
+        proc_update_root(process->live_tid, &process->root);
+        look_for_perf_map(process);
+    }
+    announcements->looked_ns = time_ns;
 }
 
 void announcements_last_look(struct recorded_process *process, bool is_exec)
 {
     /* After an exec, a map under this pid is most likely the next program's. */
     bool may_have_map = process->has_generated_code || (process->runtime && !is_exec);
-    if (may_have_map && !process->announcements.has_perf_map)
+    const struct announcements *announcements = &process->announcements;
+    if (may_have_map && (is_exec ? !announcements->perf_map : lacks_perf_map(announcements)))
         look_for_perf_map(process);
 }
 

@@ -9,6 +9,9 @@ enum {
     READ_BYTES = 256 << 10,
     MOST_BYTES_PER_POLL = 4 << 20, /* So that samples get their turn. */
     FREE_STEP_BYTES = 1 << 20,
+    SPARE_ROOM_BYTES = 256,           /* So many zeros at a file's end are yet to be written. */
+    SPARE_ROOM_READ_BYTES = 64 << 10, /* Those are read again at each poll. */
+    REMEMBERED_BYTES = 64,
 };
 
 struct follower {
@@ -18,6 +21,9 @@ struct follower {
     VEC(uint8_t) unconsumed;
     int writable_fd; /* Open if we free what we have read. */
     uint64_t freed_to;
+    bool has_spare_room;            /* It is sized first and filled later, as through a mapping. */
+    uint8_t last[REMEMBERED_BYTES]; /* Of a perf map: what we read last. */
+    size_t last_size;
 };
 
 static void start_stream(struct follower *follower)
@@ -55,6 +61,7 @@ struct follower *follower_new(const struct follower_options *options)
     follower->options.path = xstrdup(options->path);
     follower->writable_fd = -1;
     fstat(options->fd, &follower->file);
+    follower->file.st_size = 0; /* None of it has been looked at. */
     start_stream(follower);
     return follower;
 }
@@ -71,6 +78,61 @@ static void free_consumed(struct follower *follower)
     follower->freed_to = end;
 }
 
+static size_t size_without_final_zeros(const uint8_t *bytes, size_t size)
+{
+    while (size && !bytes[size - 1])
+        size--;
+    return size;
+}
+
+static bool ends_in_spare_room(int fd, off_t size)
+{
+    uint8_t end[SPARE_ROOM_BYTES];
+    return size >= SPARE_ROOM_BYTES &&
+           pread(fd, end, sizeof end, size - SPARE_ROOM_BYTES) == sizeof end &&
+           size_without_final_zeros(end, sizeof end) == 0;
+}
+
+/* A map that was written anew between two polls may be no shorter than before. */
+static bool has_begun_again(const struct follower *follower, const struct stat *now)
+{
+    const struct follower_options *options = &follower->options;
+    if ((uint64_t)now->st_size < options->offset)
+        return true;
+    size_t size = follower->last_size;
+    if (!size || follower->writable_fd >= 0 ||
+        (now->st_size == follower->file.st_size &&
+         timespec_ns(now->st_mtim) == timespec_ns(follower->file.st_mtim)))
+        return false;
+    uint8_t bytes[REMEMBERED_BYTES];
+    return pread(options->fd, bytes, size, (off_t)(options->offset - size)) != (ssize_t)size ||
+           memcmp(bytes, follower->last, size) != 0;
+}
+
+/* Returns whether there was any. */
+static bool read_piece(struct follower *follower, uint64_t end)
+{
+    struct follower_options *options = &follower->options;
+    size_t most = follower->has_spare_room ? SPARE_ROOM_READ_BYTES : READ_BYTES;
+    size_t wanted = MIN(end - options->offset, most);
+    VEC_RESERVE(follower->unconsumed, wanted);
+    uint8_t *piece = follower->unconsumed.items + follower->unconsumed.count;
+    ssize_t got = pread(options->fd, piece, wanted, (off_t)options->offset);
+    size_t size = got < 0 ? 0 : (size_t)got;
+    if (follower->has_spare_room)
+        size = size_without_final_zeros(piece, size);
+    if (!size)
+        return false;
+    if (options->kind == ANNOUNCED_BY_PERF_MAP) {
+        follower->last_size = MIN(size, REMEMBERED_BYTES);
+        memcpy(follower->last, piece + size - follower->last_size, follower->last_size);
+    }
+    follower->unconsumed.count += size;
+    options->offset += size;
+    feed(follower, false);
+    return true;
+}
+
 static void read_more(struct follower *follower, uint64_t limit)
 {
     struct follower_options *options = &follower->options;
@@ -79,24 +141,18 @@ static void read_more(struct follower *follower, uint64_t limit)
     if (fstat(options->fd, &now) < 0)
         return;
     uint64_t size = (uint64_t)now.st_size;
-    if (size < options->offset) { /* Its writer has begun again. */
+    if (has_begun_again(follower, &now)) {
         end_stream(follower);
         start_stream(follower);
-        options->offset = follower->freed_to = 0;
+        options->offset = follower->freed_to = follower->last_size = 0;
     }
+    if (now.st_size != follower->file.st_size)
+        follower->has_spare_room = ends_in_spare_room(options->fd, now.st_size);
+    follower->file = now;
     uint64_t end = options->offset + MIN(size - options->offset, limit);
-    while (options->offset < end) {
-        size_t wanted = MIN(end - options->offset, READ_BYTES);
-        VEC_RESERVE(follower->unconsumed, wanted);
-        ssize_t got = pread(options->fd, follower->unconsumed.items + follower->unconsumed.count,
-                            wanted, (off_t)options->offset);
-        if (got <= 0)
-            return;
-        follower->unconsumed.count += (size_t)got;
-        options->offset += (uint64_t)got;
-        feed(follower, false);
-    }
-    if (end == size)
+    while (options->offset < end && read_piece(follower, end))
+        continue;
+    if (end == size || options->offset < end)
         options->since_ns = looked_ns;
     free_consumed(follower);
 }
@@ -124,6 +180,12 @@ void follower_finish(struct follower *follower)
 bool follower_reads(const struct follower *follower, const struct stat *file)
 {
     return follower->file.st_dev == file->st_dev && follower->file.st_ino == file->st_ino;
+}
+
+bool follower_was_orphaned(const struct follower *follower)
+{
+    struct stat now;
+    return follower->writable_fd < 0 && fstat(follower->options.fd, &now) == 0 && !now.st_nlink;
 }
 
 void follower_consume(struct follower *follower, const char *location)

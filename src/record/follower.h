@@ -32,6 +32,9 @@ void follower_finish(struct follower *follower);
 
 bool follower_reads(const struct follower *follower, const struct stat *file);
 
+/* Whether someone else has removed the file, or renamed another over it. */
+bool follower_was_orphaned(const struct follower *follower);
+
 /* The file is ours: removes its name, which is `location` to us, and from now on frees the parts
  * that have been read. */
 void follower_consume(struct follower *follower, const char *location);

@@ -6,9 +6,10 @@
 struct announcements {
     struct event_sink sink; /* Takes the code events that the files give. */
     VEC(struct follower *) followers;
-    bool has_perf_map, has_any;
-    uint64_t next_look_ns;
-    uint64_t round; /* The last in which they were polled. */
+    struct follower *perf_map; /* One of them, or NULL. */
+    bool has_any;
+    uint64_t looked_ns, next_look_ns; /* For a perf map. */
+    uint64_t round;                   /* The last in which they were polled. */
 };
 
 struct recorded_process {

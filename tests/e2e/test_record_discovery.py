@@ -41,6 +41,16 @@ def test_a_jit_that_is_pid_1_with_its_own_tmp_is_named_from_outside(box, how):
     assert_named(box, "only")
 
 
+@pytest.mark.parametrize(
+    ("scenario", "how"),
+    [("presized", "dump"), ("presized", "map"), ("rewritten", "map"), ("renamed", "map")],
+)
+def test_a_file_is_followed_though_it_is_not_appended_to(box, scenario, how):
+    result = box.record_isolated(box.stage.program("jit"), scenario, how)
+    assert_named(box, "step_0", "step_1_longer", "step_2_longer_still")
+    assert "warning" not in result.stderr
+
+
 def test_a_silent_jit_is_shown_by_address_with_a_hint(box):
     result = box.record(box.stage.program("jit"), "once", "none")
     assert box.stacks().through("_start", "call_code").ending_in(UNNAMED).total > 200

@@ -154,6 +154,59 @@ static void run_recompile(void)
     call_code(compile(slots, "last"), 200);
 }
 
+static void run_three(void (*before_each)(void), void (*after_each)(void))
+{
+    static const char *const names[] = {"step_0", "step_1_longer", "step_2_longer_still"};
+    uint8_t *slots = new_region(NULL);
+    for (size_t i = 0; i < 3; i++) {
+        before_each();
+        uint8_t *code = compile(slots + i * SLOT_SIZE, names[i]);
+        after_each();
+        call_code(code, 150);
+    }
+}
+
+static void do_nothing(void)
+{
+}
+
+static void make_room(void)
+{
+    REQUIRE(ftruncate(fileno(announcer.dump ? announcer.dump : announcer.map), 1 << 20) == 0);
+}
+
+static void run_presized(void)
+{
+    run_three(make_room, do_nothing);
+}
+
+static void rewind_map(void)
+{
+    rewind(announcer.map);
+}
+
+static void run_rewritten(void)
+{
+    run_three(rewind_map, do_nothing);
+}
+
+static void start_draft(void)
+{
+    REQUIRE(fclose(announcer.map) == 0 && (announcer.map = fopen("/tmp/draft", "we")));
+}
+
+static void publish_draft(void)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
+    REQUIRE(rename("/tmp/draft", path) == 0);
+}
+
+static void run_renamed(void)
+{
+    run_three(start_draft, publish_draft);
+}
+
 static const struct scenario scenarios[] = {
     {"once", run_once},
     {"after-go", run_after_go},
@@ -165,6 +218,9 @@ static const struct scenario scenarios[] = {
     {"exec", run_exec},
     {"exec-silent", run_exec_silent},
     {"recompile", run_recompile},
+    {"presized", run_presized},
+    {"rewritten", run_rewritten},
+    {"renamed", run_renamed},
     {0},
 };
 
