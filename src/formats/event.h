@@ -174,6 +174,9 @@ struct event {
         uint64_t lost_count;
         struct note_event note;
     };
+    /* Of a load or move in a jitdump: its pid if that is not the header's, or 0. It is not saved.
+     */
+    uint32_t writer_pid;
 };
 
 /* A consumer embeds this as its first member. */

@@ -58,6 +58,12 @@ static uint32_t process_of(struct jitdump_decoder *decoder, uint32_t pid)
     return (uint32_t)*slot - 1;
 }
 
+static uint32_t writer_of(const struct jitdump_decoder *decoder,
+                          const struct jitdump_record *record)
+{
+    return record->pid == decoder->pid ? 0 : record->pid;
+}
+
 static void decode_header(struct jitdump_decoder *decoder, const struct jitdump_record *record)
 {
     uint32_t version = record->header.version;
@@ -162,6 +168,7 @@ static uint64_t decode_load(struct jitdump_decoder *decoder, const struct jitdum
     if (wraps(decoder, record, record->address))
         return record->content_size;
     event.load.process = process_of(decoder, record->pid);
+    event.writer_pid = writer_of(decoder, record);
     event.time_ns = jitdump_clock_convert(&decoder->clock, record->time, decoder->latest_ns);
     if (!event.time_ns) {
         event.load.is_undated = true;
@@ -181,7 +188,8 @@ static void decode_move(struct jitdump_decoder *decoder, const struct jitdump_re
     uint32_t process = process_of(decoder, record->pid);
     uint64_t time_ns = jitdump_clock_convert(&decoder->clock, record->time, decoder->latest_ns);
     EMIT(decoder->sink, EVENT_CODE_MOVE, time_ns ? time_ns : decoder->latest_ns,
-         .move = {process, record->moved_from, record->address, record->code_size});
+         .move = {process, record->moved_from, record->address, record->code_size},
+         .writer_pid = writer_of(decoder, record));
 }
 
 static uint64_t decode_debug_info(struct jitdump_decoder *decoder,

@@ -20,7 +20,7 @@ static void take_event(struct event_sink *sink, const struct event *event)
     if (event->kind == EVENT_CODE_LOAD || event->kind == EVENT_CODE_MOVE ||
         event->kind == EVENT_CODE_UNLOAD) {
         process->announcements.has_any = true;
-        process_change_code(process, event);
+        heirs_route(process, event);
     } else if (event->kind == EVENT_NOTE) {
         session_note(process->session, event->note.level, "%s", event->note.text);
     } else {
@@ -202,6 +202,7 @@ static void read_to_end(struct recorded_process *process)
 {
     VEC_FOR (follower, process->announcements.followers)
         follower_catch_up(*follower);
+    heirs_settle(process);
 }
 
 void announcements_read_old_map(struct recorded_process *process)
@@ -218,6 +219,7 @@ void announcements_catch_up(struct recorded_process *process)
 void announcements_poll(struct recorded_process *process, uint64_t time_ns)
 {
     struct announcements *announcements = &process->announcements;
+    heirs_poll(process);
     VEC_FOR (follower, announcements->followers)
         follower_poll(*follower);
     if (!process->has_generated_code || !process->thread_count ||
@@ -247,6 +249,7 @@ void announcements_finish(struct recorded_process *process)
     VEC_FOR (follower, announcements->followers)
         follower_finish(*follower);
     VEC_FREE(announcements->followers);
+    heirs_finish(process);
 
     bool has_any = false;
     for (const struct recorded_process *line = process; line && !has_any; line = line->forked_from)

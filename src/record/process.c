@@ -241,6 +241,7 @@ struct recorded_process *process_new(struct session *session, const struct obser
         proc_read_identity(process->pid, &process->identity);
     }
     report_process(process);
+    heirs_join(process);
     return process;
 }
 

@@ -1,12 +1,14 @@
 /* One address space of a recorded process, from its fork or exec to its next exec or its end. */
 #pragma once
 
+#include "record/heirs.h"
 #include "record/session.h"
 
 struct announcements {
     struct event_sink sink; /* Takes the code events that the files give. */
     VEC(struct follower *) followers;
     struct follower *perf_map; /* One of them, or NULL. */
+    struct heirs heirs;
     bool has_any;
     uint64_t looked_ns, next_look_ns; /* For a perf map. */
     uint64_t round;                   /* The last in which they were polled. */

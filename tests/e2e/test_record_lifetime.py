@@ -38,6 +38,14 @@ def test_a_forked_child_keeps_the_names_it_inherited(box, how):
     assert stacks.ending_in("parent_only").total > 150
 
 
+def test_what_a_child_adds_to_its_parents_jitdump_is_the_childs_code(box):
+    box.record_isolated(box.stage.program("jit"), "heir", "dump")
+    stacks = box.stacks()
+    assert stacks.through("in_child").ending_in("childs").total > 200
+    assert stacks.through("in_child", "parents").total == 0
+    assert stacks.ending_in("parents").total > 200
+
+
 @both_formats
 @pytest.mark.parametrize(("scenario", "after"), [("exec", "only"), ("exec-silent", r"\[.*")])
 def test_names_do_not_survive_an_exec(box, how, scenario, after):

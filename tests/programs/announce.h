@@ -10,6 +10,7 @@
 struct announcer {
     FILE *dump, *map;
     uint64_t count;
+    uint32_t pid; /* 0 until it has been asked for. */
 };
 
 static inline FILE *create_for_pid(const char *directory, const char *prefix, const char *suffix)
@@ -45,8 +46,7 @@ static inline void announce(struct announcer *announcer, const char *name, const
         fprintf(announcer->map, "%" PRIxPTR " %zx %s\n", (uintptr_t)code, size, name);
     if (!announcer->dump)
         return;
-    static uint32_t pid;
-    pid = pid ? pid : (uint32_t)getpid();
+    uint32_t pid = announcer->pid = announcer->pid ? announcer->pid : (uint32_t)getpid();
     struct {
         uint32_t type, size;
         uint64_t time_ns;

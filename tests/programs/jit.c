@@ -123,6 +123,20 @@ static void run_fork(void)
     wait_for_child(child);
 }
 
+/* The child replaces the code in its own memory, and says so in the file that it inherited. */
+static void run_heir(void)
+{
+    uint8_t *code = compile(new_region(NULL), "parents");
+    pid_t child = fork();
+    if (child == 0) {
+        announcer.pid = 0;
+        in_child(compile(code, "childs"));
+        _exit(0);
+    }
+    wait_for_child(child);
+    call_code(code, 300);
+}
+
 FRAME void run_then_exec(const char *next_how)
 {
     call_code(compile(new_region(FIXED_ADDRESS), "before_exec"), 300);
@@ -215,6 +229,7 @@ static const struct scenario scenarios[] = {
     {"memfd", run_memfd},
     {"regions", run_regions},
     {"fork", run_fork},
+    {"heir", run_heir},
     {"exec", run_exec},
     {"exec-silent", run_exec_silent},
     {"recompile", run_recompile},
