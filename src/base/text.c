@@ -166,3 +166,14 @@ const char *text_tail(const char *text, size_t width)
     }
     return text;
 }
+
+char *text_join_words(char *const *words)
+{
+    text_buffer text = {0};
+    for (; *words; words++) {
+        text_append(&text, span_of(*words));
+        if (words[1] && *words[1])
+            text_append(&text, span_of(" "));
+    }
+    return text_end(&text);
+}

@@ -12,6 +12,9 @@ void text_append(text_buffer *buffer, struct span text);
 /* Ends the text with a NUL that is not counted. */
 NEVER_NULL char *text_end(text_buffer *buffer);
 
+/* With a space between them. `words` is ended by NULL. */
+NEVER_NULL char *text_join_words(char *const *words);
+
 /* Spells out controls, bidi overrides and invalid bytes, as in \n, \x1b and \u202e. */
 NEVER_NULL char *text_printable(const char *text);
 

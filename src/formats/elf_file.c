@@ -77,10 +77,15 @@ struct elf_file *elf_file_open_vdso(void)
         return NULL;
     /* The kernel maps the whole file, and its section headers come last. */
     size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
-    struct elf_file *file = elf_file_of_handle(handle_of_memory(header, size));
+    return elf_file_open_image(header, size, "[vdso]");
+}
+
+struct elf_file *elf_file_open_image(const void *image, size_t size, const char *path)
+{
+    struct elf_file *file = elf_file_of_handle(handle_of_memory(image, size));
     if (file) {
-        file->is_vdso = true;
-        file->path = xstrdup("[vdso]");
+        file->is_vdso = strcmp(path, "[vdso]") == 0;
+        file->path = xstrdup(path);
         file->root = xstrdup("");
     }
     return file;
@@ -154,6 +159,18 @@ bool elf_file_address_of_offset(const struct elf_file *file, uint64_t file_offse
         }
     }
     return best_fit > 0;
+}
+
+bool elf_file_has_code_at(const struct elf_file *file, uint64_t file_offset, uint64_t size)
+{
+    uint64_t page = (uint64_t)getpagesize();
+    VEC_FOR (segment, file->segments) {
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X &&
+            file_offset >= segment->p_offset - segment->p_offset % page &&
+            file_offset + size <= roundup(segment->p_offset + segment->p_filesz, page))
+            return true;
+    }
+    return false;
 }
 
 /* As much of a segment, from `skip` bytes into it, as the file still has. */

@@ -14,6 +14,10 @@ struct elf_file *elf_file_open(int fd, const char *path, const char *root);
 /* The vDSO of this process, which is that of every process of our word size. May be NULL. */
 struct elf_file *elf_file_open_vdso(void);
 
+/* A file, or the start of one, that is in memory for as long as it is open. NULL if it is not ELF.
+ */
+struct elf_file *elf_file_open_image(const void *image, size_t size, const char *path);
+
 void elf_file_close(struct elf_file *file);
 DEFINE_AUTO(struct elf_file *, elf_file_close)
 
@@ -31,6 +35,9 @@ uint64_t elf_file_entry_point(const struct elf_file *file);
 /* The file's own address for an executable mapping that starts at `file_offset`. */
 bool elf_file_address_of_offset(const struct elf_file *file, uint64_t file_offset,
                                 uint64_t *address);
+
+/* Whether a mapping of this part of the file is one of an executable segment. */
+bool elf_file_has_code_at(const struct elf_file *file, uint64_t file_offset, uint64_t size);
 
 /* Bytes of the file, valid until it is closed, with the file's own address for them. */
 struct elf_bytes {

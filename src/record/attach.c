@@ -21,8 +21,8 @@ static struct error *start(struct attachment *attachment)
     /* The sampler comes first, so that it reports whatever changes while we look round. */
     TRY(recorder_open(recorder, target->pid, NULL));
     running_process_observe(target, recorder->tracker);
-    AUTO(free) char **arguments = proc_read_strings(target->live_tid, "cmdline");
-    TRY(recorder_begin(recorder, arguments ? arguments : (char *[]){target->name, NULL}));
+    AUTO(free) char *command_line = running_process_command(target);
+    TRY(recorder_begin(recorder, command_line));
     output_commit(&recorder->output);
     return NULL;
 }
@@ -31,7 +31,7 @@ static void follow_process(struct attachment *attachment)
 {
     struct recorder *recorder = &attachment->recorder;
     const struct record_options *options = recorder->options;
-    uint64_t end_ns = options->duration_ns ? now_ns() + options->duration_ns : UINT64_MAX;
+    uint64_t end_ns = options->duration_ns ? recorder->begin_ns + options->duration_ns : UINT64_MAX;
     AUTO(free)
     char *span = options->duration_ns
                      ? xformat("for %g s", (double)options->duration_ns / (double)NS_PER_S)
@@ -40,6 +40,7 @@ static void follow_process(struct attachment *attachment)
     char *line = xformat("recording process %d (%s) %s; Ctrl-C stops the recording",
                          attachment->target.pid, attachment->target.name, span);
     options->tell(line);
+    tracker_end(recorder->tracker, end_ns);
 
     while (now_ns() < end_ns && !running_process_has_ended(&attachment->target)) {
         if (recorder_wait(recorder, attachment->signals.fd) &&
@@ -47,7 +48,7 @@ static void follow_process(struct attachment *attachment)
             break;
         recorder_advance(recorder);
     }
-    recorder_end(recorder);
+    recorder_end(recorder, MIN(now_ns(), end_ns));
 }
 
 struct error *record_attach(const struct record_options *options, struct record_result *result)

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/span.h"
+#include "record/record.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -207,7 +208,7 @@ void proc_update_root(int pid, struct proc_root **root)
 
 const char *proc_advice_on_refusal(void)
 {
-    switch (file_read_number("/proc/sys/kernel/yama/ptrace_scope", 0)) {
+    switch (file_read_number(PTRACE_SCOPE_PATH, 0)) {
     case 0:
         return "a seccomp filter or a security module forbids it: run jitbeacon outside it, or in "
                "Docker add '--cap-add SYS_PTRACE'";

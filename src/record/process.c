@@ -39,6 +39,19 @@ static void save_code(struct recorded_process *process, struct live_code *code,
     live_code_drop_bytes(code);
 }
 
+static void note_if_missing(struct recorded_process *process, const struct binary *binary)
+{
+    if (binary->elf || binary->kind != MODULE_NATIVE || binary->path[0] != '/')
+        return;
+    AUTO(free) char *path = proc_path_before_deletion(binary->path);
+    session_note(process->session, NOTE_WARNING,
+                 "%s is missing, unreadable or was replaced, so its frames have no names; %s", path,
+                 process->live_tid
+                     ? "root can read the one that the process has"
+                     : "put the one that the process had under a directory, at that path and with "
+                       "its time of change, and name the directory with --root");
+}
+
 static void on_new_address(struct unwind_listener *listener, uint64_t address, uint64_t time_ns)
 {
     struct recorded_process *process = CONTAINER_OF(listener, struct recorded_process, listener);
@@ -46,13 +59,8 @@ static void on_new_address(struct unwind_listener *listener, uint64_t address, u
     if (!mapping)
         return;
     process->was_sampled = true;
-    if (process->is_adopted && process->live_tid && !mapping->binary->elf &&
-        mapping->binary->kind == MODULE_NATIVE &&
-        ends_with(mapping->binary->path, PROC_DELETED_MARK))
-        session_note(process->session, NOTE_WARNING,
-                     "%s is gone or was replaced since the process loaded it, so its frames have "
-                     "no names; root can still read it",
-                     mapping->binary->path);
+    if (process->is_adopted)
+        note_if_missing(process, mapping->binary);
     session_report_native(process->session, mapping->binary,
                           mapping_module_address(mapping, address));
     report_mapping(process, mapping);

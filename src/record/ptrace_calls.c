@@ -85,6 +85,19 @@ static uint64_t timeout_ns(const struct task *task, const struct fragile_call *k
     return timeout.tv_sec < INT32_MAX ? timespec_ns(timeout) : 0;
 }
 
+bool call_was_broken(const struct system_call *call)
+{
+    return as_broken(call) != NULL;
+}
+
+bool call_loses_its_timeout(const struct task *task, const struct system_call *call)
+{
+    struct system_call stopped = *call;
+    stopped.result = -EINTR;
+    const struct fragile_call *kind = as_broken(&stopped);
+    return kind && timeout_ns(task, kind, call) >= NEGLIGIBLE_NS;
+}
+
 static bool has_handler(const struct tracee *tracee, int signal)
 {
     return task_read_field(tracee->task.tid, "status", "\nSigCgt:", 16) >> (signal - 1) & 1;

@@ -20,6 +20,12 @@ struct call_watch {
     struct transfer transfer;
 };
 
+/* Whether a stop has made the call fail, where it should have gone on waiting. */
+bool call_was_broken(const struct system_call *call);
+
+/* Whether the call would start its timeout afresh if a stop broke it and it were restarted. */
+bool call_loses_its_timeout(const struct task *task, const struct system_call *call);
+
 struct tracee;
 
 /* These two get the registers of a stopped thread, and change the thread's as needed. */

@@ -1,4 +1,6 @@
 /* Recording a command that we start. */
+#include "base/clock.h"
+#include "base/text.h"
 #include "record/command.h"
 #include "record/recorder.h"
 
@@ -25,7 +27,8 @@ static struct error *start(struct launch *launch)
                         &launch->signals, &launch->command));
     signals_start_witness(&launch->signals, options->command);
     TRY(recorder_open(recorder, launch->command.pid, launch->hints));
-    TRY(recorder_begin(recorder, options->command));
+    AUTO(free) char *command_line = text_join_words(options->command);
+    TRY(recorder_begin(recorder, command_line));
     TRY(command_release(&launch->command));
     output_commit(&recorder->output);
     return NULL;
@@ -54,7 +57,7 @@ static int follow_command(struct launch *launch)
     while (!recorder_wait(&launch->recorder, launch->signals.fd) ||
            !watch_command(launch, &wait_status))
         recorder_advance(&launch->recorder);
-    recorder_end(&launch->recorder);
+    recorder_end(&launch->recorder, now_ns());
     return wait_status;
 }
 

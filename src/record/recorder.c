@@ -43,24 +43,12 @@ struct error *recorder_open(struct recorder *recorder, int pid, const struct hin
     return NULL;
 }
 
-static char *join_words(char *const *words)
-{
-    AUTO(vec) VEC(char) text = {0};
-    for (; *words; words++) {
-        VEC_RESERVE(text, strlen(*words) + 1);
-        text.count = (size_t)(stpcpy(text.items + text.count, *words) - text.items);
-        VEC_PUSH(text, words[1] ? ' ' : '\0');
-    }
-    return TAKE(text.items);
-}
-
-struct error *recorder_begin(struct recorder *recorder, char *const *command)
+struct error *recorder_begin(struct recorder *recorder, const char *command_line)
 {
     const struct record_options *options = recorder->options;
-    AUTO(free) char *command_line = join_words(command);
-    recorder->flushed_ns = now_ns();
-    tracker_begin(recorder->tracker, recorder->flushed_ns);
-    EMIT(jbp_writer_sink(recorder->writer), EVENT_RECORDING, recorder->flushed_ns,
+    recorder->begin_ns = recorder->flushed_ns = now_ns();
+    tracker_begin(recorder->tracker, recorder->begin_ns);
+    EMIT(jbp_writer_sink(recorder->writer), EVENT_RECORDING, recorder->begin_ns,
          .recording = {command_line, recorder->sampler->name, period_of(recorder),
                        clock_ns(CLOCK_REALTIME), options->counts_waiting});
     int os_errno = jbp_writer_flush(recorder->writer);
@@ -96,9 +84,8 @@ void recorder_advance(struct recorder *recorder)
         recorder_flush(recorder);
 }
 
-void recorder_end(struct recorder *recorder)
+void recorder_end(struct recorder *recorder, uint64_t time_ns)
 {
-    uint64_t time_ns = now_ns();
     tracker_end(recorder->tracker, time_ns);
     EMIT(jbp_writer_sink(recorder->writer), EVENT_END, time_ns, );
 }

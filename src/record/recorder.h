@@ -13,7 +13,7 @@ struct recorder {
     struct observations *queue;
     struct tracker *tracker;
     struct sampler *sampler;
-    uint64_t flushed_ns;
+    uint64_t begin_ns, flushed_ns;
 };
 
 /* The caller closes the result, whatever becomes of the next calls. */
@@ -22,8 +22,8 @@ struct recorder recorder_of(const struct record_options *options);
 /* The output must be open. `hints` is NULL for a process that is running already. */
 struct error *recorder_open(struct recorder *recorder, int pid, const struct hints *hints);
 
-/* The recording starts now. `command` is ended by NULL. */
-struct error *recorder_begin(struct recorder *recorder, char *const *command);
+/* The recording starts now. */
+struct error *recorder_begin(struct recorder *recorder, const char *command_line);
 
 /* Waits for the length of a round, or until `fd` is readable, and returns whether it is. */
 bool recorder_wait(const struct recorder *recorder, int fd);
@@ -32,8 +32,8 @@ bool recorder_wait(const struct recorder *recorder, int fd);
 void recorder_advance(struct recorder *recorder);
 void recorder_flush(struct recorder *recorder);
 
-/* The recording ends now. */
-void recorder_end(struct recorder *recorder);
+/* Later samples do not count. */
+void recorder_end(struct recorder *recorder, uint64_t time_ns);
 
 /* Returns why a profile that was begun stops early, or NULL. */
 struct error *recorder_close(struct recorder *recorder);

@@ -1,6 +1,7 @@
 #include "record/running.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "record/announcements.h"
 
 #include <errno.h>
@@ -89,6 +90,12 @@ struct error *running_process_open(int pid, struct running_process *process)
 void running_process_close(struct running_process *process)
 {
     auto_close(&process->pid_fd);
+}
+
+char *running_process_command(const struct running_process *process)
+{
+    AUTO(free) char **arguments = proc_read_strings(process->live_tid, "cmdline");
+    return arguments && **arguments ? text_join_words(arguments) : xstrdup(process->name);
 }
 
 bool running_process_has_ended(const struct running_process *process)

@@ -14,6 +14,9 @@ struct running_process {
 struct error *running_process_open(int pid, struct running_process *process);
 void running_process_close(struct running_process *process);
 
+/* Its command line, which the caller frees. */
+char *running_process_command(const struct running_process *process);
+
 bool running_process_has_ended(const struct running_process *process);
 
 /* Tells the tracker of its threads, its mappings and the code that it has announced. */

@@ -1,5 +1,10 @@
 #include "record/session.h"
 
+struct deferred_symbol {
+    struct binary *binary;
+    uint64_t address;
+};
+
 void session_init(struct session *session, struct event_sink *sink, const struct hints *hints)
 {
     *session = (struct session){
@@ -57,6 +62,10 @@ void session_report_native(struct session *session, struct binary *binary, uint6
              .module = {binary->id, binary->kind, binary->path,
                         binary->elf ? elf_file_build_id(binary->elf) : ""});
     module->is_reported = true;
+    if (session->defers_symbols) {
+        VEC_PUSH(session->deferred, (struct deferred_symbol){binary, address});
+        return;
+    }
 
     struct native_symbol symbol;
     if (binary->kind == MODULE_MEMORY || range_map_find(&module->symbols, address) ||
@@ -66,4 +75,12 @@ void session_report_native(struct session *session, struct binary *binary, uint6
                   (struct range){symbol.address, symbol.address + symbol.size, NULL});
     EMIT(session->sink, EVENT_SYMBOL, 0,
          .symbol = {binary->id, symbol.address, symbol.size, symbol.name});
+}
+
+void session_report_deferred(struct session *session)
+{
+    session->defers_symbols = false;
+    VEC_FOR (symbol, session->deferred)
+        session_report_native(session, symbol->binary, symbol->address);
+    VEC_FREE(session->deferred);
 }

@@ -18,6 +18,8 @@ struct session {
     struct kernel_symbols *kernel_symbols;
     struct stale_maps stale_maps;
     struct string_pool notes;
+    bool defers_symbols; /* Reading them is slow, and threads are stopped. */
+    VEC(struct deferred_symbol) deferred;
     uint32_t process_count, thread_count;
     uint64_t haste_ns; /* When something was last lost because we looked too late. */
 };
@@ -31,3 +33,6 @@ void session_note(struct session *session, enum note_level level, const char *fo
 
 /* Makes sure that the profile has the binary, and the function at one of its own addresses. */
 void session_report_native(struct session *session, struct binary *binary, uint64_t address);
+
+/* Reports what `defers_symbols` has held back, and ends that. */
+void session_report_deferred(struct session *session);

@@ -165,7 +165,7 @@ static void trim_stacks(struct tracker *tracker)
     stack_table_forget(&tracker->stacks);
 }
 
-static void add_sample(struct tracker *tracker, const struct observation *seen)
+struct unwound_stack tracker_take_sample(struct tracker *tracker, const struct observation *seen)
 {
     struct recorded_thread *thread = thread_of(tracker, seen);
     if (thread->process->has_lost_live_tid && thread->process->live_tid)
@@ -190,6 +190,7 @@ static void add_sample(struct tracker *tracker, const struct observation *seen)
     if (taken.user.wants_haste)
         tracker->session.haste_ns = seen->time_ns;
     thread_samples_add(&thread->samples, &tracker->stacks, &taken);
+    return taken.user;
 }
 
 static void add_fork(struct tracker *tracker, const struct observation *seen)
@@ -239,7 +240,7 @@ static void receive(void *context, const struct observation *seen)
     switch (seen->kind) {
     case OBSERVED_SAMPLE:
         if (seen->time_ns >= tracker->begin_ns && seen->time_ns <= tracker->end_ns)
-            add_sample(tracker, seen);
+            tracker_take_sample(tracker, seen);
         break;
     case OBSERVED_MAPPING:
         process_map(thread_of(tracker, seen)->process, &seen->mapping, seen->time_ns);

@@ -14,6 +14,9 @@ struct recorded_process *tracker_adopt(struct tracker *tracker, const struct ado
 void tracker_adopt_thread(struct tracker *tracker, struct recorded_process *process, int tid,
                           const char name[THREAD_NAME_BYTES]);
 
+/* Handles a sample at once, without the queue. The result is valid until the next one. */
+struct unwound_stack tracker_take_sample(struct tracker *tracker, const struct observation *seen);
+
 /* Only samples between these two times count. Perf maps that exist at the first, and that it does
  * not follow yet, are stale. */
 void tracker_begin(struct tracker *tracker, uint64_t time_ns);

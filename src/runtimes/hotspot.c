@@ -28,6 +28,7 @@ const struct runtime hotspot_runtime = {
     .binaries = LIST("libjvm.so"),
     .parse_name = parse_name,
     .how_to_get_names =
-        "To get names, start it with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit "
+        "To get names, run 'jcmd PID Compiler.perfmap' (Java 17 or later) just before you look, or "
+        "start it with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit "
         "-XX:+PreserveFramePointer.",
 };

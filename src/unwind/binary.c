@@ -158,6 +158,11 @@ struct binary *binaries_get_kernel(struct binaries *binaries)
     return without_file(binaries, "[kernel]", MODULE_KERNEL);
 }
 
+void binaries_set_vdso(struct binaries *binaries, struct elf_file *elf)
+{
+    fill_slot(binaries, slot_of(binaries, "[vdso]", MODULE_NATIVE), "[vdso]", MODULE_NATIVE, elf);
+}
+
 void binaries_free(struct binaries *binaries)
 {
     VEC_FOR (slot, binaries->all) {

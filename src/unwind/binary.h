@@ -33,6 +33,10 @@ struct binaries {
 struct binary *binaries_get(struct binaries *binaries, const struct mapped_file *file,
                             const char *root, int pid);
 struct binary *binaries_get_kernel(struct binaries *binaries);
+
+/* Takes over `elf`, which may be NULL, to stand for "[vdso]" instead of ours. Call it first. */
+void binaries_set_vdso(struct binaries *binaries, struct elf_file *elf);
+
 void binaries_free(struct binaries *binaries);
 
 /* The unwind entry that covers one of the binary's own addresses. */

@@ -115,7 +115,9 @@ def test_a_process_whose_first_thread_has_ended_is_recorded(box):
 @both_formats
 def test_code_from_before_the_attach_has_its_latest_name_and_its_file_stays(box, how):
     target = start_running(box, "jit", ANNOUNCING[how])
-    file = box.dir / f"jit-{target.pid}.dump" if how == "dump" else Path(f"/tmp/perf-{target.pid}.map")
+    file = (
+        box.dir / f"jit-{target.pid}.dump" if how == "dump" else Path(f"/tmp/perf-{target.pid}.map")
+    )
     written = file.read_bytes()
     result = record_a_while(box, target.pid)
     assert_jit_frame(box, "jit_caller")
@@ -207,7 +209,9 @@ def refusal(box, pid):
 def test_what_is_no_process_of_ours_is_refused(box):
     assert "there is no process" in refusal(box, 2**31 - 1)
     crowd = start_running(box, "crowd")
-    thread = max({int(task.name) for task in Path(f"/proc/{crowd.pid}/task").iterdir()} - {crowd.pid})
+    thread = max(
+        {int(task.name) for task in Path(f"/proc/{crowd.pid}/task").iterdir()} - {crowd.pid}
+    )
     assert f"use -p {crowd.pid}" in refusal(box, thread)
     assert "undumpable" in refusal(box, start_running(box, "undumpable").pid)
     zombie = box.start("true")
@@ -228,3 +232,20 @@ def test_another_users_process_is_refused(box):
 def test_options_for_a_process_are_refused_with_a_command(box, flags):
     assert flags[0] in box.record("touch", "ran", flags=flags, status=2).stderr
     assert box.files() == []
+
+
+def test_where_memory_may_not_be_read_names_stay_and_the_gap_is_explained(box):
+    """A seccomp filter on the recorder stands in for Yama, which not every kernel has."""
+    target = start_running(box, "jit", ANNOUNCING["dump"])
+    result = record_a_while(box, target.pid, before=[box.stage.program("deny"), "ptrace,memory"])
+    assert box.stacks().through("jit_caller", "busy_frame").total > 100
+    assert re.search("reading the memory of running was refused.*run jitbeacon", result.stderr)
+
+
+@both_formats
+def test_without_perf_events_ptrace_attaches(box, how):
+    target = start_running(box, "jit", ANNOUNCING[how])
+    result = record_a_while(box, target.pid, before=[box.stage.program("deny"), "perf"])
+    assert "sampling with ptrace" in result.stderr
+    assert_jit_frame(box, "jit_caller")
+    let_work(target.pid, 20)

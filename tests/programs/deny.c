@@ -1,5 +1,5 @@
 /* Runs a command under a seccomp filter, as a container does.
- * usage: deny perf|ptrace|perf,ptrace COMMAND... */
+ * usage: deny LIST COMMAND...   where LIST has any of perf, ptrace and memory */
 #include "program.h"
 
 #include <errno.h>
@@ -28,6 +28,8 @@ int main(int argc, char **argv)
         deny(SYS_perf_event_open);
     if (strstr(argv[1], "ptrace"))
         deny(SYS_ptrace);
+    if (strstr(argv[1], "memory"))
+        deny(SYS_process_vm_readv);
     execvp(argv[2], argv + 2);
     err(127, "%s", argv[2]);
 }
