@@ -8,7 +8,9 @@
 #include <sys/syscall.h>
 
 /* What has disturbed a thread once will do so again, so we watch this many of its next calls. */
-enum { WATCHED_CALLS = 16 };
+enum { WATCHED_AFTER_SIGNAL = 16, WATCHED_AFTER_TRANSFER = 3 };
+
+#define SLOW_TRANSFER_NS (300 * NS_PER_US)
 
 /* A restart that adds less than this to a timeout is not worth watching. */
 #define NEGLIGIBLE_NS NS_PER_MS
@@ -123,7 +125,7 @@ static void restart(struct tracee *tracee, struct user_regs_struct *user, bool i
     const struct fragile_call *kind = as_broken(&call);
     uint64_t time_ns = now_ns();
     if (is_for_signal)
-        watch->calls_left = WATCHED_CALLS;
+        watch->calls_left = WATCHED_AFTER_SIGNAL;
     if (!watch->is_restarted) {
         uint64_t began_ns = watch->entered_ns ? watch->entered_ns : tracee_asleep_since(tracee);
         watch->entered_ns = 0;
@@ -161,7 +163,7 @@ void calls_repair(struct tracee *tracee, struct user_regs_struct user, int signa
         restart(tracee, &user, signal != 0);
     } else if (is_cut && !tracee->tracer->is_leaving) {
         watch->cut_fd = (int)call.arguments[0];
-        watch->calls_left = WATCHED_CALLS;
+        watch->calls_left = MAX(watch->calls_left, WATCHED_AFTER_TRANSFER);
         transfer_begin(&watch->transfer, &tracee->task, &user);
         set_registers(tracee, &user);
     }
@@ -172,10 +174,19 @@ static void enter_call(struct call_watch *watch, const struct system_call *call)
     if (call->number != watch->call.number || call->sp != watch->call.sp)
         forget_restart(watch);
     watch->entered_ns = now_ns();
-    /* It is safer not to cut a transfer than to complete it, which a kill could leave half done. */
     watch->is_shielded = transfer_can_be_cut(call);
-    if (watch->is_shielded && (int)call->arguments[0] == watch->cut_fd)
-        watch->calls_left = WATCHED_CALLS;
+}
+
+/* It is safer not to cut a transfer than to complete it, which a kill could leave half done. So the
+ * watch goes on for as long as the transfers are slow enough to hide its cost. */
+static void leave_call(struct call_watch *watch, const struct system_call *call)
+{
+    bool is_slow_transfer = transfer_can_be_cut(call) && (int)call->arguments[0] == watch->cut_fd &&
+                            now_ns() - watch->entered_ns > SLOW_TRANSFER_NS;
+    watch->calls_left -= watch->calls_left > 0;
+    if (is_slow_transfer)
+        watch->calls_left = MAX(watch->calls_left, WATCHED_AFTER_TRANSFER);
+    forget_restart(watch);
 }
 
 void calls_follow(struct tracee *tracee, struct user_regs_struct user)
@@ -196,8 +207,7 @@ void calls_follow(struct tracee *tracee, struct user_regs_struct user)
          * signal that woke this one. So make sure that it stops there. */
         tracee_interrupt(tracee);
     } else {
-        forget_restart(watch);
-        watch->calls_left -= watch->calls_left > 0;
+        leave_call(watch, &call);
     }
 }
 

@@ -5,7 +5,7 @@
 #include "record/ptrace_transfer.h"
 
 /* The kernel's own results, which it turns into EINTR or a restart before the program sees them. */
-enum { RESTART_IF_ALLOWED = 512, RESTART_UNLESS_HANDLED = 514 };
+enum { RESTART_IF_ALLOWED = 512, RESTART_UNLESS_HANDLED = 514, RESTART_WITH_BLOCK = 516 };
 
 /* A zeroed one is of a thread that runs freely. */
 struct call_watch {

@@ -6,7 +6,9 @@ enum {
     HURRIED_TURNS_PER_TICK = 96,
     TICKS_PER_AUDIT = 4,
     THREADS_PER_FURTHER_TICK = 64, /* The kernel visits each to read a process's clock. */
-    FEW_THREADS = 24,              /* So few are all kept active. */
+    STEADY_STREAK = 4,
+    SAMPLES_PER_STEADY_LOOK = 16, /* For its name. */
+    FEW_THREADS = 24,             /* So few are all kept active. */
 };
 
 #define REST_AFTER_NS (20 * NS_PER_MS)
@@ -82,10 +84,24 @@ static void want_sample(struct tracee *tracee)
         tracee_interrupt(tracee);
 }
 
+/* A look costs about as much as a stop, and would almost surely find it running. If it has gone to
+ * sleep after all, it did so less than a period ago, and its call is restarted. */
+static bool is_steady(const struct tracee *tracee)
+{
+    return tracee->streak >= STEADY_STREAK && tracee->streak % SAMPLES_PER_STEADY_LOOK &&
+           !tracee->watch.calls_left && tracee->tracer->options.period_ns <= 2 * NS_PER_MS;
+}
+
 static void look_at(struct tracee *tracee, uint64_t time_ns)
 {
     if (tracee->is_interrupted || tracee->is_ending || !tracee->process->has_started)
         return;
+    tracee->is_unseen = is_steady(tracee);
+    if (tracee->is_unseen) {
+        tracee->is_wanted = true;
+        tracee_interrupt(tracee);
+        return;
+    }
     bool counts_waiting = tracee->tracer->options.counts_waiting;
     struct task_usage before = tracee->seen;
     struct task_state state;
@@ -99,6 +115,7 @@ static void look_at(struct tracee *tracee, uint64_t time_ns)
         tracee->ran_ns = time_ns;
         tracee->asleep_since_ns = state.is_runnable ? 0 : now_ns();
         tracee->has_slept |= !state.is_runnable;
+        tracee->streak *= state.is_runnable;
         tracee->is_wanted = false;
         if (state.is_runnable)
             want_sample(tracee);

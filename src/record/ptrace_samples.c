@@ -2,6 +2,7 @@
 #include "record/arch.h"
 #include "record/ptrace_tracer.h"
 
+#include <errno.h>
 #include <sys/syscall.h>
 
 enum {
@@ -28,6 +29,7 @@ void samples_begin(struct tracee *tracee, bool is_new)
     uint64_t lead_ns = hash_u64(time_ns) % tracee->tracer->options.period_ns;
     tracee->charged_running_ns = tracee->seen.running_ns - lead_ns;
     tracee->first_running_ns = tracee->seen.running_ns;
+    tracee->turns_at_stop = tracee->seen.turns;
     tracee->charged_queued_ns = tracee->seen.queued_ns;
     tracee->charged_wall_ns = time_ns - lead_ns;
     tracee->looked_ns = tracee->ran_ns = time_ns;
@@ -106,24 +108,45 @@ static bool is_for_waiting(const struct system_call *call)
     return false;
 }
 
+/* It was asleep, or about to be. */
+static bool was_interrupted(const struct system_call *call)
+{
+    long error = call->number == NO_SYSTEM_CALL ? 0 : -call->result;
+    return error == EINTR || error == RESTART_IF_ALLOWED || error == RESTART_UNLESS_HANDLED ||
+           error == RESTART_WITH_BLOCK;
+}
+
+static bool is_worth_taking(struct tracee *tracee, const struct system_call *call, uint64_t turns)
+{
+    if (tracee->tracer->options.counts_waiting)
+        return periods_due(tracee, now_ns(), tracee->charged_wall_ns);
+    /* A thread that was runnable but had no processor yet still shows where it slept. Its time is
+     * kept for when we catch it running, unless that never happens. */
+    bool was_waking = tracee->seen.turns != turns && call->number != NO_SYSTEM_CALL &&
+                      (tracee->has_slept || is_for_waiting(call) || was_interrupted(call));
+    bool is_needed = running_periods_due(tracee) || !has_stack(tracee);
+    return is_needed && (!was_waking || ++tracee->misses >= MAX_MISSES);
+}
+
+static void count_streak(struct tracee *tracee, bool is_in_call)
+{
+    uint64_t used_ns = tracee->seen.running_ns - tracee->running_at_stop_ns;
+    bool was_busy = !is_in_call && used_ns >= tracee->tracer->options.period_ns / 2;
+    tracee->streak = was_busy ? tracee->streak + 1 : 0;
+    tracee->running_at_stop_ns = tracee->seen.running_ns;
+}
+
 bool samples_take(struct tracee *tracee, const struct user_regs_struct *user)
 {
+    struct system_call call = arch_system_call(user);
     uint64_t turns = tracee->seen.turns;
-    if (!tracee_read_usage(tracee))
-        return false;
-    tracee->turns_at_stop = tracee->seen.turns;
-    tracee->thread_pointer = arch_thread_pointer(user);
-    if (tracee->tracer->options.counts_waiting) {
-        if (!periods_due(tracee, now_ns(), tracee->charged_wall_ns))
-            return false;
-    } else {
-        /* A thread that was runnable but had no processor yet still shows where it slept. Its time
-         * is kept for when we catch it running, unless that never happens. */
-        struct system_call call = arch_system_call(user);
-        bool was_waking = tracee->seen.turns != turns && call.number != NO_SYSTEM_CALL &&
-                          (tracee->has_slept || is_for_waiting(&call));
-        bool is_needed = running_periods_due(tracee) || !has_stack(tracee);
-        if (!is_needed || (was_waking && ++tracee->misses < MAX_MISSES))
+    /* A steady thread's times can be read after it has gone on. */
+    tracee->is_unseen &= call.number == NO_SYSTEM_CALL;
+    if (!tracee->is_unseen) {
+        tracee_read_usage(tracee);
+        tracee->turns_at_stop = tracee->seen.turns;
+        count_streak(tracee, call.number != NO_SYSTEM_CALL);
+        if (!is_worth_taking(tracee, &call, turns))
             return false;
     }
     tracee->has_slept = false;
@@ -132,6 +155,14 @@ bool samples_take(struct tracee *tracee, const struct user_regs_struct *user)
     arch_take_user_registers(user, &registers);
     copy_stack(tracee, &registers);
     return true;
+}
+
+void samples_skip(struct tracee *tracee)
+{
+    struct task_usage usage;
+    if (task_read_usage(&tracee->task, &usage))
+        tracee->turns_at_stop = usage.turns;
+    tracee->streak = 0;
 }
 
 static void check_maps(struct tracee *tracee)
@@ -163,6 +194,10 @@ static void charge_what_is_due(struct tracee *tracee, uint64_t until_ns)
 
 void samples_report(struct tracee *tracee)
 {
+    if (tracee->is_unseen) {
+        tracee_read_usage(tracee);
+        count_streak(tracee, false);
+    }
     check_maps(tracee);
     charge_what_is_due(tracee, tracee->stack.snapshot.time_ns);
 }

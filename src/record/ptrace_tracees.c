@@ -232,6 +232,7 @@ static void on_stop(struct tracee *tracee, int event, int signal)
     }
     if (event == PTRACE_EVENT_STOP && signal != SIGTRAP) {
         calls_abandon(tracee);
+        samples_skip(tracee);
         note_job_state(tracee, signal);
         ptrace(PTRACE_LISTEN, tid, NULL, NULL);
         return;
@@ -249,6 +250,8 @@ static void on_stop(struct tracee *tracee, int event, int signal)
         calls_repair(tracee, user, signal);
         to_deliver = signal;
     }
+    if (!is_wanted)
+        samples_skip(tracee);
     bool has_sample = is_wanted && !tracee->is_ending && samples_take(tracee, &user);
     ptrace(tracee->watch.calls_left ? PTRACE_SYSCALL : PTRACE_CONT, tid, NULL, (long)to_deliver);
     if (has_sample)

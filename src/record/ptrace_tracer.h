@@ -38,10 +38,12 @@ struct tracee {
     bool is_ending;
 
     struct task_usage seen;
-    uint64_t first_running_ns, turns_at_stop;
+    uint64_t first_running_ns, running_at_stop_ns, turns_at_stop;
     uint64_t looked_ns, ran_ns;
     uint64_t asleep_since_ns; /* 0 unless it slept at the last look. */
     bool has_slept;           /* Since its last sample. */
+    unsigned streak;          /* Samples in a row that found it busy outside the kernel. */
+    bool is_unseen;           /* It was interrupted on the strength of that, without a look. */
     unsigned misses;          /* How often it was caught waking up, since then. */
 
     /* How much of each time samples have accounted for. They may wrap below zero. */
@@ -110,6 +112,9 @@ void samples_begin(struct tracee *tracee, bool is_new);
 /* While the thread is stopped. Returns whether to call samples_report once it runs again. */
 bool samples_take(struct tracee *tracee, const struct user_regs_struct *user);
 void samples_report(struct tracee *tracee);
+
+/* For a stop that is no sample. */
+void samples_skip(struct tracee *tracee);
 
 /* With `counts_waiting`: the thread sleeps, or has left its sleep since the last look. */
 void samples_note_sleep(struct tracee *tracee, uint64_t time_ns);
