@@ -124,7 +124,7 @@ static struct tracee *adopt(struct tracer *tracer, int tid, struct tracee *maker
     process = process ? process : add_process(tracer, pid, parent, time_ns);
     struct tracee *tracee = add_tracee(tracer, process, tid, true);
     tracee->is_interrupted = true;
-    if (!maker) {
+    if (!maker || !parent) {
         report_exec(tracee, time_ns);
         return tracee;
     }

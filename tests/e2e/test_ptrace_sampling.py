@@ -19,7 +19,9 @@ def record(box, program, *arguments, flags=PTRACE):
 
 
 def denying(box, what, *argv, **options):
-    return box.run(box.stage.program("deny"), what, *argv, **options)
+    # In a sanitized build, our own leak check needs ptrace.
+    env = {"LSAN_OPTIONS": "detect_leaks=0"} if "ptrace" in what else {}
+    return box.run(box.stage.program("deny"), what, *argv, env=env, **options)
 
 
 def test_without_perf_events_four_busy_threads_get_a_quarter_each(box):
