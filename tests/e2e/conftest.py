@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.chains import Chains
 from harness.sandbox import Sandbox
 from harness.stage import REPOSITORY, Stage
 
@@ -51,3 +52,9 @@ def module_box(stage):
     """A box that a module's tests share, for a recording that several of them read."""
     with Sandbox(stage) as sandbox:
         yield sandbox
+
+
+@pytest.fixture(scope="module")
+def chain(module_box):
+    """Gives the command that runs a runtime's chain workload."""
+    return Chains(module_box).command

@@ -2,12 +2,13 @@
 
 import pytest
 
+from harness.chains import assert_whole
 from harness.stage import tool
 
 
 @pytest.mark.extra
 @pytest.mark.parametrize("node", ["node", "node26"])
-def test_the_typescript_compiler_is_named_and_leaves_only_the_profile(box, node):
+def test_the_typescript_compiler_is_named_and_unwound_and_leaves_only_the_profile(box, node):
     typescript = box.stage.npm_package("typescript")
     tsc = [
         typescript / "bin/tsc",
@@ -20,7 +21,10 @@ def test_the_typescript_compiler_is_named_and_leaves_only_the_profile(box, node)
     box.record(tool(node), *tsc, env={"NODE_DISABLE_COMPILE_CACHE": "1"})
     stacks = box.stacks()
     assert stacks.named().share_of(stacks) >= 0.99
-    assert stacks.through("executeCommandLine", "checkSourceFile").share_of(stacks) >= 0.05
+    assert_whole(stacks)
+    checking = stacks.whole().through("checkSourceFile")
+    assert checking.share_of(stacks) >= 0.05
+    assert checking.through("node::Start", "executeCommandLine").share_of(checking) >= 0.99
     assert (box.files(), box.left_in_tmp()) == (["jitbeacon.jbp"], [])
 
 

@@ -1,46 +1,14 @@
 """Each runtime, recorded with no flags. test_node.py has what is special to Node."""
 
-import re
 import shlex
 
 import pytest
 
+from harness.chains import CHAIN_OUTPUT, PHP_JIT, TRUTHS, assert_true_stacks
 from harness.sandbox import PROFILE
 from harness.stage import tool
 
-CHAIN_OUTPUT = re.compile(r"checksum=6274783 rounds=\d+ last=\d+\n")
-PHP_JIT = ["-dopcache.enable_cli=1", "-dopcache.jit_buffer_size=64M", "-dopcache.jit=tracing"]
-SECONDS = "0.6"
 extra = pytest.mark.extra
-
-
-@pytest.fixture(scope="module")
-def chain_dll(module_box):
-    for name in ("Chain.cs", "Chain.csproj", "nuget.config"):
-        module_box.copy_in(module_box.stage.workload(name))
-    module_box.run(
-        *(tool("dotnet"), "build", "-c", "Release", "-o", "out", "--disable-build-servers"),
-        env={
-            "DOTNET_CLI_TELEMETRY_OPTOUT": "1",
-            "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1",
-            "TMPDIR": str(module_box.home),
-        },
-    )
-    return module_box.dir / "out/Chain.dll"
-
-
-@pytest.fixture
-def chain(request, stage):
-    """Gives the command that runs a runtime's chain workload."""
-
-    def command(runtime, *flags):
-        if runtime == "dotnet":
-            return [tool(runtime), request.getfixturevalue("chain_dll"), SECONDS]
-        suffix = {"escript": "erl", "julia": "jl", "python3.15": "py"}.get(runtime, runtime)
-        flags = [*PHP_JIT, *flags] if runtime == "php" else flags
-        return [tool(runtime), *flags, stage.workload(f"chain.{suffix}"), SECONDS]
-
-    return command
 
 
 def through_script(box, command, setup=""):
@@ -74,7 +42,9 @@ def samples_in(box, function):
 
 @pytest.mark.parametrize(("runtime", "function"), HOT_CODE)
 @pytest.mark.parametrize("by_script", [False, True], ids=["direct", "by_script"])
-def test_hot_code_is_named_and_nothing_is_left(box, chain, runtime, function, by_script):
+def test_hot_code_is_named_and_unwound_and_nothing_is_left(
+    box, chain, runtime, function, by_script
+):
     command = chain(runtime)
     left_by_the_build = box.left_in_tmp()
     if by_script:
@@ -82,6 +52,7 @@ def test_hot_code_is_named_and_nothing_is_left(box, chain, runtime, function, by
     else:
         assert CHAIN_OUTPUT.fullmatch(box.record(*command).stdout)
     assert samples_in(box, function) > 50
+    assert_true_stacks(box.stacks(), TRUTHS[runtime])
     assert set(box.files()) - {"run.sh"} == {PROFILE}
     assert box.left_in_tmp() == left_by_the_build
     assert not (box.home / ".debug").exists()

@@ -13,3 +13,6 @@ foreach(source ${programs})
         -O2 -g -fomit-frame-pointer -fno-optimize-sibling-calls)
     target_link_libraries(program_${name} PRIVATE Threads::Threads)
 endforeach()
+
+pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8)
+target_link_libraries(program_regex PRIVATE PkgConfig::PCRE2)

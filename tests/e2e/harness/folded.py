@@ -37,6 +37,14 @@ class Stacks:
 
         return self.where(has_in_order)
 
+    def called_by(self, pattern):
+        """The stacks whose innermost callers, each followed by a semicolon, match."""
+        callers = re.compile(f";{pattern}$")
+        return self.where(lambda stack: callers.search(";".join(("", *stack[:-1], ""))))
+
+    def without(self, others):
+        return Stacks(self.counts - others.counts)
+
     def named(self):
         """The stacks whose leaf has a name."""
         return self.where(lambda stack: not stack[-1].startswith("["))

@@ -16,6 +16,7 @@ CONDA_PROGRAMS = {
     "julia": "julia/bin/julia",
     "node26": "node26/bin/node",
     "python3.15": "python/bin/python3.15",
+    "ruby": "ruby/bin/ruby",
 }
 
 

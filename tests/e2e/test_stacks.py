@@ -1,0 +1,60 @@
+"""Stacks that are deep, that change under the unwinder, or that are not the thread's own."""
+
+import re
+
+import pytest
+
+from harness.chains import GENERATED
+
+samplers = pytest.mark.parametrize("sampler", ["perf", "ptrace"])
+
+
+def record(box, sampler, *command):
+    box.record(*command, flags=["--sampler", sampler])
+    return box.stacks()
+
+
+def scenario(box, sampler, name):
+    return record(box, sampler, box.stage.program("stacks"), name)
+
+
+def assert_all_5000_frames(leaves, caller, function):
+    whole = leaves.whole()
+    assert whole.total > 50
+    assert {stack[-5002:-1] for stack in whole.counts} == {(caller, *[function] * 5000)}
+    assert whole.share_of(leaves) >= 0.99
+
+
+@samplers
+def test_minijit_gives_all_5000_frames(box, sampler):
+    stacks = record(box, sampler, box.stage.program("minijit"), "-d", "5000")
+    assert_all_5000_frames(stacks.ending_in(r"early_\d+"), "jit_outer", "jit_recurse")
+
+
+@samplers
+def test_fibers_end_under_their_own_stack(box, sampler):
+    hot = scenario(box, sampler, "fibers").ending_in("hot")
+    in_fibers = hot.through("in_fiber")
+    assert in_fibers.share_of(hot) == pytest.approx(0.75, abs=0.15)
+    # Between the root and the fiber's function is libc's, to which that would return.
+    assert {(stack[0], *stack[2:]) for stack in in_fibers.counts} == {
+        ("[own stack]", "in_fiber", "hot")
+    }
+    assert {(stack[0], *stack[-3:]) for stack in hot.without(in_fibers).counts} == {
+        ("_start", "main", "run_fibers", "hot")
+    }
+
+
+@samplers
+def test_a_handler_on_an_alternate_stack_is_shown_under_what_it_interrupted(box, sampler):
+    hot = scenario(box, sampler, "signal_stack").ending_in("hot")
+    true = hot.through("_start", "main", "run_signal_stack", "raise").called_by("on_signal;")
+    assert true.share_of(hot) >= 0.99
+
+
+def test_unannounced_code_is_unwound_and_shown_by_region_with_a_hint(box):
+    result = box.record(box.stage.program("minijit"), "-a", "none", "-d", "3", "-s", "0.5")
+    generated = box.stacks().ending_in(GENERATED)
+    assert len({stack[-1] for stack in generated.counts}) == 1, "1,000 functions, one region"
+    assert generated.called_by(f"main;run_phase;({GENERATED};){{4}}").share_of(generated) >= 0.98
+    assert re.search("shown by region.*jitdump.*perf map", result.stderr)
