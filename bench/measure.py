@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 
@@ -16,6 +17,7 @@ REPOSITORY = Path(__file__).resolve().parents[1]
 PERF_RECORD = ("perf", "record", "-g", "-o", "perf.data")
 
 Command = Sequence[str | Path]
+Figure = TypeVar("Figure")
 
 
 class BenchError(Exception):
@@ -85,12 +87,23 @@ class Bench:
     def medians(
         self, ours: Callable[[Trial], float], peer: Callable[[Trial], float], repeats: int
     ) -> tuple[float, float]:
-        """Takes turns, so that a change in the machine's load falls on both."""
-        rounds = range(self.forced_repeats or repeats)
-        pairs = [(self._try(ours), self._try(peer)) for _ in rounds]
+        pairs = self.pairs(ours, peer, repeats)
         return statistics.median(p[0] for p in pairs), statistics.median(p[1] for p in pairs)
 
-    def _try(self, figure: Callable[[Trial], float]) -> float:
+    def pairs(
+        self, ours: Callable[[Trial], Figure], peer: Callable[[Trial], Figure], repeats: int
+    ) -> list[tuple[Figure, Figure]]:
+        """Takes turns, also at going first, so that a change in the load falls on both."""
+        pairs = []
+        for turn in range(self.forced_repeats or repeats):
+            if turn % 2:
+                peers_figure = self._try(peer)
+                pairs.append((self._try(ours), peers_figure))
+            else:
+                pairs.append((self._try(ours), self._try(peer)))
+        return pairs
+
+    def _try(self, figure: Callable[[Trial], Figure]) -> Figure:
         with tempfile.TemporaryDirectory(dir=self.dir) as directory:
             return figure(Trial(Path(directory)))
 

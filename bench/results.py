@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-LAYOUT = "{:44} {:>10} {:>10} {:>8}  {:10} {}"
+LAYOUT = "{:52} {:>10} {:>10} {:>8}  {:10} {}"
 HEADER = LAYOUT.format("benchmark", "ours", "peer", "ratio", "target", "").rstrip()
 
 
@@ -21,20 +21,25 @@ class Row:
     title: str
     unit: str
     ours: float
-    peer: float
-    target: TimesBetter | AtMost
+    peer: float | None
+    target: TimesBetter | AtMost | None
+    note: str = ""
 
     def is_met(self) -> bool:
-        if isinstance(self.target, AtMost):
-            return self.ours <= self.target.value
-        return self.peer >= self.ours * self.target.ratio
+        if isinstance(self.target, TimesBetter):
+            return self.peer is not None and self.peer >= self.ours * self.target.ratio
+        return self.target is None or self.ours <= self.target.value
 
     def __str__(self) -> str:
+        target = verdict = peer = ratio = ""
         if isinstance(self.target, AtMost):
             target = f"<= {self.target.value:g} {self.unit}"
-        else:
+        elif self.target:
             target = f">= {self.target.ratio:g}x"
-        ours, peer = (f"{value:.1f} {self.unit}" for value in (self.ours, self.peer))
-        ratio = f"{self.peer / self.ours:.1f}x"
-        verdict = "met" if self.is_met() else "MISSED"
-        return LAYOUT.format(self.title, ours, peer, ratio, target, verdict)
+        if self.target:
+            verdict = "met" if self.is_met() else "MISSED"
+        if self.peer is not None:
+            peer, ratio = f"{self.peer:.1f} {self.unit}", f"{self.peer / self.ours:.1f}x"
+        ours = f"{self.ours:.1f} {self.unit}"
+        remarks = "  ".join(filter(None, (verdict, self.note)))
+        return LAYOUT.format(self.title, ours, peer, ratio, target, remarks).rstrip()

@@ -1,4 +1,5 @@
 import json
+import statistics
 import struct
 from collections.abc import Iterator
 from functools import partial
@@ -26,13 +27,14 @@ def our_bytes(bench: Bench, command: Command, trial: Trial) -> float:
         size = JBP_BLOCK_HEADER.size + payload_size
         counted -= size if kind in JBP_CODE_AND_NAME_BLOCKS else 0
         offset += size
-    samples: int = json.loads(trial.run([bench.jitbeacon, "report", "--json"]).stdout)["samples"]
-    return counted / samples
+    return counted / our_sample_count(bench, trial)
 
 
-def perf_bytes(command: Command, trial: Trial) -> float:
-    """Counts its sample records alone."""
-    trial.run(perf_record(command))
+def our_sample_count(bench: Bench, trial: Trial) -> int:
+    return int(json.loads(trial.run([bench.jitbeacon, "report", "--json"]).stdout)["samples"])
+
+
+def perf_sample_sizes(trial: Trial) -> list[int]:
     data = (trial.dir / "perf.data").read_bytes()
     offset, section_size = PERF_DATA_SECTION.unpack_from(data)
     end = offset + section_size
@@ -42,7 +44,13 @@ def perf_bytes(command: Command, trial: Trial) -> float:
         if kind == PERF_RECORD_SAMPLE:
             sizes.append(size)
         offset += size
-    return sum(sizes) / len(sizes)
+    return sizes
+
+
+def perf_bytes(command: Command, trial: Trial) -> float:
+    """Counts its sample records alone."""
+    trial.run(perf_record(command))
+    return statistics.mean(perf_sample_sizes(trial))
 
 
 def measure(bench: Bench) -> Iterator[Row]:

@@ -34,9 +34,14 @@ endforeach()
 compiled_subject(static-libc ${GCC_PROGRAM} -O2 -static -DUSE_LIBC)
 add_custom_target(stepping_subjects DEPENDS host ${compiled})
 
+add_library(live_process OBJECT live_process.c)
+target_link_libraries(live_process PUBLIC jitbeacon_core)
+target_include_directories(live_process PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+jitbeacon_sanitize(live_process)
+
 add_executable(stepping_test main.c judge.c shadow_stack.c tracee.c)
 add_dependencies(stepping_test stepping_subjects)
-target_link_libraries(stepping_test PRIVATE jitbeacon_core)
+target_link_libraries(stepping_test PRIVATE live_process)
 list(JOIN compiled " " compiled)
 target_compile_definitions(stepping_test PRIVATE
     SUBJECTS_DIR="${CMAKE_CURRENT_BINARY_DIR}" COMPILED_SUBJECTS="${compiled}")

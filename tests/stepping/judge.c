@@ -70,7 +70,7 @@ void judge_stack(struct judge *judge, const struct shadow_stack *truth,
 /* As the file's own address, which objdump shows. */
 static void print_address(const struct tracee *tracee, uint64_t address)
 {
-    const struct mapping *mapping = address_space_mapping_at(&tracee->space, address);
+    const struct mapping *mapping = address_space_mapping_at(&tracee->process.space, address);
     if (!mapping || !mapping->binary->elf) {
         printf(" %" PRIx64, address);
         return;

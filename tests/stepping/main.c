@@ -38,7 +38,7 @@ static uint64_t random_below(struct run *run, uint64_t limit)
 
 static bool is_anonymous(const struct run *run, uint64_t address)
 {
-    const struct mapping *mapping = address_space_mapping_at(&run->tracee.space, address);
+    const struct mapping *mapping = address_space_mapping_at(&run->tracee.process.space, address);
     return mapping && mapping->binary->kind == MODULE_MEMORY;
 }
 
@@ -68,7 +68,7 @@ static void unwind(struct run *run)
     bool is_first_visit = !(*u64map_slot(&run->visits, run->tracee.registers.rip))++;
     if (!is_first_visit && random_below(run, 32))
         return;
-    struct unwinder *fresh = unwinder_new(&run->tracee.space, &run->tracee.memory.memory, NULL);
+    struct unwinder *fresh = live_process_new_unwinder(&run->tracee.process);
     struct thread_history history = {0};
     stack = unwinder_walk(fresh, &history, &snapshot);
     judge_stack(&run->judges[COLD], &run->truth, &stack);
@@ -87,7 +87,7 @@ static void announce_tables(struct run *run, struct elf_file *program)
                               .load = {.address = fde.start,
                                        .size = fde.end - fde.start,
                                        .unwind_table = {table.data, table.size, table.address}}};
-        address_space_change_code(&run->tracee.space, &event);
+        address_space_change_code(&run->tracee.process.space, &event);
     }
     if (count != 100)
         give_up("the host has %zu tables to announce", count);
@@ -96,7 +96,7 @@ static void announce_tables(struct run *run, struct elf_file *program)
 static void prepare_tables(struct run *run)
 {
     uint64_t entry = run->tracee.registers.rip;
-    const struct mapping *mapping = address_space_mapping_at(&run->tracee.space, entry);
+    const struct mapping *mapping = address_space_mapping_at(&run->tracee.process.space, entry);
     struct jbi_fde fde;
     if (run->is_generated)
         announce_tables(run, mapping->binary->elf);
@@ -152,7 +152,7 @@ static void try_subject(const char *name, char *const *argv, struct score totals
                       .is_interrupted = starts_with(name, "interrupted")};
     tracee_start(&run.tracee, argv);
     prepare_tables(&run);
-    run.unwinder = unwinder_new(&run.tracee.space, &run.tracee.memory.memory, NULL);
+    run.unwinder = live_process_new_unwinder(&run.tracee.process);
     for (int mode = 0; mode < MODE_COUNT; mode++)
         run.judges[mode] = (struct judge){mode_names[mode], &run.tracee, .is_verbose = is_verbose};
 
@@ -172,7 +172,7 @@ static void try_subject(const char *name, char *const *argv, struct score totals
     u64map_free(&run.visits);
     VEC_FREE(run.return_addresses);
     VEC_FREE(run.truth.callers);
-    tracee_free(&run.tracee);
+    live_process_free(&run.tracee.process);
 }
 
 static void try_generated_code(struct score totals[MODE_COUNT])

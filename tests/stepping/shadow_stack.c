@@ -75,6 +75,6 @@ enum transfer shadow_stack_step(struct shadow_stack *stack, struct tracee *trace
         return TRANSFER_RETURN;
     }
     if (instruction.mnemonic == ZYDIS_MNEMONIC_SYSCALL && before.rax == SYS_mmap)
-        tracee_update_mappings(tracee);
+        live_process_update_mappings(&tracee->process);
     return TRANSFER_NONE;
 }

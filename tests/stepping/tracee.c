@@ -63,14 +63,8 @@ void tracee_start(struct tracee *tracee, char *const *argv)
         give_up("%s did not reach its entry point", argv[0]);
     ptrace(PTRACE_POKETEXT, pid, entry, code);
     ptrace(PTRACE_SETREGS, pid, 0, &tracee->registers);
-    tracee->memory = process_memory_of(pid);
-    tracee_update_mappings(tracee);
-}
-
-void tracee_free(struct tracee *tracee)
-{
-    address_space_free(&tracee->space);
-    binaries_free(&tracee->binaries);
+    tracee->process.memory = process_memory_of(pid);
+    live_process_update_mappings(&tracee->process);
 }
 
 bool tracee_step(struct tracee *tracee)
@@ -80,31 +74,9 @@ bool tracee_step(struct tracee *tracee)
     return wait_for_stop(tracee);
 }
 
-static void take_mapping(void *context, const struct observation *seen)
-{
-    struct tracee *tracee = context;
-    struct mapping mapping = {
-        .binary = binaries_get(&tracee->binaries, &seen->mapping.file, "", tracee->pid),
-        .address = seen->mapping.address,
-        .size = seen->mapping.size,
-    };
-    if (mapping.binary->elf)
-        elf_file_address_of_offset(mapping.binary->elf, seen->mapping.file_offset,
-                                   &mapping.module_address);
-    address_space_map(&tracee->space, mapping);
-}
-
-void tracee_update_mappings(struct tracee *tracee)
-{
-    struct observations *queue = observations_new();
-    proc_observe_mappings(tracee->pid, 0, queue);
-    observations_deliver(queue, UINT64_MAX, take_mapping, tracee);
-    observations_free(queue);
-}
-
 size_t tracee_read(struct tracee *tracee, uint64_t address, void *to, size_t size)
 {
-    return tracee->memory.memory.read(&tracee->memory.memory, address, to, size);
+    return tracee->process.memory.memory.read(&tracee->process.memory.memory, address, to, size);
 }
 
 void tracee_write(const struct tracee *tracee, uint64_t address, void *from, size_t size)

@@ -1,7 +1,7 @@
 /* A child process that runs one instruction at a time. Any failure ends the test. */
 #pragma once
 
-#include "unwind/unwinder.h"
+#include "live_process.h"
 
 #include <sys/user.h>
 
@@ -9,21 +9,17 @@ struct tracee {
     int pid;
     struct user_regs_struct registers;
     int pending_signal; /* The next step delivers it, and stops at the start of its handler. */
-    struct process_memory memory;
-    struct binaries binaries;
-    struct address_space space;
+    struct live_process process;
 };
 
 PRINTF_LIKE(1) _Noreturn void give_up(const char *format, ...);
 
 /* Runs it to its program's entry point. */
 void tracee_start(struct tracee *tracee, char *const *argv);
-void tracee_free(struct tracee *tracee);
 
 /* False once it has exited. */
 bool tracee_step(struct tracee *tracee);
 
-void tracee_update_mappings(struct tracee *tracee);
 size_t tracee_read(struct tracee *tracee, uint64_t address, void *to, size_t size);
 void tracee_write(const struct tracee *tracee, uint64_t address, void *from, size_t size);
 

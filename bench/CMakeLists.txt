@@ -1,0 +1,3 @@
+add_executable(unwind_time unwind_time.c)
+target_link_libraries(unwind_time PRIVATE live_process)
+jitbeacon_sanitize(unwind_time)
