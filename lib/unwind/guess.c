@@ -6,34 +6,34 @@
 enum {
     CONVINCING_STEPS = 6,
     MAX_SCANNED_WORDS = 4096,
+    WORDS_SCANNED_FOR_CERTAINTY = 256,
     MAX_SAVED_REGISTERS = 8, /* A saved frame pointer lies this near to the return address. */
 };
 
 #define WORD sizeof(uint64_t)
 
-bool jbi_can_have_called(struct jbi_target *target, const struct jbi_frame *frame,
-                         struct jbi_frame *caller, bool needs_call)
+enum jbi_reach jbi_can_have_called(struct jbi_target *target, const struct jbi_frame *frame,
+                                   struct jbi_frame *caller, bool needs_call)
 {
-    uint64_t pc = frame->registers.value[JBI_PC], return_address = caller->registers.value[JBI_PC];
-    struct jbi_call call = jbi_call_before(target, return_address);
+    struct jbi_call call = jbi_call_before(target, caller->registers.value[JBI_PC]);
     if (!call.is_call)
-        return !needs_call;
+        return needs_call ? JBI_CANNOT_REACH : JBI_MAY_REACH;
     if (!call.target || !target->trace)
-        return true;
+        return JBI_MAY_REACH;
     struct jbi_rule rule;
     struct jbi_frame traced = *frame;
-    enum jbi_reach reach = target->trace(target, call.target, pc, &rule);
+    enum jbi_reach reach = target->trace(target, call.target, frame, &rule);
     if (reach != JBI_REACHES)
-        return reach == JBI_MAY_REACH || call.may_be_indirect;
+        return call.may_be_indirect ? JBI_MAY_REACH : reach;
     if (rule.cfa.base == JBI_FP && !(traced.registers.known & JBI_BIT(JBI_FP))) {
         traced.registers.value[JBI_FP] =
             caller->registers.value[JBI_SP] - (uint64_t)rule.cfa.offset;
         traced.registers.known |= JBI_BIT(JBI_FP);
     }
     if (jbi_apply_rule(target, &rule, &traced) != JBI_STEPPED || traced.pc_slot != caller->pc_slot)
-        return false;
+        return JBI_CANNOT_REACH;
     *caller = traced;
-    return true;
+    return JBI_REACHES;
 }
 
 /* Sets `caller` by the first guess from `*attempt` on that is a possible caller. */
@@ -51,9 +51,11 @@ static enum jbi_step next_guess(struct jbi_target *target, const struct jbi_fram
         *caller = *frame;
         enum jbi_step step = jbi_apply_rule(
             target, candidate.rule ? candidate.rule : &jbi_frame_pointer_rule, caller);
-        /* An interpreter may push a return address and jump, but it keeps a frame pointer. */
+        /* An interpreter may push a return address and jump, but it keeps a frame pointer. And
+         * a register, unlike a slot, holds nothing stale. */
+        bool needs_call = candidate.rule && caller->pc_slot;
         if (step == JBI_STEPPED &&
-            jbi_can_have_called(target, frame, caller, candidate.rule != NULL))
+            jbi_can_have_called(target, frame, caller, needs_call) != JBI_CANNOT_REACH)
             return JBI_GUESSED;
         failure = step == JBI_OFF_STACK ? step : failure;
     }
@@ -130,10 +132,11 @@ static bool is_convincing(struct jbi_target *target, const struct jbi_frame *fra
     return false;
 }
 
-enum jbi_step jbi_step_by_scan(struct jbi_target *target, struct jbi_frame *frame)
+static enum jbi_step scan(struct jbi_target *target, struct jbi_frame *frame, unsigned words,
+                          enum jbi_reach least)
 {
     uint64_t slot = frame->registers.value[JBI_SP], word;
-    for (unsigned i = 0; i < MAX_SCANNED_WORDS; i++, slot += WORD) {
+    for (unsigned i = 0; i < words; i++, slot += WORD) {
         if (!jbi_read_stack(target, slot, &word))
             return JBI_OFF_STACK;
         if (!target->is_code(target, word - 1))
@@ -144,11 +147,19 @@ enum jbi_step jbi_step_by_scan(struct jbi_target *target, struct jbi_frame *fram
             .pc_slot = slot,
             .is_at_return = true,
         };
-        if (jbi_can_have_called(target, frame, &caller, true) &&
+        if (jbi_can_have_called(target, frame, &caller, true) >= least &&
             is_convincing(target, frame, &caller)) {
             *frame = caller;
             return JBI_SCANNED;
         }
     }
     return JBI_LOST;
+}
+
+enum jbi_step jbi_step_by_scan(struct jbi_target *target, struct jbi_frame *frame)
+{
+    if (target->trace &&
+        scan(target, frame, WORDS_SCANNED_FOR_CERTAINTY, JBI_REACHES) == JBI_SCANNED)
+        return JBI_SCANNED;
+    return scan(target, frame, MAX_SCANNED_WORDS, JBI_MAY_REACH);
 }

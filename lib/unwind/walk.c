@@ -66,10 +66,12 @@ enum jbi_step jbi_apply_rule(struct jbi_target *target, const struct jbi_rule *r
     if (!pc.is_known)
         return why_unknown(pc, sp);
     bool is_at_return = rule->kind == JBI_RULE_CALL;
-    if (!pc.value || (is_at_return && cfa.value - sp > MAX_FRAME_BYTES))
+    bool is_from_cfa = rule->terms[0].base == JBI_BASE_CFA; /* It is not in longjmp. */
+    if (!pc.value ||
+        (is_at_return && (is_from_cfa || !rule->is_from_table) && cfa.value - sp > MAX_FRAME_BYTES))
         return JBI_DEAD_END;
     /* Only a frame that has popped its return address can be empty, so every walk ends. */
-    if ((cfa.value == sp && frame->is_at_return) ||
+    if ((cfa.value == sp && frame->is_at_return && is_at_return) ||
         !target->is_code(target, pc.value - is_at_return))
         return JBI_LOST;
 

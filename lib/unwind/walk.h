@@ -39,10 +39,10 @@ struct jbi_target {
     /* The frame's rules for `attempt` 0, 1 and so on, the sure ones first. */
     struct jbi_candidate (*find_rule)(struct jbi_target *target, const struct jbi_frame *frame,
                                       unsigned attempt);
-    /* Whether a call of `entry` can come to `pc` without another call, and if it is known to, the
-     * rule there. May be NULL. */
-    enum jbi_reach (*trace)(struct jbi_target *target, uint64_t entry, uint64_t pc,
-                            struct jbi_rule *rule);
+    /* Whether a call of `entry` can become this frame, and if it is known to, the frame's rule. May
+     * be NULL. */
+    enum jbi_reach (*trace)(struct jbi_target *target, uint64_t entry,
+                            const struct jbi_frame *frame, struct jbi_rule *rule);
 };
 
 enum jbi_step {
@@ -72,8 +72,8 @@ enum jbi_step jbi_step_by_scan(struct jbi_target *target, struct jbi_frame *fram
 
 /* Whether the instruction before `caller`'s return address can have led to `frame`. If the way is
  * known, `caller` is replaced with the exact one. */
-bool jbi_can_have_called(struct jbi_target *target, const struct jbi_frame *frame,
-                         struct jbi_frame *caller, bool needs_call);
+enum jbi_reach jbi_can_have_called(struct jbi_target *target, const struct jbi_frame *frame,
+                                   struct jbi_frame *caller, bool needs_call);
 
 /* If the frame is in the trampoline that a signal handler returns to, sets the rule for it. */
 bool jbi_signal_rule(struct jbi_target *target, const struct jbi_frame *frame,

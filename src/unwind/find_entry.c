@@ -20,8 +20,7 @@ static bool try_entry(const struct search *search, uint64_t entry, struct jbi_ru
                       struct jbi_call *call)
 {
     struct jbi_frame caller = *search->frame;
-    uint64_t pc = caller.registers.value[JBI_PC];
-    if (code_read_from_entry(search->code, entry, pc, rule) != JBI_REACHES ||
+    if (code_read_from_entry(search->code, entry, search->frame, rule) != JBI_REACHES ||
         jbi_apply_rule(search->target, rule, &caller) != JBI_STEPPED)
         return false;
     *call = jbi_call_before(search->target, caller.registers.value[JBI_PC]);

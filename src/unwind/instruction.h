@@ -29,6 +29,8 @@ struct effect instruction_execute(const uint8_t *code, size_t size, uint64_t add
 /* These look at the last of `size` bytes of code, which may not be the end of an instruction. */
 bool instruction_may_end_function(const uint8_t *code, size_t size);
 bool instruction_may_be_push(const uint8_t *code, size_t size);
+/* Whether one of the last two or three instructions may be a pop of the register. */
+bool instruction_may_have_popped(const uint8_t *code, size_t size, unsigned register_number);
 /* The length of a comparison of the stack pointer, as ends a loop that probes the stack; or 0. */
 size_t instruction_probe_test_length(const uint8_t *code, size_t size);
 

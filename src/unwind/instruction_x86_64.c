@@ -190,16 +190,18 @@ static bool move_data(struct step *step)
     }
 }
 
-/* Compilers probe the stack with "or [rsp], 0", which changes nothing. */
-static bool is_probe(const struct step *step)
+/* Compilers probe the stack with "or [rsp], 0"; and a conditional move to rsp is the rare case. */
+static bool changes_nothing(const struct step *step)
 {
+    if (step->instruction.meta.category == ZYDIS_CATEGORY_CMOV)
+        return step->operands[0].reg.value == ZYDIS_REGISTER_RSP;
     return step->instruction.mnemonic == ZYDIS_MNEMONIC_OR &&
            step->operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE && !step->operands[1].imm.value.u;
 }
 
 static void forget_results(struct step *step)
 {
-    for (size_t i = 0; i < step->instruction.operand_count && !is_probe(step); i++)
+    for (size_t i = 0; i < step->instruction.operand_count && !changes_nothing(step); i++)
         if (step->operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
             write_operand(step, &step->operands[i], UNKNOWN_VALUE);
 }
@@ -213,6 +215,14 @@ static bool is_trap(const ZydisDecodedInstruction *instruction, const uint8_t *c
            instruction->mnemonic == ZYDIS_MNEMONIC_UD0 ||
            instruction->mnemonic == ZYDIS_MNEMONIC_UD1 ||
            instruction->mnemonic == ZYDIS_MNEMONIC_UD2;
+}
+
+/* A call of the next instruction, which is a pop. */
+static bool fetches_program_counter(const struct step *step, struct value target)
+{
+    enum { REX_B = 0x41, POP = 0x58 };
+    return values_equal(target, constant_value(step->next_address)) && step->following_size >= 2 &&
+           (step->following[step->following[0] == REX_B] & ~7) == POP;
 }
 
 static bool is_register_save(const struct step *step)
@@ -241,8 +251,7 @@ static struct effect run(struct step *step)
                 value_plus(step->state->registers[JBI_SP], (int64_t)first->imm.value.u);
     } else if (instruction->mnemonic == ZYDIS_MNEMONIC_CALL) {
         effect.target = read_operand(step, first);
-        /* A call of the next instruction only fetches the program counter. */
-        if (values_equal(effect.target, constant_value(step->next_address)))
+        if (fetches_program_counter(step, effect.target))
             push(step, effect.target);
         else
             effect.flow = FLOW_CALL;
@@ -308,4 +317,13 @@ bool instruction_may_be_push(const uint8_t *code, size_t size)
 size_t instruction_probe_test_length(const uint8_t *code, size_t size)
 {
     return size >= 3 && memcmp(code + size - 3, "\x4c\x39\xdc", 3) == 0 ? 3 : 0; /* cmp rsp, r11 */
+}
+
+bool instruction_may_have_popped(const uint8_t *code, size_t size, unsigned register_number)
+{
+    enum { SPAN_BYTES = 6, FIRST_EXTENDED = 8 };
+    const uint8_t pop[] = {0x41, (uint8_t)(0x58 + register_number % FIRST_EXTENDED)};
+    /* Of the others, only rbx and rbp could matter, and no runtime returns through them. */
+    return register_number >= FIRST_EXTENDED && size >= SPAN_BYTES &&
+           memmem(code + size - SPAN_BYTES, SPAN_BYTES, pop, sizeof pop);
 }

@@ -66,7 +66,8 @@ static void note_call(const struct paths *paths, struct path *path)
         (!path->call.exists || sp.offset > path->call.sp_offset))
         path->call = (struct shallowest_call){.sp_offset = sp.offset, .exists = true};
     path->function_end = native_function_end(paths, path->address - 1);
-    path->is_at_block_start = path->is_after_call = true;
+    path->is_after_call = true;
+    path->is_at_block_start = false;
 }
 
 void paths_start(struct paths *paths, uint64_t address, bool is_after_call)
@@ -144,7 +145,10 @@ static void follow(struct paths *paths, struct path *path)
 {
     struct fetched code;
     code.address = code.size = 0;
-    while (paths->budget && !(path->function_end && path->address >= path->function_end)) {
+    while (paths->budget) {
+        if (path->function_end && path->address >= path->function_end &&
+            path->address != paths->goal)
+            return;
         if ((*u64map_slot(&paths->visited, path->address))++)
             return;
         paths->budget--;
@@ -155,9 +159,11 @@ static void follow(struct paths *paths, struct path *path)
         struct effect effect = execute(paths, path, &code);
         if (path->is_after_call && (effect.is_padding || effect.may_be_entry)) {
             path->call.looks_final |= sp.offset == path->call.sp_offset;
-            path->has_crossed_final_call = true;
+            path->has_crossed_final_call |= !path->function_end;
         }
-        path->is_at_block_start = path->has_jumped = path->is_after_call = false;
+        /* Not the return address itself, which may also be the next function's entry. */
+        path->is_at_block_start = path->is_after_call;
+        path->has_jumped = path->is_after_call = false;
         if (!advance(paths, path, &effect))
             return;
     }

@@ -7,7 +7,7 @@ struct search {
     struct paths paths;
     struct jbi_rule *rule;
     enum jbi_reach reach;
-    bool is_goal_near;
+    bool is_goal_near, is_goal_after_call;
 };
 
 static bool at_block_start(struct paths *paths, struct path *path)
@@ -15,6 +15,12 @@ static bool at_block_start(struct paths *paths, struct path *path)
     struct search *search = (struct search *)paths;
     if (path->address != paths->goal)
         return true;
+    /* After a final call, a return address is also the next function's entry. */
+    if (search->is_goal_after_call && !path->is_after_call) {
+        u64map_remove(&paths->visited, paths->goal);
+        search->reach = path->has_jumped ? JBI_MAY_REACH : search->reach;
+        return false;
+    }
     bool is_sure = !path->is_doubtful && rule_since_entry(&path->state, search->rule);
     /* Past a call that may be final, this can be the next function's code. */
     is_sure = is_sure && (!path->has_crossed_final_call || search->rule->cfa.base == JBI_FP);
@@ -42,12 +48,14 @@ static void at_exit(struct paths *paths, struct path *path, const struct effect 
         paths->budget = 0;
 }
 
-enum jbi_reach code_read_from_entry(struct code_cache *code, uint64_t entry, uint64_t pc,
-                                    struct jbi_rule *rule)
+enum jbi_reach code_read_from_entry(struct code_cache *code, uint64_t entry,
+                                    const struct jbi_frame *frame, struct jbi_rule *rule)
 {
+    uint64_t pc = frame->registers.value[JBI_PC];
     struct search search = {
         .paths = {code, at_block_start, at_exit, .goal = pc, .budget = BUDGET},
         .rule = rule,
+        .is_goal_after_call = frame->is_at_return,
         .reach = JBI_CANNOT_REACH,
         .is_goal_near = pc - entry < LARGEST_FUNCTION_BYTES,
     };

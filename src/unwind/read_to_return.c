@@ -27,7 +27,7 @@ struct jump_table {
 };
 
 /* From worst to best. */
-enum standing { STANDING_NONE, STANDING_GUESS, STANDING_SURE };
+enum standing { STANDING_NONE, STANDING_LONG_SHOT, STANDING_GUESS, STANDING_SURE };
 
 struct finding {
     struct jbi_rule rule;
@@ -41,7 +41,7 @@ struct search {
     const struct jbi_frame *frame;
     VEC(struct milestone) milestones;
     VEC(struct jump_table) tables;
-    struct finding sure, after_epilogue, guess;
+    struct finding sure, after_epilogue, guess, long_shot;
 };
 
 static void teach_milestones(struct search *search, uint32_t mark, const struct jbi_rule *rule)
@@ -59,6 +59,10 @@ static enum standing standing_of(const struct search *search, const struct path 
 {
     struct jbi_term pc = rule->terms[0];
     bool is_by_sp = rule->cfa.base == JBI_SP && !rule->cfa.is_loaded;
+    if (is_by_sp && !pc.is_loaded && path->call.exists &&
+        (int64_t)rule->cfa.offset - WORD <= path->call.sp_offset)
+        return STANDING_NONE; /* The next function has returned to a register that this one saved.
+                               */
     if (is_by_sp && pc.is_loaded && pc.base == JBI_BASE_CFA) {
         int64_t slot = (int64_t)rule->cfa.offset + pc.offset;
         if (slot < 0 || (path->call.exists && slot < path->call.sp_offset))
@@ -68,7 +72,7 @@ static enum standing standing_of(const struct search *search, const struct path 
         uint64_t sp = search->frame->registers.value[JBI_SP] + (uint64_t)slot;
         if (path->call.exists && slot == path->call.sp_offset &&
             (path->call.looks_final || sp % call_alignment == 0))
-            return STANDING_GUESS;
+            return STANDING_LONG_SHOT;
     }
     return path->is_guess || (path->is_doubtful && is_by_sp) ? STANDING_GUESS : STANDING_SURE;
 }
@@ -84,13 +88,15 @@ static bool offer(struct search *search, const struct path *path, const struct j
     if (standing == STANDING_NONE)
         return false;
     /* The frame may itself be a bad guess, so it cannot promote one rule over an earlier one. */
-    struct finding *place =
-        standing == STANDING_SURE && !search->sure.exists ? if_sure : &search->guess;
+    struct finding *place = standing == STANDING_LONG_SHOT || if_sure == &search->long_shot
+                                ? &search->long_shot
+                            : standing == STANDING_SURE && !search->sure.exists ? if_sure
+                                                                                : &search->guess;
     struct jbi_frame caller = *search->frame;
     enum jbi_step step = jbi_apply_rule(search->target, &found.rule, &caller);
     found.fits = step == JBI_OFF_STACK ||
                  (step == JBI_STEPPED &&
-                  (place != &search->guess ||
+                  (place == &search->sure || place == &search->after_epilogue || !caller.pc_slot ||
                    jbi_call_before(search->target, caller.registers.value[JBI_PC]).is_call));
     if (!place->exists || (found.fits && !place->fits))
         *place = found;
@@ -206,14 +212,31 @@ static bool is_pushed_jump(struct search *search, struct value target)
 static bool is_return(struct search *search, const struct path *path, const struct effect *effect)
 {
     const struct derived *load = derivation_of(&search->paths.symbols, effect->target);
+    struct value sp = path->state.registers[JBI_SP];
+    /* A prologue may hold its return address in a register for a moment, and then store it. */
+    for (uint32_t i = 0;
+         !load && sp.symbol != initial_value(JBI_SP).symbol && i < path->state.slot_count; i++)
+        if (effect->target.symbol && values_equal(path->state.slots[i].value, effect->target))
+            return true;
     if (!load || load->how != DERIVED_LOAD)
         return false;
-    struct value sp = path->state.registers[JBI_SP];
     if (load->a.symbol == sp.symbol)
         return load->a.offset < sp.offset && !is_pushed_jump(search, effect->target);
     return sp.symbol != initial_value(JBI_SP).symbol &&
            (load->a.symbol == initial_value(JBI_FP).symbol ||
             load->a.symbol == initial_value(JBI_SP).symbol);
+}
+
+/* A tail call cannot go through a register that it must restore, so this is a return even if an
+ * interpreter planted the address. */
+static bool was_just_popped(struct search *search, struct value target)
+{
+    uint8_t before[JBI_LOOK_BEHIND_BYTES];
+    unsigned number = target.symbol - SYMBOL_FIRST_REGISTER;
+    size_t size =
+        jbi_read_code_before(search->target, search->frame->registers.value[JBI_PC], before);
+    return number < JBI_PC && JBI_CALLEE_SAVED & JBI_BIT(number) &&
+           instruction_may_have_popped(before, size, number);
 }
 
 static bool is_from_frame(const struct search *search, struct value value)
@@ -256,7 +279,7 @@ static void at_exit(struct paths *paths, struct path *path, const struct effect 
     }
     /* It is a tail call, or a jump within the function. Wherever it goes, the frame is the same. */
     offer(search, path, &entry_rule,
-          has_run_epilogue(search, path) ? &search->after_epilogue : &search->guess);
+          has_run_epilogue(search, path) ? &search->after_epilogue : &search->long_shot);
     struct concrete target = make_concrete(search, effect->target, 0, 0);
     if (target.is_known && target.is_element) {
         if (search->tables.count < MAX_JUMP_TABLES)
@@ -266,8 +289,7 @@ static void at_exit(struct paths *paths, struct path *path, const struct effect 
         bool may_be_return = is_from_frame(search, effect->target);
         bool follows_call = may_be_return && jbi_call_before(search->target, target.number).is_call;
         path->is_guess |= may_be_return && !(follows_call && effect->flow == FLOW_RETURN);
-        search->guess.fits &= !may_be_return;
-        if (follows_call)
+        if (follows_call || (may_be_return && was_just_popped(search, effect->target)))
             offer_return(search, path, effect->target);
         else
             paths_add(paths, path, target.number);
@@ -306,6 +328,11 @@ static void follow_jump_table(struct search *search, struct jump_table table)
         ++*u64map_slot(&paths->code->fruitless_tables, first);
 }
 
+static const struct jbi_rule *keep(struct code_cache *code, const struct finding *finding)
+{
+    return finding->exists ? code_cache_keep_rule(code, &finding->rule) : NULL;
+}
+
 struct code_reading code_read_to_return(struct code_cache *code, struct jbi_target *target,
                                         const struct jbi_frame *frame)
 {
@@ -326,7 +353,6 @@ struct code_reading code_read_to_return(struct code_cache *code, struct jbi_targ
 
     const struct finding *sure =
         !search.sure.fits && search.after_epilogue.fits ? &search.after_epilogue : &search.sure;
-    return (struct code_reading){
-        sure->exists ? code_cache_keep_rule(code, &sure->rule) : NULL,
-        search.guess.exists && !sure->fits ? code_cache_keep_rule(code, &search.guess.rule) : NULL};
+    return (struct code_reading){keep(code, sure), sure->fits ? NULL : keep(code, &search.guess),
+                                 sure->fits ? NULL : keep(code, &search.long_shot)};
 }

@@ -203,6 +203,11 @@ static struct code_reading find_reading(struct sites *sites, const struct jbi_fr
     return reading;
 }
 
+static bool is_empty(const struct jbi_rule *rule)
+{
+    return rule && rule->cfa.base == JBI_SP && rule->cfa.offset == entry_rule.cfa.offset;
+}
+
 static struct code_reading find_prologue(struct sites *sites, const struct jbi_frame *frame)
 {
     struct site *site = site_at(sites, jbi_frame_address(frame));
@@ -240,19 +245,18 @@ static struct jbi_candidate find_rule(struct jbi_target *target, const struct jb
     if (prologue.sure && attempt-- == 0)
         return (struct jbi_candidate){prologue.sure, false};
     /* Any place can pass for the entry of a function with an empty frame. */
-    bool has_frame = prologue.guess && (prologue.guess->cfa.base != JBI_SP ||
-                                        prologue.guess->cfa.offset != entry_rule.cfa.offset);
-    const struct jbi_rule *guesses[] = {exits_lend_rule(&sites->exits, target, frame),
-                                        has_frame ? prologue.guess : NULL, reading.guess,
-                                        has_frame ? NULL : prologue.guess};
+    bool has_frame = !is_empty(prologue.guess);
+    const struct jbi_rule *guesses[] = {
+        reading.guess, exits_lend_rule(&sites->exits, target, frame),
+        has_frame ? prologue.guess : NULL, reading.long_shot, has_frame ? NULL : prologue.guess};
     for (size_t i = 0; i < COUNT_OF(guesses); i++)
         if (guesses[i] && attempt-- == 0)
             return (struct jbi_candidate){guesses[i], true};
     return (struct jbi_candidate){0};
 }
 
-static enum jbi_reach trace(struct jbi_target *target, uint64_t entry, uint64_t pc,
-                            struct jbi_rule *rule)
+static enum jbi_reach trace(struct jbi_target *target, uint64_t entry,
+                            const struct jbi_frame *frame, struct jbi_rule *rule)
 {
     struct sites *sites = (struct sites *)target;
     uint64_t version = sites->code.change_count + sites->replaced_count;
@@ -261,9 +265,10 @@ static enum jbi_reach trace(struct jbi_target *target, uint64_t entry, uint64_t 
     sites->traces_version = version;
 
     /* A rule, or else the reach plus 1. */
-    uint64_t key = hash_u64(entry) + pc, known = u64map_get(&sites->traces, key);
+    uint64_t key = hash_u64(entry) + jbi_frame_address(frame),
+             known = u64map_get(&sites->traces, key);
     if (!known) {
-        enum jbi_reach reach = code_read_from_entry(&sites->code, entry, pc, rule);
+        enum jbi_reach reach = code_read_from_entry(&sites->code, entry, frame, rule);
         known =
             reach == JBI_REACHES ? (uintptr_t)code_cache_keep_rule(&sites->code, rule) : reach + 1;
         *u64map_slot(&sites->traces, key) = known;

@@ -81,7 +81,11 @@ static void pop_callees_frame(struct machine_state *state)
     bool is_new_room = fp.symbol == initial_value(JBI_SP).symbol
                            ? fp.offset <= -2 * WORD
                            : fp.symbol != initial_value(JBI_FP).symbol || fp.offset < -WORD;
-    if (saved && is_new_room && values_equal(fp, state->registers[JBI_SP]) &&
+    for (const struct slot *slot = state->slots; slot < state->slots + state->slot_count; slot++)
+        is_new_room &=
+            slot == saved || slot == gap || !values_equal(slot->value, initial_value(JBI_FP));
+    if (saved && values_equal(saved->value, initial_value(JBI_FP)) && is_new_room &&
+        values_equal(fp, state->registers[JBI_SP]) &&
         (!gap || values_equal(gap->value, saved->value))) {
         state->registers[JBI_SP] = value_plus(fp, 2 * WORD);
         state->registers[JBI_FP] = saved->value;
@@ -157,12 +161,17 @@ bool rule_at_start(const struct machine_state *state, struct symbols *symbols,
     for (unsigned i = 0; i < here->term_count; i++)
         values[here->terms[i].target] = evaluate(state, symbols, cfa, here->terms[i]);
 
+    /* A callee that builds its caller's frame returns with more on the stack than there is now. */
+    if (cfa.symbol == initial_value(JBI_SP).symbol && cfa.offset < 0)
+        cfa.offset = 0;
     *start = (struct jbi_rule){0};
     if (!to_term(symbols, cfa, NULL, &start->cfa)) {
         /* It pops a varying number of arguments. Callers of such code keep a frame pointer, so the
          * place of the return address is near enough. */
         const struct derived *slot = derivation_of(symbols, values[JBI_PC]);
-        cfa = slot && slot->how == DERIVED_LOAD ? value_plus(slot->a, WORD) : UNKNOWN_VALUE;
+        cfa = !slot                       ? initial_value(JBI_SP)
+              : slot->how == DERIVED_LOAD ? value_plus(slot->a, WORD)
+                                          : UNKNOWN_VALUE;
         if (!to_term(symbols, cfa, NULL, &start->cfa))
             return false;
     }
@@ -211,6 +220,11 @@ bool rule_in_state(const struct machine_state *state, const struct jbi_rule *sta
     for (unsigned number = 0; number < JBI_PC; number++)
         if (start->preserved & JBI_BIT(number) &&
             !values_equal(state->registers[number], initial_value(number)))
+            return false;
+    /* A register that has been saved is still intact on this path, but need not be on others. */
+    for (uint32_t i = 0; i < state->slot_count; i++)
+        if (may_be_callers(state->slots[i].value) &&
+            start->preserved & JBI_BIT(state->slots[i].value.symbol - SYMBOL_FIRST_REGISTER))
             return false;
     struct value cfa = start->cfa.is_loaded
                            ? UNKNOWN_VALUE

@@ -145,22 +145,13 @@ static enum jbi_step walk_on(struct walk *walk)
     return JBI_LOST;
 }
 
-enum link { LINK_IMPOSSIBLE, LINK_POSSIBLE, LINK_CERTAIN };
-
 /* How well the call that the process has above a frame fits that frame. */
-static enum link check_link(struct jbi_target *target, const struct jbi_frame *frame)
+static enum jbi_reach check_link(struct jbi_target *target, const struct jbi_frame *frame)
 {
     struct jbi_frame caller = *frame;
     if (jbi_step_surely(target, &caller) != JBI_STEPPED || !caller.is_at_return)
-        return LINK_POSSIBLE;
-    if (!jbi_can_have_called(target, frame, &caller, false))
-        return LINK_IMPOSSIBLE;
-    struct jbi_rule rule;
-    uint64_t entry = jbi_call_before(target, caller.registers.value[JBI_PC]).target;
-    return entry && target->trace(target, entry, frame->registers.value[JBI_PC], &rule) ==
-                        JBI_REACHES
-               ? LINK_CERTAIN
-               : LINK_POSSIBLE;
+        return JBI_MAY_REACH;
+    return jbi_can_have_called(target, frame, &caller, false);
 }
 
 /* Continues a walk that has run off its copy, in the stack as the process has it now. */
@@ -175,7 +166,7 @@ static bool walk_on_in_process(struct walk *walk)
     unwinder->may_read_target = true;
     walk->meeting_limit = 0;
     if (check_link(&unwinder->sites.target, &walk->frame) >=
-        (overlaps ? LINK_POSSIBLE : LINK_CERTAIN))
+        (overlaps ? JBI_MAY_REACH : JBI_REACHES))
         walk_on(walk);
     unwinder->may_read_target = false;
 
