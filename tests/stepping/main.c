@@ -42,6 +42,14 @@ static bool is_anonymous(const struct run *run, uint64_t address)
     return mapping && mapping->binary->kind == MODULE_MEMORY;
 }
 
+static bool has_native_table(const struct run *run, uint64_t address)
+{
+    const struct mapping *mapping = address_space_mapping_at(&run->tracee.process.space, address);
+    struct jbi_fde fde;
+    return mapping &&
+           binary_find_fde(mapping->binary, mapping_module_address(mapping, address), &fde);
+}
+
 static bool has_generated_frame(const struct run *run)
 {
     VEC_FOR (caller, run->truth.callers)
@@ -59,14 +67,24 @@ static void litter(struct run *run)
     tracee_write(&run->tracee, run->tracee.registers.rsp - sizeof words, words, sizeof words);
 }
 
+/* Cold walks are most of this test's time, so they go where they can show most. */
+static bool wants_cold_walk(struct run *run)
+{
+    enum { MANY_ADDRESSES = 1500 }; /* Only the C library has more. */
+    uint64_t pc = run->tracee.registers.rip;
+    bool is_new = !has_native_table(run, pc) && !(*u64map_slot(&run->visits, pc))++;
+    if (!is_new)
+        return !random_below(run, 32);
+    return run->visits.count < MANY_ADDRESSES || !random_below(run, 8);
+}
+
 static void unwind(struct run *run)
 {
     struct thread_snapshot snapshot = tracee_snapshot(&run->tracee);
     struct unwound_stack stack = unwinder_walk(run->unwinder, &run->history, &snapshot);
     judge_stack(&run->judges[WARM], &run->truth, &stack);
 
-    bool is_first_visit = !(*u64map_slot(&run->visits, run->tracee.registers.rip))++;
-    if (!is_first_visit && random_below(run, 32))
+    if (!wants_cold_walk(run))
         return;
     struct unwinder *fresh = live_process_new_unwinder(&run->tracee.process);
     struct thread_history history = {0};
@@ -97,10 +115,9 @@ static void prepare_tables(struct run *run)
 {
     uint64_t entry = run->tracee.registers.rip;
     const struct mapping *mapping = address_space_mapping_at(&run->tracee.process.space, entry);
-    struct jbi_fde fde;
     if (run->is_generated)
         announce_tables(run, mapping->binary->elf);
-    else if (binary_find_fde(mapping->binary, mapping_module_address(mapping, entry), &fde))
+    else if (has_native_table(run, entry))
         give_up("the tables of %s are not hidden", mapping->binary->path);
 }
 
