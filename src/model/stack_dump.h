@@ -19,7 +19,7 @@ struct dumped_thread {
 struct stack_dump {
     struct profile *profile; /* Of one process. */
     VEC(struct dumped_thread) threads;
-    uint64_t stopped_ns; /* The longest that we kept a thread stopped. */
+    uint64_t stopped_ns; /* The longest from asking a thread to stop to letting it go. */
 };
 
 static inline void stack_dump_free(struct stack_dump *dump)

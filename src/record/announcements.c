@@ -243,6 +243,24 @@ void announcements_last_look(struct recorded_process *process, bool is_exec)
         look_for_perf_map(process);
 }
 
+/* Why the process's code lacks names, or NULL if it does not. */
+static const char *cause_of_gaps(const struct recorded_process *process)
+{
+    bool has_any = false;
+    for (const struct recorded_process *line = process; line && !has_any; line = line->forked_from)
+        has_any = line->announcements.has_any;
+    if (has_any)
+        return process_lacks_names(process)
+                   ? "has announced only some of its code, so the rest is shown by region"
+                   : NULL;
+    if (process->was_sampled_in_generated_code)
+        return "ran generated code without announcing it, so that code is shown by region";
+    /* Without our hints, a runtime that only interprets hides its program's functions too. */
+    if (process->runtime && process->was_sampled && !process->session->hints)
+        return "does not announce its code, so only the runtime's own functions are named";
+    return NULL;
+}
+
 void announcements_finish(struct recorded_process *process)
 {
     struct announcements *announcements = &process->announcements;
@@ -251,19 +269,11 @@ void announcements_finish(struct recorded_process *process)
     VEC_FREE(announcements->followers);
     heirs_finish(process);
 
-    bool has_any = false;
-    for (const struct recorded_process *line = process; line && !has_any; line = line->forked_from)
-        has_any = line->announcements.has_any;
+    const char *cause = cause_of_gaps(process);
     const char *how = process->runtime ? process->runtime->how_to_get_names : NULL;
-    /* Without our hints, a runtime that only interprets hides its program's functions too. */
-    bool lacked_hints = how && process->was_sampled && !process->session->hints;
-    if (has_any || (!process->was_sampled_in_generated_code && !lacked_hints))
-        return;
-    session_note(process->session, NOTE_INFO, "%s %s. %s", process->name,
-                 process->was_sampled_in_generated_code
-                     ? "ran generated code without announcing it, so that code is shown by region"
-                     : "does not announce its code, so only the runtime's own functions are named",
-                 how ? how
-                     : "To get names, have its JIT write a jitdump (jit-PID.dump) or a perf map "
-                       "(/tmp/perf-PID.map).");
+    if (cause)
+        session_note(process->session, NOTE_INFO, "%s %s. %s", process->name, cause,
+                     how ? how
+                         : "To get names, have its JIT write a jitdump (jit-PID.dump) or a perf "
+                           "map (/tmp/perf-PID.map).");
 }

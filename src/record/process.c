@@ -74,6 +74,27 @@ static void on_new_address(struct unwind_listener *listener, uint64_t address, u
     }
 }
 
+void process_count_sample(struct recorded_process *process, uint64_t address)
+{
+    if (!process->is_adopted)
+        return;
+    process->sample_count++;
+    const struct mapping *mapping = address_space_mapping_at(&process->space, address);
+    if (mapping && mapping->binary->kind == MODULE_MEMORY &&
+        !address_space_code_at(&process->space, address))
+        ++*u64map_slot(&process->unnamed_samples, address);
+}
+
+bool process_lacks_names(const struct recorded_process *process)
+{
+    enum { ONE_IN = 20 };
+    uint64_t unnamed = 0;
+    const struct u64map_entry *entry;
+    for (size_t at = 0; (entry = u64map_next(&process->unnamed_samples, &at));)
+        unnamed += address_space_code_at(&process->space, entry->key) ? 0 : entry->value;
+    return unnamed * ONE_IN > process->sample_count;
+}
+
 /* A buffered announcement can come after the last sample in its code. */
 static bool was_sampled_unannounced(const struct recorded_process *process,
                                     const struct live_code *code, uint64_t since_ns)
@@ -189,6 +210,7 @@ static void free_process(struct shared *shared)
         unwinder_free(process->unwinder);
         address_space_free(&process->space);
         shared_release((struct shared *)process->root);
+        u64map_free(&process->unnamed_samples);
         u64map_free(&process->reported_mappings);
         u64map_free(&process->sampled_granules);
         free(process);

@@ -40,6 +40,10 @@ struct recorded_process {
     struct announcements announcements;
     bool has_generated_code, was_sampled, was_sampled_in_generated_code;
 
+    /* If it is adopted: its samples, and those at each address of generated code with no name. */
+    uint64_t sample_count;
+    struct u64map unnamed_samples;
+
     struct u64map reported_mappings;
     struct u64map
         sampled_granules; /* Of generated code: when each last got a sample with no name. */
@@ -73,6 +77,12 @@ void process_map(struct recorded_process *process, const struct observed_mapping
 
 /* Brings a live process's mappings up to date from /proc. */
 void process_scan_mappings(struct recorded_process *process);
+
+/* `address` is that of the innermost frame. */
+void process_count_sample(struct recorded_process *process, uint64_t address);
+
+/* Whether a good part of an adopted process's samples are in generated code that has no name. */
+bool process_lacks_names(const struct recorded_process *process);
 
 /* Takes EVENT_CODE_LOAD, _MOVE and _UNLOAD, and passes them on to the profile. */
 void process_change_code(struct recorded_process *process, const struct event *event);

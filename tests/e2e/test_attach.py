@@ -249,3 +249,12 @@ def test_without_perf_events_ptrace_attaches(box, how):
     assert "sampling with ptrace" in result.stderr
     assert_jit_frame(box, "jit_caller")
     let_work(target.pid, 20)
+
+
+def test_a_map_that_misses_the_hot_code_gets_a_note(box):
+    target = box.start(box.stage.program("minijit"), "-a", "none", "-s", "100")
+    path = box.remove_at_end(Path(f"/tmp/perf-{target.pid}.map"))
+    let_work(target.pid, 50)
+    path.write_text("1000 10 compiled_before_the_map_was_dumped\n")
+    box.give(path)
+    assert "only some of its code" in record_a_while(box, target.pid).stderr
