@@ -9,7 +9,13 @@ from pathlib import Path
 import pytest
 
 from harness.process import wait_until
-from harness.running import ANNOUNCING, start_contained, start_running, wait_for_state
+from harness.running import (
+    ANNOUNCING,
+    WITHOUT_LEAK_CHECK,
+    start_contained,
+    start_running,
+    wait_for_state,
+)
 from harness.stage import tool
 
 both_formats = pytest.mark.parametrize("how", ["dump", "map"])
@@ -236,6 +242,7 @@ def test_options_for_a_process_are_refused_with_a_command(box, flags):
 
 def test_where_memory_may_not_be_read_names_stay_and_the_gap_is_explained(box):
     """A seccomp filter on the recorder stands in for Yama, which not every kernel has."""
+    box.env |= WITHOUT_LEAK_CHECK
     target = start_running(box, "jit", ANNOUNCING["dump"])
     result = record_a_while(box, target.pid, before=[box.stage.program("deny"), "ptrace,memory"])
     assert box.stacks().through("jit_caller", "busy_frame").total > 100

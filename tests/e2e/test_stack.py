@@ -11,7 +11,14 @@ from pathlib import Path
 import pytest
 
 from harness.process import wait_until
-from harness.running import ANNOUNCING, start_contained, start_running, states, wait_for_state
+from harness.running import (
+    ANNOUNCING,
+    WITHOUT_LEAK_CHECK,
+    start_contained,
+    start_running,
+    states,
+    wait_for_state,
+)
 from harness.stage import tool
 
 both_formats = pytest.mark.parametrize("how", ["dump", "map"])
@@ -141,7 +148,7 @@ def test_a_stopped_process_stays_stopped(box):
 
 
 def test_nobody_is_left_stopped_if_we_are_killed(box):
-    target = box.start(box.stage.program("minijit"), "-d", "200000", "-s", "100")
+    target = box.start(box.stage.program("minijit"), "-d", "50000", "-s", "100")
 
     def kill_one_that_holds_it():
         looker = box.start(box.stage.jitbeacon, "stack", "-p", target.pid)
@@ -172,6 +179,7 @@ def test_a_first_thread_that_has_ended_has_no_stack(box):
 
 def test_a_refusal_is_explained(box):
     """A seccomp filter stands in for Yama, which not every kernel has."""
+    box.env |= WITHOUT_LEAK_CHECK
     target = start_running(box, "crowd")
     command = [box.stage.jitbeacon, "stack", "-p", target.pid]
     result = box.run(box.stage.program("deny"), "ptrace,memory", *command, status=1)

@@ -8,6 +8,9 @@ from harness.sandbox import isolated
 # How `running jit` and `running crash` announce their code.
 ANNOUNCING = {"none": 0, "dump": 1, "map": 2}
 
+# LeakSanitizer needs ptrace itself.
+WITHOUT_LEAK_CHECK = {"LSAN_OPTIONS": "detect_leaks=0"}
+
 
 def start_running(box, *arguments, program=None, **options):
     """Starts a scenario of tests/programs/running.c, and waits until it is ready."""
