@@ -46,3 +46,4 @@ list(JOIN compiled " " compiled)
 target_compile_definitions(stepping_test PRIVATE
     SUBJECTS_DIR="${CMAKE_CURRENT_BINARY_DIR}" COMPILED_SUBJECTS="${compiled}")
 jitbeacon_sanitize(stepping_test)
+add_test(NAME stepping_test COMMAND stepping_test)
