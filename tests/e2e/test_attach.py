@@ -86,10 +86,10 @@ def test_old_and_new_threads_and_children_are_sampled_until_the_process_ends(box
 
 
 def test_threads_that_start_during_the_attach_are_sampled_once(box):
-    recorder = attach(box, start_running(box, "growing", 300).pid, "--sampler", "perf")
+    recorder = attach(box, start_running(box, "growing", 1000).pid, "--sampler", "perf")
     box.write("go", "")
     finish(recorder)
-    assert 800 <= box.stacks().through("gated_work").total <= 1200
+    assert 800 <= box.stacks("--thread", "gated").through("gated_work").total <= 1150
 
 
 def limit_descriptors(soft, hard):

@@ -115,6 +115,7 @@ static pthread_rwlock_t gate = PTHREAD_RWLOCK_INITIALIZER;
 
 FRAME void *gated_work(void *unused)
 {
+    pthread_setname_np(pthread_self(), "gated");
     pthread_rwlock_rdlock(&gate);
     REPEAT_FOR_MS(10, work());
     return unused;
@@ -132,8 +133,10 @@ FRAME void run_growing(void)
     say_ready();
     wait_for_file("jitbeacon.jbp");
     pthread_t threads[KEPT];
-    for (int i = 0; i < KEPT; i++)
+    for (int i = 0; i < KEPT; i++) {
         threads[i] = start_thread(gated_work, NULL);
+        usleep(500);
+    }
     wait_for_file("go");
     pthread_rwlock_unlock(&gate);
     for (int i = 0; i < KEPT; i++)
