@@ -18,7 +18,7 @@ enum jbi_reach jbi_can_have_called(struct jbi_target *target, const struct jbi_f
     struct jbi_call call = jbi_call_before(target, caller->registers.value[JBI_PC]);
     if (!call.is_call)
         return needs_call ? JBI_CANNOT_REACH : JBI_MAY_REACH;
-    if (!call.target || !target->trace)
+    if (!call.target || !target->trace || !caller->pc_slot)
         return JBI_MAY_REACH;
     struct jbi_rule rule;
     struct jbi_frame traced = *frame;

@@ -29,7 +29,7 @@ static struct error *print_summary(const char *path)
     }
     AUTO(profile_close) struct profile *profile = NULL;
     AUTO(selection_free) struct selection *selection = NULL;
-    TRY(profile_open(path, &profile));
+    TRY(profile_open_for_totals(path, &profile));
     TRY(selection_new(profile, &(struct sample_filter){0}, &selection));
     AUTO(free) char *figures = report_summary(selection);
     message_print("%s", figures);
@@ -97,7 +97,7 @@ static struct error *run_record(struct invocation *call)
     } else {
         call->exit_status = WEXITSTATUS(result.wait_status);
     }
-    if (!call->exit_status && (cut_short || unreadable))
+    if (settings.pid && (cut_short || unreadable))
         call->exit_status = EXIT_FAILURE;
     return NULL;
 }

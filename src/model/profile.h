@@ -116,12 +116,17 @@ struct profile {
 
 /* Reads any kind of source file. What was skipped is in `notes`. */
 struct error *profile_open(const char *path, struct profile **profile);
+
+/* For counting named and whole samples in bounded memory. Past a great many loads it takes an
+ * address that has had a name to have one still, so the names themselves are not to be used. */
+struct error *profile_open_for_totals(const char *path, struct profile **profile);
+
 void profile_close(struct profile *profile);
 DEFINE_AUTO(struct profile *, profile_close)
 
 /* Reads a body's name into its function and tier, which may grow `functions`. Sampled code has been
  * described already; the rest waits for this call, since there can be millions. */
-const struct code *profile_describe_code(struct profile *profile, uint32_t code);
+const struct code *profile_describe_code(struct profile *profile, uint32_t index);
 
 /* When other code first replaced any of this body, or it was unloaded; 0 if never. */
 uint64_t profile_code_end_ns(const struct profile *profile, uint32_t code);

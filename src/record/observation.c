@@ -2,6 +2,7 @@
 
 #include "base/sort.h"
 
+#include <malloc.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
@@ -24,6 +25,9 @@ struct observations *observations_new(void)
 {
     struct observations *queue = xcalloc(1, sizeof *queue);
     pthread_mutex_init(&queue->lock, NULL);
+    /* Each round's stacks take the room of the last round's, which must not go back to the kernel.
+     */
+    mallopt(M_TRIM_THRESHOLD, 8 << 20);
     return queue;
 }
 

@@ -157,6 +157,8 @@ void process_map(struct recorded_process *process, const struct observed_mapping
         elf_file_address_of_offset(mapping.binary->elf, observed->file_offset,
                                    &mapping.module_address);
     if (mapping.binary->kind == MODULE_MEMORY) {
+        if (!process->has_generated_code) /* A JIT's first moments are its most changeable. */
+            process->session->haste_ns = mapping.time_ns;
         process->has_generated_code = true;
     } else if (!process->runtime || process->is_adopted) {
         const struct runtime *runtime = runtime_of_mapped_file(observed->file.path);

@@ -147,6 +147,6 @@ const struct runtime node_runtime = {
     .add_hints = add_hints,
     .wrote_for_us = wrote_for_us,
     .clean_up = clean_up,
-    .how_to_get_names =
-        "To get names, start it with --perf-prof --interpreted-frames-native-stack.",
+    .how_to_get_names = "To get names, have any script that sets NODE_OPTIONS keep what is in it, "
+                        "or start Node with --perf-prof --interpreted-frames-native-stack.",
 };

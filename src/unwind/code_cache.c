@@ -8,6 +8,12 @@
  * a change that we find now came before them. */
 #define RECENT_NS (100 * NS_PER_MS)
 
+bool code_page_may_be_newer(const struct code_page *page, uint64_t time_ns)
+{
+    return page->old_bytes && (time_ns <= page->changed_ns ||
+                               page->checked_ns - page->previous_check_ns > CLOSE_WATCH_NS);
+}
+
 static void free_values(struct u64map *map)
 {
     const struct u64map_entry *entry;
@@ -51,16 +57,18 @@ static bool overwrites_code(const uint8_t *old, const uint8_t *now)
 static void refresh(struct code_cache *cache, struct code_page *page, uint64_t start)
 {
     uint8_t bytes[CODE_PAGE_BYTES];
-    uint64_t last_seen_ns = page->checked_ns;
+    page->previous_check_ns = page->checked_ns;
     page->checked_ns = cache->memory->is_frozen ? UINT64_MAX : now_ns();
     /* If it has gone since, our copy is the best account of what ran. */
     if (cache->memory->read(cache->memory, start, bytes, sizeof bytes) != sizeof bytes)
         return;
-    free(TAKE(page->old_bytes));
+    if (page->checked_ns - page->changed_ns > RESTLESS_NS)
+        free(TAKE(page->old_bytes));
     if (page->is_readable && overwrites_code(page->bytes, bytes)) {
         u64map_free(&page->rules);
         page->changed_ns = page->checked_ns;
-        if (page->checked_ns - last_seen_ns < RECENT_NS)
+        free(TAKE(page->old_bytes));
+        if (page->checked_ns - page->previous_check_ns < RECENT_NS)
             page->old_bytes = xmemdup(page->bytes, sizeof page->bytes);
         cache->change_count++;
         if (u64map_get(&cache->callee_pages, start))

@@ -9,19 +9,16 @@
 enum { CODE_PAGE_BYTES = 4096 };
 
 struct code_page {
-    uint64_t checked_ns;
+    uint64_t checked_ns, previous_check_ns;
     uint64_t changed_ns; /* When we last found that code on it had been overwritten. */
-    uint8_t *old_bytes;  /* What it held until then, if a sample may still come from that time. */
+    uint8_t *old_bytes;  /* What it held until then, while a sample may still be of that. */
     bool is_readable;
     struct u64map rules; /* By address. */
     uint8_t bytes[CODE_PAGE_BYTES];
 };
 
 /* Whether what ran at that time may have been the page's old bytes. */
-static inline bool code_page_may_be_newer(const struct code_page *page, uint64_t time_ns)
-{
-    return page->old_bytes && time_ns <= page->changed_ns;
-}
+bool code_page_may_be_newer(const struct code_page *page, uint64_t time_ns);
 
 /* Zeroed but for its first two members, it is empty. */
 struct code_cache {

@@ -4,7 +4,7 @@
 
 /* Outer frames that keep changing within this time may change faster than we can look. */
 #define UNSTEADY_NS (10 * NS_PER_MS)
-enum { UNSTEADY_CHANGES = 3 };
+enum { UNSTEADY_CHANGES = 3, RESTLESS_CHANGES = 6 };
 
 /* A shallow sample on the way to a deep one must not make us forget the deep one. */
 enum { FEW_FRAMES = 64 };
@@ -58,6 +58,12 @@ bool history_meet(const struct thread_history *history, const struct thread_snap
     return true;
 }
 
+bool history_is_restless(const struct thread_history *history)
+{
+    return history->recent_contradictions >= RESTLESS_CHANGES &&
+           now_ns() - history->contradicted_ns < RESTLESS_NS;
+}
+
 bool history_confirm(struct thread_history *history, struct stack_window *window, size_t count,
                      uint64_t time_ns)
 {
@@ -71,9 +77,16 @@ bool history_confirm(struct thread_history *history, struct stack_window *window
     stack_window_drop(window);
     if (!stack_window_holds(window, known + from, count - from)) {
         stack_window_drop(window);
+        if (history_is_restless(history))
+            return false;
         if (!stack_window_holds(window, known + from, count - from))
             return false;
     }
+    /* Frames that have changed lately may have changed and changed back since our last look. */
+    if (!is_recent && history_is_restless(history) &&
+        looked_ns - history->confirmed_ns > CLOSE_WATCH_NS)
+        history->doubt_until_ns = MAX(history->doubt_until_ns, looked_ns);
+    history->looks_since_completion += !is_recent;
     history->confirmed_count = count;
     history->confirmed_ns = is_recent ? history->confirmed_ns : looked_ns;
     return true;
@@ -84,9 +97,28 @@ void history_contradict(struct thread_history *history)
     uint64_t time_ns = now_ns();
     history->contradictions =
         time_ns - history->contradicted_ns < UNSTEADY_NS ? history->contradictions + 1 : 1;
+    history->recent_contradictions =
+        time_ns - history->contradicted_ns < RESTLESS_NS ? history->recent_contradictions + 1 : 1;
     history->contradicted_ns = time_ns;
     history->doubt_until_ns =
         time_ns + (history->contradictions >= UNSTEADY_CHANGES ? UNSTEADY_NS : 0);
+}
+
+bool history_differs_far_out(const struct thread_history *history,
+                             const struct unwound_stack *stack)
+{
+    enum { SHORT_COPY_BYTES = 16 << 10 };
+    const struct unwound_frame *known = history->known.frames.items;
+    uint64_t far_sp = unwound_frame_at(stack, stack->count - 1)->sp + SHORT_COPY_BYTES;
+    bool differs = false, is_same = false;
+    for (size_t i = stack->outer_count; i < MIN(stack->count, history->known.frames.count) &&
+                                        unwound_frame_at(stack, i)->sp > far_sp;
+         i++) {
+        is_same = known[i].pc == unwound_frame_at(stack, i)->pc &&
+                  known[i].sp == unwound_frame_at(stack, i)->sp;
+        differs = differs || !is_same;
+    }
+    return differs && is_same;
 }
 
 void history_remember(struct thread_history *history, struct unwound_stack *stack)

@@ -23,5 +23,13 @@ bool history_confirm(struct thread_history *history, struct stack_window *window
 /* The process now has other frames above the same ones, so a recent sample may have had either. */
 void history_contradict(struct thread_history *history);
 
+/* Whether its outer frames have changed often lately. */
+bool history_is_restless(const struct thread_history *history);
+
+/* Whether a stack has other frames than the known one, further out than a short copy would reach,
+ * though both have the same frame at that depth. */
+bool history_differs_far_out(const struct thread_history *history,
+                             const struct unwound_stack *stack);
+
 /* Makes the stack the known one if that is of use, and then points it there. */
 void history_remember(struct thread_history *history, struct unwound_stack *stack);

@@ -26,7 +26,8 @@ struct site {
     struct code_page *page; /* NULL until the code has been read. */
     uint64_t page_changed_ns;
     uint32_t uses_without_rule;
-    bool has_prologue, is_looked_up, is_reported;
+    const struct jbi_rule *old_rule; /* By the page's old bytes. */
+    bool has_old_rule, has_prologue, is_looked_up, is_reported;
 };
 
 static void release_site(struct site *site)
@@ -155,12 +156,19 @@ static const struct jbi_rule *find_stated_rule(struct sites *sites, const struct
 }
 
 /* Whether the page's old bytes, which may be what ran, give this frame another caller. */
-static bool old_code_disagrees(struct sites *sites, const struct jbi_frame *frame,
-                               const struct jbi_rule *rule)
+static bool old_code_disagrees(struct sites *sites, const struct jbi_frame *frame)
 {
-    sites->code.shows_old_bytes = true;
-    const struct jbi_rule *old = code_read_to_return(&sites->code, &sites->target, frame).sure;
-    sites->code.shows_old_bytes = false;
+    struct site *site = site_at(sites, jbi_frame_address(frame));
+    if (!site->has_old_rule) {
+        sites->code.shows_old_bytes = true;
+        const struct jbi_rule *read = code_read_to_return(&sites->code, &sites->target, frame).sure;
+        sites->code.shows_old_bytes = false;
+        site = site_at(sites, jbi_frame_address(frame));
+        site->old_rule = read;
+        site->has_old_rule = true;
+    }
+    const struct jbi_rule *old = site->old_rule, *rule = site->reading.sure;
+    sites->saw_frames_change |= old && rule && memcmp(&old->cfa, &rule->cfa, sizeof old->cfa) != 0;
     struct jbi_frame by_old = *frame, by_new = *frame;
     return old && old != rule && jbi_apply_rule(&sites->target, old, &by_old) == JBI_STEPPED &&
            (!rule || jbi_apply_rule(&sites->target, rule, &by_new) != JBI_STEPPED ||
@@ -190,13 +198,13 @@ static struct code_reading find_reading(struct sites *sites, const struct jbi_fr
         reading = code_read_to_return(&sites->code, &sites->target, frame);
         site = &sites->all.items[index]; /* Reading has added sites. */
         site->reading = reading;
-        site->has_prologue = false;
+        site->has_prologue = site->has_old_rule = false;
         site->page = page;
         site->page_changed_ns = page->changed_ns;
         exits_note(&sites->exits, &sites->target, frame, reading.sure);
     }
     if (!is_announced && code_page_may_be_newer(page, time_ns) &&
-        old_code_disagrees(sites, frame, reading.sure)) {
+        old_code_disagrees(sites, frame)) {
         sites->met_changed_code = true;
         return (struct code_reading){0};
     }
@@ -298,6 +306,7 @@ void sites_begin(struct sites *sites, uint64_t time_ns)
         sites->code.pages.count > MAX_CODE_PAGES)
         sites_clear(sites);
     sites->code.time_ns = time_ns;
+    sites->saw_frames_change = false;
 }
 
 bool sites_take_news(struct sites *sites, uint64_t address)

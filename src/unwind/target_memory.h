@@ -1,7 +1,13 @@
 /* The memory of whatever is being unwound: a live process or a core file. */
 #pragma once
 
+#include "base/clock.h"
 #include "base/memory.h"
+
+/* Memory that has changed within RESTLESS_NS may change and change back between two looks, unless
+ * they come within CLOSE_WATCH_NS of each other. */
+#define RESTLESS_NS (250 * NS_PER_MS)
+#define CLOSE_WATCH_NS (2500 * NS_PER_US)
 
 /* An implementation embeds this as its first member. */
 struct target_memory {

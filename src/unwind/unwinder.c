@@ -7,6 +7,7 @@
 enum {
     MAX_FRAMES = 1 << 20,
     OVERLAP_FRAMES = 16, /* So many must be in place before the live stack may continue a sample. */
+    PROVING_LOOKS = 3,   /* So many must agree with what was read, lest one agree by chance. */
     SHORT_TAIL_FRAMES = 8, /* Above one huge frame, and too few to hide a recursion. */
 };
 
@@ -232,7 +233,7 @@ static struct unwound_stack complete(struct walk *walk)
     bool is_confirmed = met.has_met && history_confirm(history, &walk->unwinder->window,
                                                        met.meeting.uncopied, time_ns);
     if (is_confirmed && time_ns > history->doubt_until_ns) {
-        if (time_ns > history->completed_ns)
+        if (time_ns > history->completed_ns && history->looks_since_completion >= PROVING_LOOKS)
             history->proven_count = MAX(history->proven_count, met.meeting.shared);
         return stack_of(walk);
     }
@@ -255,10 +256,11 @@ static struct unwound_stack complete(struct walk *walk)
         history->confirmed_count = stack.outer_count;
         history->confirmed_ns = history->completed_ns = now_ns();
         history->proven_count = SHORT_TAIL_FRAMES;
+        history->looks_since_completion = 0;
         if (time_ns > history->doubt_until_ns)
             return stack;
     } else if (met.has_met && time_ns > history->doubt_until_ns &&
-               time_ns < history->whole_ns + MEMORY_SPAN_NS) {
+               time_ns < history->whole_ns + MEMORY_SPAN_NS && !history_is_restless(history)) {
         inner->frames.count = frames_at_meeting;
         *walk = met;
         return stack_of(walk);
@@ -318,7 +320,12 @@ struct unwound_stack unwinder_walk(struct unwinder *unwinder, struct thread_hist
     if (walk.before_scan && stack.root != ROOT_THREAD)
         stack = cut_to(&walk, walk.before_scan, walk.root_before_scan);
     stack.wants_haste =
-        is_short && (stack.root == ROOT_CUT || history->completed_ns > snapshot->time_ns);
+        unwinder->sites.saw_frames_change ||
+        (is_short && (stack.root == ROOT_CUT || history->completed_ns > snapshot->time_ns));
+    if (!is_short && stack.root != ROOT_CUT && history_differs_far_out(history, &stack)) {
+        history_contradict(history);
+        stack.wants_haste = true;
+    }
     stack.unproven_count = stack.inferred_count > history->proven_count ? stack.inferred_count : 0;
 
     report_frames(unwinder, unwinder->inner.frames.items, unwinder->inner.frames.count);

@@ -38,10 +38,10 @@ struct thread_history {
     /* Frames that were read from the process at `completed_ns` can be a blend of two stacks. So
      * many of them are known not to be, because a later sample was still under them. */
     size_t proven_count;
-    uint64_t completed_ns;
+    uint64_t completed_ns, looks_since_completion;
     uint64_t whole_ns; /* When its outer frames were last seen, in a sample or in the process. */
     uint64_t contradicted_ns, doubt_until_ns;
-    unsigned contradictions; /* In quick succession. */
+    unsigned contradictions, recent_contradictions; /* In quick succession, and in any. */
 };
 
 void thread_history_drop_tags(struct thread_history *history);

@@ -49,12 +49,10 @@ def test_a_slot_that_is_recompiled_1000_times_is_named_by_the_body_that_ran(box)
     assert [number for number in ran if number % 499] == []
 
 
-# Output to a device is not read back for a summary, which leaves the cost of following alone.
-@pytest.mark.parametrize("output", ["/dev/null"])
-def test_a_million_recompilations_take_the_recorder_under_100_mb(box, output):
+def test_a_million_recompilations_take_the_recorder_under_100_mb(box):
     if box.stage.is_sanitized:
         pytest.skip("ASan holds on to freed memory")
-    record = box.record_argv(box.stage.program("jit"), "recompile", "dump", flags=["-o", output])
+    record = box.record_argv(box.stage.program("jit"), "recompile", "dump")
     box.run(tool("time"), "--format=%M", "--output=peak", *record)
     assert int((box.dir / "peak").read_text()) * 1024 < 100e6
 

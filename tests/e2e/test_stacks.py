@@ -5,6 +5,7 @@ import re
 import pytest
 
 from harness.chains import GENERATED
+from harness.stage import tool
 
 samplers = pytest.mark.parametrize("sampler", ["perf", "ptrace"])
 
@@ -22,13 +23,40 @@ def assert_all_5000_frames(leaves, caller, function):
     whole = leaves.whole()
     assert whole.total > 50
     assert {stack[-5002:-1] for stack in whole.counts} == {(caller, *[function] * 5000)}
-    assert whole.share_of(leaves) >= 0.99
+    # A few are cut whenever the outer frames change, and more if the recorder has to wait its turn.
+    assert whole.share_of(leaves) >= 0.9
 
 
 @samplers
 def test_minijit_gives_all_5000_frames(box, sampler):
     stacks = record(box, sampler, box.stage.program("minijit"), "-d", "5000")
     assert_all_5000_frames(stacks.ending_in(r"early_\d+"), "jit_outer", "jit_recurse")
+
+
+@samplers
+def test_node_gives_all_5000_frames(box, sampler):
+    stacks = record(box, sampler, tool("node"), box.stage.workload("deep.js"), "2")
+    assert_all_5000_frames(stacks.ending_in("hot_leaf"), "main", "descend")
+
+
+@samplers
+def test_a_deep_stack_whose_outer_frames_keep_changing_is_cut(box, sampler):
+    stacks = scenario(box, sampler, "alternate")
+    for side in ("left", "right"):
+        leaves = stacks.ending_in(f"{side}_leaf")
+        whole = leaves.whole()
+        right = whole.through("run_alternate", side, *["descend"] * 100)
+        assert right.share_of(whole) >= 0.9, "callers that change and change back can go unseen"
+        assert whole.share_of(leaves) > 0.1, "the long turns can be completed"
+
+
+@samplers
+def test_code_that_is_overwritten_in_silence_gets_no_wrong_frame(box, sampler):
+    generated = scenario(box, sampler, "overwrite").ending_in(GENERATED)
+    whole = generated.whole()
+    assert {stack[-4:-1] for stack in whole.counts} == {("main", "run_overwrite", "call_code")}
+    assert {len(stack) for stack in generated.without(whole).counts} <= {2}
+    assert whole.share_of(generated) > 0.3, "the long turns can be unwound"
 
 
 @samplers

@@ -43,7 +43,7 @@ static struct heading take_heading(struct cursor *columns, struct code_context *
 static void put_lines(struct column *columns, const struct code_load_event *load)
 {
     put_number(&columns[COLUMN_LINE_OFFSETS], load->line_count);
-    struct source_line last = {0};
+    struct source_line last = {.file = ""};
     for (size_t i = 0; i < load->line_count; i++) {
         struct source_line line = load->lines[i];
         bool is_new_file = !i || (line.file != last.file && strcmp(line.file, last.file) != 0);

@@ -5,7 +5,7 @@ import random
 import sys
 from pathlib import Path
 
-SEEDS = range(12)
+SEEDS = [*range(12), *range(100, 112)]
 FUNCTIONS_PER_SHAPE = 6
 CALLEE_SAVED = ["rbx", "rbp", "r12", "r13", "r14", "r15"]
 labels = (f".L{number}" for number in itertools.count())
