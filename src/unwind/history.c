@@ -48,11 +48,9 @@ bool history_meet(const struct thread_history *history, const struct thread_snap
         }
     }
     /* A guess is made afresh where it can be, since a wrong one would pass this test for ever. */
-    for (size_t i = 0; i < at && !left; i++) {
-        if (known[i].is_guess) {
-            *limit = i + 1;
-            return false;
-        }
+    if (at && !left && known[at - 1].guessed_count) {
+        *limit = known[at - 1].guessed_count;
+        return false;
     }
     *meeting = (struct meeting){at, left};
     return true;
@@ -137,8 +135,11 @@ void history_remember(struct thread_history *history, struct unwound_stack *stac
     history->confirmed_count = MIN(history->confirmed_count, stack->outer_count);
     history->proven_count = MIN(history->proven_count, stack->outer_count);
     VEC_RESERVE(known->frames, fresh);
-    while (fresh)
-        known->frames.items[known->frames.count++] = stack->inner[--fresh];
+    for (size_t at = known->frames.count; fresh; known->frames.count = ++at) {
+        struct unwound_frame *frame = &known->frames.items[at];
+        *frame = stack->inner[--fresh];
+        frame->guessed_count = frame->is_guess ? at + 1 : at ? frame[-1].guessed_count : 0;
+    }
     history->root = stack->root;
     stack->outer = known->frames.items;
     stack->outer_count = stack->count;

@@ -79,7 +79,8 @@ static void add_frame(struct walk *walk, bool is_guess)
         last_frame(walk)->address = last_frame(walk)->pc;
     VEC_PUSH(walk->unwinder->inner.frames,
              (struct unwound_frame){jbi_frame_address(frame), frame->registers.value[JBI_SP],
-                                    frame->registers.value[JBI_PC], frame->pc_slot, 0, is_guess});
+                                    frame->registers.value[JBI_PC], frame->pc_slot,
+                                    .is_guess = is_guess});
 }
 
 static bool is_on_threads_stack(const struct walk *walk)
@@ -289,9 +290,11 @@ static void note_home(struct thread_history *history, const struct unwound_stack
 static size_t count_inferred(const struct unwound_stack *stack)
 {
     size_t count = stack->count;
-    while (count > stack->inferred_count && !unwound_frame_at(stack, count - 1)->is_guess)
+    while (count > stack->outer_count && !unwound_frame_at(stack, count - 1)->is_guess)
         count--;
-    return count;
+    if (count && count == stack->outer_count)
+        count = stack->outer[count - 1].guessed_count;
+    return MAX(count, stack->inferred_count);
 }
 
 struct unwound_stack unwinder_walk(struct unwinder *unwinder, struct thread_history *history,

@@ -19,7 +19,8 @@ struct unwound_frame {
     /* The caller's to set. It stays with the frame for as long as all outer frames are the same,
      * and is 0 in a new one. */
     uint32_t tag;
-    bool is_guess;
+    uint32_t is_guess : 1;
+    uint32_t guessed_count : 31; /* In a known stack: the frames up to the last guess so far. */
 };
 
 struct frame_list {
