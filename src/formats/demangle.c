@@ -6,6 +6,7 @@
 #include "base/span.h"
 #include "base/vec.h"
 
+#include <ctype.h>
 #include <setjmp.h>
 #include <signal.h>
 
@@ -156,10 +157,24 @@ static size_t length_before_clone_suffix(const char *symbol, size_t length)
     return length; /* For C++, libiberty stops before the suffix. */
 }
 
+/* Of a C name. Only the known suffixes count, since Go and OCaml have dots in their names. */
+static char *without_clone_suffix(const char *symbol)
+{
+    static const char *const words[] = {".cold", ".constprop", ".isra",
+                                        ".llvm", ".lto_priv",  ".part"};
+    const char *dot = strchr(symbol, '.');
+    for (size_t i = 0; dot && dot > symbol && i < COUNT_OF(words); i++) {
+        const char *rest = starts_with(dot, words[i]) ? dot + strlen(words[i]) : NULL;
+        if (rest && (rest[0] == '.' ? isdigit((unsigned char)rest[1]) : !rest[0] && i == 0))
+            return xformat("%.*s", (int)(dot - symbol), symbol);
+    }
+    return NULL;
+}
+
 char *demangle_symbol(const char *symbol)
 {
     if (symbol[0] != '_' || !symbol[1] || !strchr("ZRD", symbol[1]))
-        return NULL;
+        return without_clone_suffix(symbol);
     const char *suffix = strchrnul(symbol, '@');
     size_t length = length_before_clone_suffix(symbol, (size_t)(suffix - symbol));
     if (length > MAX_MANGLED_BYTES && symbol[1] != 'Z')

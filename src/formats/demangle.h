@@ -1,6 +1,6 @@
 #pragma once
 
-/* The readable form of a C++, Rust or D symbol, which the caller frees; NULL for any other name.
+/* The readable form of a symbol, which the caller frees; NULL if that is the symbol itself.
  * It leaves out parameter lists, Rust's hashes and the compiler's clone suffixes (".cold",
  * ".isra.0"), so that the parts of one function add up. A suffix such as "@plt" stays. */
 char *demangle_symbol(const char *symbol);

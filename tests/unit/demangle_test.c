@@ -23,6 +23,9 @@ TEST(cxx_names_lose_parameters_and_clone_suffixes)
 {
     check("_ZNK2v88internal4Heap4SizeEv", "v8::internal::Heap::Size");
     check("_ZN4Heap5SweepEi.isra.0.cold", "Heap::Sweep");
+    check("slot_tp_init.lto_priv.0.cold", "slot_tp_init");
+    check("sweep.cold", "sweep");
+    check("main.partition", "");
     check("_ZN4Heap5SweepEi@plt", "Heap::Sweep@plt");
     check("_Z3maxIiET_S0_S0_", "max<int>");
     check("_ZNK3FooclEi", "Foo::operator()");
