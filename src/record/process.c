@@ -111,6 +111,8 @@ static bool was_sampled_unannounced(const struct recorded_process *process,
 void process_change_code(struct recorded_process *process, const struct event *event)
 {
     struct live_code *code = address_space_change_code(&process->space, event);
+    if (code && !code->is_dated)
+        process->session->stir_ns = event->time_ns;
     if (code && code->has_replaced_code && !code->is_dated)
         process->session->haste_ns = event->time_ns;
     struct event without_bytes = *event;

@@ -21,6 +21,7 @@ struct session {
     bool defers_symbols; /* Reading them is slow, and threads are stopped. */
     VEC(struct deferred_symbol) deferred;
     uint32_t process_count, thread_count;
+    uint64_t stir_ns;  /* When something last happened that a late look could have missed. */
     uint64_t haste_ns; /* When something was last lost because we looked too late. */
 };
 

@@ -187,6 +187,8 @@ struct unwound_stack tracker_take_sample(struct tracker *tracker, const struct o
     };
     for (size_t i = 0; i < taken.kernel_frame_count; i++)
         process_report_kernel(thread->process, kernel_frame_address(&taken, i));
+    if (taken.user.is_perishable)
+        tracker->session.stir_ns = seen->time_ns;
     if (taken.user.wants_haste)
         tracker->session.haste_ns = seen->time_ns;
     thread_samples_add(&thread->samples, &tracker->stacks, &taken);
@@ -238,6 +240,8 @@ static void receive(void *context, const struct observation *seen)
     struct tracker *tracker = context;
     if (seen->pid <= 0 && seen->kind != OBSERVED_LOST_CHANGES)
         return; /* A task in its last instants has no number any more. */
+    if (seen->kind != OBSERVED_SAMPLE)
+        tracker->session.stir_ns = seen->time_ns;
     switch (seen->kind) {
     case OBSERVED_SAMPLE:
         if (seen->time_ns >= tracker->begin_ns && seen->time_ns <= tracker->end_ns)
@@ -290,8 +294,11 @@ void tracker_advance(struct tracker *tracker, uint64_t until_ns)
 
 int tracker_pause_ms(const struct tracker *tracker)
 {
-    enum { USUAL_MS = 10, HASTY_MS = 1, HASTE_LASTS_MS = 200 };
-    return now_ns() - tracker->session.haste_ns < HASTE_LASTS_MS * NS_PER_MS ? HASTY_MS : USUAL_MS;
+    enum { HASTY_MS = 1, USUAL_MS = 10, CALM_MS = 30, MOOD_LASTS_MS = 200 };
+    uint64_t since_ns = now_ns() - MOOD_LASTS_MS * NS_PER_MS;
+    return tracker->session.haste_ns > since_ns  ? HASTY_MS
+           : tracker->session.stir_ns > since_ns ? USUAL_MS
+                                                 : CALM_MS;
 }
 
 void tracker_finish(struct tracker *tracker)

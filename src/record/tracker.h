@@ -25,8 +25,8 @@ void tracker_end(struct tracker *tracker, uint64_t time_ns);
 /* Reads what JITs have announced, then handles the queue up to `until_ns`. */
 void tracker_advance(struct tracker *tracker, uint64_t until_ns);
 
-/* How long to wait before the next advance. It is short, because code, stacks and files must be
- * read while they are still there, and shorter for a while when that was not enough. */
+/* How long to wait before the next advance. Code, stacks and files must be read while they are
+ * still there, so it is short while any of them may go, and shorter when that was not enough. */
 int tracker_pause_ms(const struct tracker *tracker);
 
 /* Ends every process that is still there, and frees the tracker. */

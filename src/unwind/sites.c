@@ -184,6 +184,7 @@ static struct code_reading find_reading(struct sites *sites, const struct jbi_fr
         return site->reading;
     }
     bool is_announced = site->code && site->code->is_dated;
+    sites->saw_unannounced_code |= !is_announced && site->mapping->binary->kind == MODULE_MEMORY;
     bool is_quiet = site->page && (is_announced || site->mapping->binary->kind != MODULE_MEMORY);
     uint64_t fresh_ns = time_ns - (is_quiet ? MIN(time_ns, QUIET_CODE_CHECK_NS) : 0);
     struct code_page *page = site->page && site->page->checked_ns >= fresh_ns
@@ -306,7 +307,7 @@ void sites_begin(struct sites *sites, uint64_t time_ns)
         sites->code.pages.count > MAX_CODE_PAGES)
         sites_clear(sites);
     sites->code.time_ns = time_ns;
-    sites->saw_frames_change = false;
+    sites->saw_frames_change = sites->saw_unannounced_code = false;
 }
 
 bool sites_take_news(struct sites *sites, uint64_t address)

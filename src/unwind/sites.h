@@ -18,6 +18,7 @@ struct sites {
     uint64_t replaced_count; /* How often an address has come to mean other code. */
     /* Set when a frame's code has changed since the sample, so that it cannot be unwound. */
     bool met_changed_code;
+    bool saw_unannounced_code; /* In this walk. */
     bool saw_frames_change; /* In this walk: code was overwritten, unannounced, with another frame.
                              */
 };

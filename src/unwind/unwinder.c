@@ -322,6 +322,7 @@ struct unwound_stack unwinder_walk(struct unwinder *unwinder, struct thread_hist
     struct unwound_stack stack = is_short ? complete(&walk) : stack_of(&walk);
     if (walk.before_scan && stack.root != ROOT_THREAD)
         stack = cut_to(&walk, walk.before_scan, walk.root_before_scan);
+    stack.is_perishable = is_short || unwinder->sites.saw_unannounced_code;
     stack.wants_haste =
         unwinder->sites.saw_frames_change ||
         (is_short && (stack.root == ROOT_CUT || history->completed_ns > snapshot->time_ns));

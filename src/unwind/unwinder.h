@@ -57,7 +57,8 @@ struct unwound_stack {
     /* If not 0, so many of the outermost frames are to be believed only if the history comes to
      * prove them. Otherwise the stack is cut without them. */
     size_t unproven_count;
-    bool wants_haste; /* It would have helped to get the snapshot sooner. */
+    bool is_perishable; /* It rests on what can change unannounced: code, or the live stack. */
+    bool wants_haste;   /* It would have helped to get the snapshot sooner. */
     struct unwound_frame *outer, *inner;
     size_t outer_count;
 };
