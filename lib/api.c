@@ -1,0 +1,84 @@
+/* This copy's own entry points: each takes the lock around its work. */
+#include "lib/api.h"
+
+#include "lib/code.h"
+#include "lib/lock.h"
+#include "lib/registry/registry.h"
+#include "lib/sinks.h"
+#include "lib/sinks/listeners.h"
+
+#define LOCKED(call)                                                                               \
+    __extension__({                                                                                \
+        __typeof__(call) result_ = jbi_lock();                                                     \
+        if (result_ == 0) {                                                                        \
+            result_ = (call);                                                                      \
+            jbi_unlock();                                                                          \
+        }                                                                                          \
+        result_;                                                                                   \
+    })
+
+/* Sinks that are called for must be open before an event, to miss none of it. */
+#define LOCKED_EVENT(call) LOCKED((jbi_sinks_poll(), call))
+
+static int64_t code_load(const char *name, const void *start, size_t size,
+                         const struct jb_code_opts *opts)
+{
+    return LOCKED_EVENT(jbi_code_load(name, start, size, opts));
+}
+
+static int code_unload(int64_t id)
+{
+    return LOCKED_EVENT(jbi_code_unload(id));
+}
+
+static int code_move(int64_t id, const void *start)
+{
+    return LOCKED_EVENT(jbi_code_move(id, start));
+}
+
+static int code_patch(int64_t id, size_t offset, const void *bytes, size_t size)
+{
+    return LOCKED_EVENT(jbi_code_patch(id, offset, bytes, size));
+}
+
+static int switch_sinks(const char *names, bool on)
+{
+    return LOCKED(jbi_sinks_switch(names, on));
+}
+
+static int sink_status(const char *name)
+{
+    return LOCKED(jbi_sinks_status(name));
+}
+
+static unsigned wanted(void)
+{
+    int bits = LOCKED_EVENT((int)jbi_sinks_wanted());
+    return bits < 0 ? jbi_sinks_wanted() : (unsigned)bits; /* A listener has the lock already. */
+}
+
+static int64_t listener_add(jb_listener *listener, void *context, unsigned wants)
+{
+    return LOCKED(jbi_listeners_add(listener, context, wants, jbi_replay));
+}
+
+static int listener_remove(int64_t id)
+{
+    return LOCKED(jbi_listeners_remove(id));
+}
+
+const struct jbi_api jbi_own_api = {
+    .size = sizeof(struct jbi_api),
+    .code_load = code_load,
+    .code_unload = code_unload,
+    .code_move = code_move,
+    .code_patch = code_patch,
+    .batch_begin = jbi_batch_begin,
+    .batch_end = jbi_batch_end,
+    .switch_sinks = switch_sinks,
+    .sink_status = sink_status,
+    .wanted = wanted,
+    .listener_add = listener_add,
+    .listener_remove = listener_remove,
+    .lookup = jbi_lookup,
+};

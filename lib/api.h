@@ -1,0 +1,36 @@
+/* A process can hold several copies of the library: a static one in each of two plug-ins, say. Its
+ * consumers' files are per process, so the first copy serves them all, through this table. */
+#pragma once
+
+#include <jitbeacon/jitbeacon.h>
+#include <stdbool.h>
+
+/* Copies of different versions meet here, so members are only ever appended. */
+struct jbi_api {
+    size_t size;
+    __typeof__(jb_code_load) *code_load;
+    __typeof__(jb_code_unload) *code_unload;
+    __typeof__(jb_code_move) *code_move;
+    __typeof__(jb_code_patch) *code_patch;
+    __typeof__(jb_batch_begin) *batch_begin;
+    __typeof__(jb_batch_end) *batch_end;
+    int (*switch_sinks)(const char *names, bool on);
+    __typeof__(jb_sink_status) *sink_status;
+    __typeof__(jb_wanted) *wanted;
+    __typeof__(jb_listener_add) *listener_add;
+    __typeof__(jb_listener_remove) *listener_remove;
+    __typeof__(jb_lookup) *lookup;
+};
+
+/* This copy's own. */
+extern const struct jbi_api jbi_own_api;
+
+extern const struct jbi_api *jbi_serving_api;
+const struct jbi_api *jbi_find_serving_api(void);
+
+/* It is found when the library is loaded, so a signal handler never has to search. */
+static inline const struct jbi_api *jbi_api(void)
+{
+    const struct jbi_api *api = __atomic_load_n(&jbi_serving_api, __ATOMIC_ACQUIRE);
+    return api ? api : jbi_find_serving_api();
+}

@@ -1,0 +1,127 @@
+#include "lib/code.h"
+
+#include "lib/lock.h"
+#include "lib/registry/registry.h"
+#include "lib/sinks.h"
+
+#include <errno.h>
+#include <time.h>
+
+enum { MAX_OPTS_BYTES = 4096 };
+
+static uint64_t now_ns(void)
+{
+    struct timespec time = {0};
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
+/* An older caller's missing fields stay zero. A newer one's extra fields must be. */
+static int copy_opts(struct jb_code_opts *known, const struct jb_code_opts *given)
+{
+    if (given->size < sizeof given->size || given->size > MAX_OPTS_BYTES)
+        return -EINVAL;
+    for (size_t at = sizeof *known; at < given->size; at++)
+        if (((const char *)given)[at])
+            return -E2BIG;
+    *known = (struct jb_code_opts){0};
+    memcpy(known, given, given->size < sizeof *known ? given->size : sizeof *known);
+    return 0;
+}
+
+static bool is_range(uint64_t start, uint64_t size)
+{
+    return start && size && size <= UINTPTR_MAX - start;
+}
+
+static int tell(struct jbi_event *event, uint64_t time_ns)
+{
+    event->time_ns = time_ns;
+    event->is_batched = jbi_is_in_batch();
+    return jbi_sinks_tell(event);
+}
+
+static void unload(uint32_t index, uint64_t time_ns)
+{
+    struct jbi_event event = jbi_event_of(JB_EVENT_UNLOAD, index);
+    tell(&event, time_ns);
+    jbi_registry_remove(index);
+}
+
+/* Most JITs reuse memory without a word about what was there. */
+static void clear_range(uint64_t start, uint32_t size, uint64_t time_ns)
+{
+    for (uint32_t index; (index = jbi_registry_find_overlap(start, size)) != JBI_NO_ENTRY;)
+        unload(index, time_ns);
+}
+
+int64_t jbi_code_load(const char *name, const void *start, size_t size,
+                      const struct jb_code_opts *opts)
+{
+    static struct jbi_buffer description;
+    uint64_t address = (uintptr_t)start;
+    struct jb_code_opts known;
+    int rc = !name || !is_range(address, size) ? -EINVAL
+             : size > UINT32_MAX               ? -E2BIG
+             : opts                            ? copy_opts(&known, opts)
+                                               : 0;
+    if (rc == 0)
+        rc = jbi_description_build(&description, name, address, (uint32_t)size,
+                                   opts ? &known : NULL);
+    uint64_t block = rc == 0 ? jbi_registry_prepare(&description) : 0;
+    jbi_buffer_reset(&description);
+    if (!block)
+        return rc < 0 ? rc : -ENOMEM;
+
+    uint64_t time_ns = now_ns();
+    clear_range(address, (uint32_t)size, time_ns);
+    uint32_t index = jbi_registry_add(block, address, (uint32_t)size, time_ns);
+    struct jbi_event event = jbi_event_of(JB_EVENT_LOAD, index);
+    event.bytes = opts ? known.bytes : NULL;
+    if ((rc = tell(&event, time_ns)) == 0)
+        return event.id;
+    jbi_registry_remove(index);
+    return rc;
+}
+
+int jbi_code_unload(int64_t id)
+{
+    uint32_t index = jbi_registry_find_id(id);
+    if (index == JBI_NO_ENTRY)
+        return -ENOENT;
+    unload(index, now_ns());
+    return 0;
+}
+
+int jbi_code_move(int64_t id, const void *start)
+{
+    uint32_t index = jbi_registry_find_id(id);
+    if (index == JBI_NO_ENTRY)
+        return -ENOENT;
+    struct jbi_event event = jbi_event_of(JB_EVENT_MOVE, index);
+    event.old_start = event.start;
+    event.start = (uintptr_t)start;
+    if (!is_range(event.start, event.size))
+        return -EINVAL;
+    if (!jbi_index_reserve())
+        return -ENOMEM;
+    uint64_t time_ns = now_ns();
+    jbi_registry_lift(index);
+    clear_range(event.start, event.size, time_ns);
+    jbi_registry_place(index, event.start, time_ns);
+    return tell(&event, time_ns);
+}
+
+int jbi_code_patch(int64_t id, size_t offset, const void *bytes, size_t size)
+{
+    uint32_t index = jbi_registry_find_id(id);
+    if (index == JBI_NO_ENTRY)
+        return -ENOENT;
+    struct jbi_event event = jbi_event_of(JB_EVENT_PATCH, index);
+    if (!size || offset > event.size || size > event.size - offset)
+        return -EINVAL;
+    event.patch_offset = (uint32_t)offset;
+    event.patch_size = (uint32_t)size;
+    event.bytes = bytes;
+    return tell(&event, now_ns());
+}

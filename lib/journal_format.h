@@ -1,0 +1,34 @@
+/* The journal: every event of one process, appended to shared memory. Integers are the writer's
+ * own. See docs/library-formats.md. */
+#pragma once
+
+#include <stdint.h>
+
+#define JBI_JOURNAL_MAGIC "JBJOURNL"
+enum { JBI_JOURNAL_VERSION = 1 };
+
+/* A recorder that sets this variable to a directory gets a journal there, or failing that in a
+ * memfd. The name starts with the prefix, and the file is mapped as executable so that it is
+ * noticed. */
+#define JBI_RECORDER_VARIABLE "JITBEACON_RECORDER"
+#define JBI_RECORDER_PREFIX "jitbeacon-recorder-"
+
+struct jbi_journal_header {
+    char magic[8];
+    uint32_t version, machine, pid;
+    int32_t error; /* The errno value that ended it early, or 0. */
+    uint64_t end;  /* Of the last whole record, from the start of the file. Stored after it. */
+};
+
+/* A load goes on with its description and then any bytes, and a patch with any bytes. Records are
+ * padded to a multiple of 8. */
+struct jbi_journal_record {
+    uint32_t record_size;
+    uint16_t kind; /* enum jb_event_kind */
+    uint16_t has_bytes;
+    uint64_t time_ns;
+    int64_t id;
+    uint64_t start; /* For a patch, these two are of the bytes that changed. */
+    uint32_t size, description_size;
+    uint64_t old_start;
+};

@@ -1,0 +1,222 @@
+#include "lib/sinks.h"
+
+#include "lib/registry/registry.h"
+#include "lib/sinks/listeners.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <strings.h>
+
+/* The one that may refuse a load comes first. */
+static const struct jbi_sink *const sinks[] = {
+    &jbi_journal_sink,
+    &jbi_recorder_sink,
+    &jbi_listener_sink,
+};
+
+enum { SINK_COUNT = sizeof sinks / sizeof sinks[0] };
+
+/* A bit for each sink. */
+static unsigned open_sinks, chosen_sinks, inherited_sinks, demanding_sinks;
+
+static int errors[SINK_COUNT];
+static uint32_t demands[SINK_COUNT];
+
+#define FOR_EACH_SINK(index, set)                                                                  \
+    for (unsigned left_ = (set), index; left_ && (index = (unsigned)__builtin_ctz(left_), true);   \
+         left_ &= left_ - 1)
+
+struct jbi_event jbi_event_of(enum jb_event_kind kind, uint32_t index)
+{
+    const struct jbi_entry *entry = jbi_entry_at(index);
+    return (struct jbi_event){.kind = kind,
+                              .id = jbi_code_id(index, entry->generation),
+                              .index = index,
+                              .size = entry->size,
+                              .start = entry->start,
+                              .time_ns = entry->time_ns,
+                              .description = jbi_block_description(entry->description)};
+}
+
+static int by_time(const void *left, const void *right)
+{
+    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+    uint64_t a_ns = jbi_entry_at(a)->time_ns, b_ns = jbi_entry_at(b)->time_ns;
+    return a_ns != b_ns ? (a_ns > b_ns) - (a_ns < b_ns) : (a > b) - (a < b);
+}
+
+int jbi_replay(int (*tell)(const struct jbi_event *event))
+{
+    uint32_t count = 0, *live = malloc((jbi_registry.entries.count + 1) * sizeof *live);
+    if (!live)
+        return -ENOMEM;
+    for (uint32_t index = 0; index < jbi_registry.entries.count; index++)
+        if (jbi_entry_at(index)->generation % 2)
+            live[count++] = index;
+    qsort(live, count, sizeof *live, by_time);
+    int rc = 0;
+    for (uint32_t i = 0; i < count && rc >= 0; i++) {
+        struct jbi_event event = jbi_event_of(JB_EVENT_LOAD, live[i]);
+        event.is_replayed = event.is_batched = true;
+        rc = tell(&event);
+    }
+    free(live);
+    return rc;
+}
+
+static void close_sink(unsigned index, int error)
+{
+    if (open_sinks & 1U << index)
+        sinks[index]->close(false);
+    open_sinks &= ~(1U << index);
+    inherited_sinks &= ~(1U << index);
+    errors[index] = error;
+}
+
+static int flush_sink(unsigned index)
+{
+    return sinks[index]->flush ? sinks[index]->flush() : 0;
+}
+
+static void stop_sink(unsigned index)
+{
+    close_sink(index, open_sinks & 1U << index ? flush_sink(index) : 0);
+}
+
+static int open_sink(unsigned index)
+{
+    if (open_sinks & 1U << index)
+        return 0;
+    int rc = sinks[index]->open(inherited_sinks & 1U << index);
+    open_sinks |= rc >= 0 ? 1U << index : 0;
+    inherited_sinks &= ~(1U << index);
+    if (rc == 0 && (rc = jbi_replay(sinks[index]->event)) == 0)
+        rc = flush_sink(index);
+    errors[index] = 0;
+    if (rc < 0)
+        close_sink(index, rc);
+    return errors[index];
+}
+
+/* A bit for each sink that the list names. Sets `*has_unknown` if it names anything else. */
+static unsigned parse_names(const char *names, bool *has_unknown)
+{
+    static const char separators[] = ", \t\r\n";
+    unsigned set = 0;
+    for (size_t length; (length = strcspn(names += strspn(names, separators), separators));
+         names += length) {
+        unsigned found = 0;
+        for (unsigned index = 0; index < SINK_COUNT; index++) {
+            const char *name = sinks[index]->name;
+            if (name && strlen(name) == length && strncasecmp(name, names, length) == 0)
+                found = 1U << index;
+        }
+        set |= found;
+        *has_unknown = *has_unknown || !found;
+    }
+    return set;
+}
+
+static int choose(unsigned set)
+{
+    int first_error = 0;
+    chosen_sinks |= set;
+    FOR_EACH_SINK (index, set) {
+        int rc = open_sink(index);
+        first_error = first_error ? first_error : rc;
+    }
+    return first_error;
+}
+
+void jbi_sinks_start(void)
+{
+    for (unsigned index = 0; index < SINK_COUNT; index++)
+        demanding_sinks |= sinks[index]->demand ? 1U << index : 0;
+    /* A name that we do not know may be a later version's, so the others still count. */
+    const char *names = secure_getenv("JITBEACON");
+    bool has_unknown = false;
+    choose(names ? parse_names(names, &has_unknown) : 0);
+}
+
+void jbi_sinks_poll(void)
+{
+    FOR_EACH_SINK (index, demanding_sinks & ~chosen_sinks) {
+        uint32_t demand = sinks[index]->demand();
+        if (demand == demands[index])
+            continue;
+        demands[index] = demand;
+        stop_sink(index);
+        if (demand)
+            open_sink(index);
+    }
+    FOR_EACH_SINK (index, inherited_sinks)
+        open_sink(index);
+}
+
+void jbi_sinks_disinherit(void)
+{
+    FOR_EACH_SINK (index, open_sinks) {
+        if (!sinks[index]->is_per_process)
+            continue;
+        sinks[index]->close(true);
+        open_sinks &= ~(1U << index);
+        inherited_sinks |= 1U << index;
+    }
+}
+
+int jbi_sinks_tell(const struct jbi_event *event)
+{
+    FOR_EACH_SINK (index, open_sinks) {
+        if (event->kind == JB_EVENT_PATCH && !(sinks[index]->wants & JB_WANT_PATCHES))
+            continue;
+        int rc = sinks[index]->event(event);
+        if (rc == -EFAULT && index == 0 && event->kind == JB_EVENT_LOAD)
+            return rc;
+        if (rc < 0)
+            close_sink(index, rc);
+    }
+    return 0;
+}
+
+void jbi_sinks_flush(void)
+{
+    FOR_EACH_SINK (index, open_sinks) {
+        int rc = flush_sink(index);
+        if (rc < 0)
+            close_sink(index, rc);
+    }
+}
+
+int jbi_sinks_switch(const char *names, bool on)
+{
+    bool has_unknown = !names;
+    unsigned set = names ? parse_names(names, &has_unknown) : 0;
+    if (has_unknown)
+        return -EINVAL;
+    if (on)
+        return choose(set);
+    chosen_sinks &= ~set;
+    FOR_EACH_SINK (index, set) {
+        stop_sink(index);
+        demands[index] = sinks[index]->demand ? sinks[index]->demand() : 0; /* So it stays off. */
+    }
+    return 0;
+}
+
+int jbi_sinks_status(const char *name)
+{
+    bool has_unknown = false;
+    unsigned set = name ? parse_names(name, &has_unknown) : 0;
+    if (has_unknown || !set || set & (set - 1))
+        return -EINVAL;
+    return set & (open_sinks | inherited_sinks) ? 1 : errors[__builtin_ctz(set)];
+}
+
+unsigned jbi_sinks_wanted(void)
+{
+    unsigned wanted = jbi_listeners_wanted();
+    FOR_EACH_SINK (index, (open_sinks | inherited_sinks))
+        if (sinks[index] != &jbi_listener_sink)
+            wanted |= sinks[index]->wants;
+    return wanted;
+}

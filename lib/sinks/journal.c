@@ -1,0 +1,227 @@
+/* The journal (lib/journal_format.h), which the jitbeacon command reads. An event is a copy into a
+ * shared mapping, with no system call, and is safe from the moment that it has been made.
+ *
+ * There can be two: the host's own, and one that a recorder has asked for. */
+#include "lib/files.h"
+#include "lib/journal_format.h"
+#include "lib/registry/registry.h"
+#include "lib/sink.h"
+#include "lib/unwind/arch.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    FIRST_WINDOW_BYTES = 16 << 10,
+    LARGEST_WINDOW_BYTES = 1 << 20,
+    MAX_CARRIED_CODE_BYTES = 64 << 20,
+    MAX_NAME_ATTEMPTS = 1000,
+    /* A recorder frees what it has read. If this much is left, it has gone. */
+    MAX_UNREAD_BYTES = 256 << 20,
+    ALL_DETAILS = JB_WANT_LINES | JB_WANT_INLINES | JB_WANT_UNWIND | JB_WANT_NOTES | JB_WANT_BYTES |
+                  JB_WANT_PATCHES,
+};
+
+struct journal {
+    struct jbi_file file;
+    struct jbi_journal_header *header;
+    void *marker; /* Only a recorder's has one. */
+    uint8_t *window;
+    uint64_t window_offset, window_size, end;
+};
+
+static struct journal own, recorders;
+
+/* The blocks are allocated first: a store to a page that the disk has no room for is fatal. */
+static int move_window(struct journal *journal, uint64_t wanted)
+{
+    uint64_t page = (uint64_t)getpagesize(), offset = journal->end / page * page;
+    uint64_t size = MIN(MAX(2 * journal->window_size, FIRST_WINDOW_BYTES), LARGEST_WINDOW_BYTES);
+    size = roundup(MAX(size, journal->end - offset + wanted), page);
+    struct stat status;
+    if (!jbi_file_is_ours(&journal->file) || fstat(journal->file.fd, &status) < 0)
+        return -EBADF;
+    if (!jbi_file_may_grow_to(offset + size) ||
+        (journal == &recorders && status.st_blocks > MAX_UNREAD_BYTES / 512))
+        return -EFBIG;
+    int os_errno;
+    while ((os_errno = posix_fallocate(journal->file.fd, (off_t)offset, (off_t)size)) == EINTR)
+        continue;
+    if (os_errno)
+        return -os_errno;
+    void *window = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE,
+                        journal->file.fd, (off_t)offset);
+    if (window == MAP_FAILED)
+        return -errno;
+    if (journal->window)
+        munmap(journal->window, journal->window_size);
+    journal->window = window;
+    journal->window_offset = offset;
+    journal->window_size = size;
+    return 0;
+}
+
+static void close_journal(struct journal *journal)
+{
+    if (journal->window)
+        munmap(journal->window, journal->window_size);
+    if (journal->header)
+        munmap(journal->header, sizeof *journal->header);
+    if (journal->marker)
+        munmap(journal->marker, 1);
+    jbi_file_close(&journal->file);
+    *journal = (struct journal){.file.fd = -1};
+}
+
+static int begin(struct journal *journal)
+{
+    int rc = move_window(journal, sizeof *journal->header);
+    void *header = rc < 0 ? MAP_FAILED
+                          : mmap(NULL, sizeof *journal->header, PROT_READ | PROT_WRITE, MAP_SHARED,
+                                 journal->file.fd, 0);
+    if (header == MAP_FAILED)
+        return rc < 0 ? rc : -errno;
+    journal->header = header;
+    journal->end = sizeof *journal->header;
+    *journal->header = (struct jbi_journal_header){
+        JBI_JOURNAL_MAGIC, JBI_JOURNAL_VERSION, JBI_MACHINE, (uint32_t)getpid(), 0, journal->end};
+    if (journal != &recorders)
+        return 0;
+    void *marker = mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, journal->file.fd, 0);
+    journal->marker = marker == MAP_FAILED ? NULL : marker;
+    return journal->marker ? 0 : -errno;
+}
+
+/* An earlier program with this pid, before an exec or long ago, keeps its file. */
+static int open_in(struct journal *journal, const char *directory, const char *prefix)
+{
+    char name[64];
+    int rc = -EEXIST;
+    for (int attempt = 0; rc == -EEXIST && attempt < MAX_NAME_ATTEMPTS; attempt++) {
+        snprintf(name, sizeof name, attempt ? "%s%d-%d.journal" : "%s%d.journal", prefix, getpid(),
+                 attempt);
+        rc = jbi_file_create(&journal->file, directory, name, 0);
+    }
+    if (rc == 0 && (rc = begin(journal)) < 0) {
+        close_journal(journal);
+        jbi_file_remove(directory, name);
+    }
+    return rc;
+}
+
+static int append(struct journal *journal, const struct jbi_event *event)
+{
+    bool is_patch = event->kind == JB_EVENT_PATCH;
+    struct jbi_journal_record record = {
+        .kind = (uint16_t)event->kind,
+        .time_ns = event->time_ns,
+        .id = event->id,
+        .start = event->start + event->patch_offset,
+        .size = is_patch ? event->patch_size : event->size,
+        .description_size = event->kind == JB_EVENT_LOAD ? event->description.size : 0,
+        .old_start = event->old_start,
+    };
+    record.has_bytes = event->bytes && record.size <= MAX_CARRIED_CODE_BYTES;
+    record.record_size = (uint32_t)roundup(
+        sizeof record + record.description_size + (record.has_bytes ? record.size : 0), 8);
+    if (journal->end + record.record_size > journal->window_offset + journal->window_size) {
+        int rc = move_window(journal, record.record_size);
+        if (rc < 0) {
+            journal->header->error = -rc;
+            return rc;
+        }
+    }
+    uint8_t *at =
+        mempcpy(journal->window + (journal->end - journal->window_offset), &record, sizeof record);
+    at = mempcpy(at, event->description.words, record.description_size);
+    if (record.has_bytes)
+        memcpy(at, event->bytes, record.size);
+    journal->end += record.record_size;
+    JBI_STORE(journal->header->end, journal->end);
+    return 0;
+}
+
+static int open_own(bool is_after_fork)
+{
+    (void)is_after_fork;
+    return open_in(&own, jbi_output_directory(), "jitbeacon-");
+}
+
+static void close_own(bool is_inherited)
+{
+    (void)is_inherited;
+    close_journal(&own);
+}
+
+static int append_own(const struct jbi_event *event)
+{
+    return append(&own, event);
+}
+
+const struct jbi_sink jbi_journal_sink = {
+    .name = "journal",
+    .wants = ALL_DETAILS,
+    .is_per_process = true,
+    .open = open_own,
+    .close = close_own,
+    .event = append_own,
+};
+
+/* Read once, since the host may change its environment at any time. "" if there is none. */
+static const char *recorder_directory(void)
+{
+    static const char *directory;
+    if (!directory) {
+        const char *value = secure_getenv(JBI_RECORDER_VARIABLE);
+        directory = value ? strdup(value) : NULL;
+        directory = directory ? directory : "";
+    }
+    return directory;
+}
+
+static uint32_t recorder_demand(void)
+{
+    uint32_t control = JBI_LOAD(jbi_registry.control);
+    return control ? control : *recorder_directory() ? UINT32_MAX : 0;
+}
+
+static int open_recorders(bool is_after_fork)
+{
+    int rc = JBI_LOAD(jbi_registry.control)
+                 ? -ENOENT
+                 : open_in(&recorders, recorder_directory(), JBI_RECORDER_PREFIX);
+    /* As another user or in a container, we cannot reach its directory, but it can reach us. */
+    if (rc < 0 &&
+        (rc = jbi_file_adopt(&recorders.file,
+                             memfd_create(JBI_RECORDER_PREFIX "memory", MFD_CLOEXEC))) == 0 &&
+        (rc = begin(&recorders)) < 0)
+        close_journal(&recorders);
+    /* A recorder gives a child its parent's code. */
+    return rc == 0 && is_after_fork ? JBI_NEEDS_NO_REPLAY : rc;
+}
+
+static void close_recorders(bool is_inherited)
+{
+    (void)is_inherited;
+    close_journal(&recorders);
+}
+
+static int append_recorders(const struct jbi_event *event)
+{
+    return append(&recorders, event);
+}
+
+const struct jbi_sink jbi_recorder_sink = {
+    .wants = ALL_DETAILS,
+    .is_per_process = true,
+    .open = open_recorders,
+    .close = close_recorders,
+    .event = append_recorders,
+    .demand = recorder_demand,
+};

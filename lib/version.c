@@ -1,6 +1,0 @@
-#include <jitbeacon/jitbeacon.h>
-
-const char *jb_version(void)
-{
-    return JBI_VERSION;
-}
