@@ -29,6 +29,7 @@ endfunction()
 add_subdirectory(lib)
 add_subdirectory(src)
 add_subdirectory(adapters)
+add_subdirectory(examples)
 
 if(JITBEACON_TESTS)
     enable_testing()

@@ -57,6 +57,17 @@ class Stage:
         """minijit, or a program of tests/programs."""
         return self._copy(self.build / "tests/programs/bin", "programs") / name
 
+    def example(self, name):
+        """A program of examples/, or a source file of examples/duo/programs."""
+        if name.endswith(".duo"):
+            return self._copy(REPOSITORY / "examples/duo/programs", "duo") / name
+        copy = self.dir / f"examples/{name}"
+        if not copy.exists():
+            copy.parent.mkdir(exist_ok=True)
+            shutil.copy(self.build / "examples" / name, copy)
+            copy.chmod(0o755)
+        return copy
+
     def npm_package(self, name):
         """The directory of a package that package.json lists."""
         return self._copy(REPOSITORY / "node_modules" / name, f"node_modules/{name}")
