@@ -6,3 +6,8 @@ function(add_example name)
 endfunction()
 
 add_example(tiny_jit tiny_jit.c)
+
+file(GLOB duo_sources CONFIGURE_DEPENDS duo/*.c)
+add_example(duo ${duo_sources} disassembler.c)
+target_link_libraries(duo PRIVATE ${ZYDIS_LIBRARY})
+set_target_properties(duo PROPERTIES ENABLE_EXPORTS ON)

@@ -1,0 +1,88 @@
+#include "assembler.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct assembler assembler_begin(struct function *function)
+{
+    /* Notes cost formatting, so they are made only on demand. Lines, inlines and unwind steps are
+     * cheap and always given: a crash or a debugger comes without warning. */
+    struct assembler out = {.code.function = function, .wants_notes = jb_wanted() & JB_WANT_NOTES};
+    mark_line(&out, function->line, 0);
+    return out;
+}
+
+void assembler_finish(struct assembler *out, const char *tier)
+{
+    code_heap_install(&out->code, (struct jb_code_opts){.size = sizeof(struct jb_code_opts),
+                                                        .tier = tier,
+                                                        .file = program.file,
+                                                        .line = out->code.function->line,
+                                                        .lines = out->lines,
+                                                        .line_count = out->line_count,
+                                                        .inlines = out->inlines,
+                                                        .inline_count = out->inline_count,
+                                                        .notes = out->notes,
+                                                        .note_count = out->note_count,
+                                                        .unwind_steps = out->steps,
+                                                        .unwind_step_count = out->step_count});
+    for (size_t i = 0; i < out->note_count; i++)
+        free((char *)out->notes[i].text);
+    free(out->code.start);
+    free(out->lines);
+    free(out->inlines);
+    free(out->notes);
+    free(out->steps);
+}
+
+void emit(struct assembler *out, const void *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        APPEND(out->code.start, out->code.size, ((const uint8_t *)bytes)[i]);
+}
+
+uint32_t emit_32(struct assembler *out, const char *opcode, int32_t number)
+{
+    emit(out, opcode, strlen(opcode));
+    emit(out, &number, sizeof number);
+    return here(out) - sizeof number;
+}
+
+void emit_64(struct assembler *out, const char *opcode, int64_t number)
+{
+    emit(out, opcode, strlen(opcode));
+    emit(out, &number, sizeof number);
+}
+
+void rewrite_32(struct assembler *out, uint32_t offset, int32_t number)
+{
+    memcpy(out->code.start + offset, &number, sizeof number);
+}
+
+void mark_line(struct assembler *out, uint32_t line, uint32_t inlined)
+{
+    if (out->line_count && out->lines[out->line_count - 1].offset == here(out))
+        out->line_count--;
+    const struct jb_line *last = out->line_count ? &out->lines[out->line_count - 1] : NULL;
+    if (!last || last->line != line || last->inlined != inlined)
+        APPEND(out->lines, out->line_count, .offset = here(out), .line = line, .inlined = inlined);
+}
+
+void mark_note(struct assembler *out, const char *format, ...)
+{
+    if (!out->wants_notes)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    char *text;
+    if (vasprintf(&text, format, arguments) >= 0)
+        APPEND(out->notes, out->note_count, here(out), text);
+    va_end(arguments);
+}
+
+void mark_step(struct assembler *out, enum jb_unwind_op op, enum jb_register reg, int32_t value)
+{
+    APPEND(out->steps, out->step_count, here(out), op, reg, value);
+}

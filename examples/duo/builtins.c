@@ -1,0 +1,92 @@
+/* The C functions that a program can call. They are exported, so that traces name them. */
+#include "duo.h"
+
+#include <execinfo.h>
+#include <inttypes.h>
+#include <jitbeacon/jitbeacon.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_FRAMES = 64 };
+
+/* print(x) */
+int64_t duo_print(const int64_t *arguments)
+{
+    printf("%" PRId64 "\n", arguments[0]);
+    return arguments[0];
+}
+
+/* argument(n, otherwise): the nth number on the command line, from 0. */
+int64_t duo_argument(const int64_t *arguments)
+{
+    for (int64_t i = 0; program.arguments[i]; i++)
+        if (i == arguments[0])
+            return strtoll(program.arguments[i], NULL, 10);
+    return arguments[1];
+}
+
+/* spin(n): spends n steps in C. It is a place for samples and for a breakpoint. */
+int64_t duo_spin(const int64_t *arguments)
+{
+    for (volatile int64_t step = 0; step < arguments[0];)
+        step++;
+    return 0;
+}
+
+/* wait(): says "waiting" and reads a line, which leaves time to attach a tool. */
+int64_t duo_wait(const int64_t *arguments)
+{
+    (void)arguments;
+    puts("waiting");
+    fflush(stdout);
+    for (int next = 0; next != '\n' && next != EOF;)
+        next = getchar();
+    return 0;
+}
+
+/* peek(address): a way to crash. */
+__attribute__((no_sanitize("address", "undefined"))) int64_t duo_peek(const int64_t *arguments)
+{
+    return *(volatile int64_t *)(intptr_t)arguments[0];
+}
+
+static void print_place(const char *return_address)
+{
+    struct jb_frame frames[8];
+    char text[4096];
+    int count = jb_lookup(return_address - 1, frames, 8, text, sizeof text);
+    for (const struct jb_frame *frame = frames; frame < frames + count; frame++)
+        printf("%s (%s) at %s:%" PRIu32 "\n", frame->name,
+               frame->flags & JB_FRAME_INLINED ? "inlined" : frame->tier, basename(frame->file),
+               frame->line);
+}
+
+/* where(): prints the program's frames as libc's backtrace finds them. That takes the unwind sink.
+ */
+int64_t duo_where(const int64_t *arguments)
+{
+    (void)arguments;
+    void *addresses[MAX_FRAMES];
+    int count = backtrace(addresses, MAX_FRAMES);
+    for (int i = 0; i < count; i++)
+        print_place(addresses[i]);
+    return 0;
+}
+
+static struct function builtins[] = {
+    {.name = "print", .parameter_count = 1, .builtin = duo_print},
+    {.name = "argument", .parameter_count = 2, .builtin = duo_argument},
+    {.name = "spin", .parameter_count = 1, .builtin = duo_spin},
+    {.name = "wait", .builtin = duo_wait},
+    {.name = "peek", .parameter_count = 1, .builtin = duo_peek},
+    {.name = "where", .builtin = duo_where},
+};
+
+struct function *find_builtin(const char *name)
+{
+    for (size_t i = 0; i < sizeof builtins / sizeof *builtins; i++)
+        if (strcmp(builtins[i].name, name) == 0)
+            return &builtins[i];
+    return NULL;
+}

@@ -1,0 +1,92 @@
+/* Duo ignores what the announcements return: if one fails, the program is only harder to see. */
+#include "code_heap.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+
+enum { HEAP_BYTES = 64 << 20, ALIGNMENT = 16 };
+
+static uint8_t *heap;
+static size_t used;
+static struct code *oldest, **after_newest = &oldest;
+static bool has_garbage;
+
+/* Points each call at its callee's present code. */
+static void link_calls(const struct code *code)
+{
+    for (size_t i = 0; i < code->call_site_count; i++) {
+        const struct call_site *site = &code->call_sites[i];
+        uint8_t *at = code->start + site->offset;
+        int32_t distance = (int32_t)(site->callee->code->start - (at + sizeof distance));
+        if (memcmp(at, &distance, sizeof distance) == 0)
+            continue;
+        memcpy(at, &distance, sizeof distance);
+        if (code->id > 0)
+            jb_code_patch(code->id, site->offset, at, sizeof distance);
+    }
+}
+
+static void link_all_calls(void)
+{
+    for (const struct code *code = oldest; code; code = code->next)
+        link_calls(code);
+}
+
+static uint8_t *place(const uint8_t *bytes, size_t size)
+{
+    if (!heap)
+        heap = mmap(NULL, HEAP_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC,
+                    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (heap == MAP_FAILED || size > HEAP_BYTES - used)
+        fail("there is no executable memory for the code");
+    uint8_t *start = memmove(heap + used, bytes, size);
+    used += roundup(size, ALIGNMENT);
+    return start;
+}
+
+void code_heap_install(const struct code *draft, struct jb_code_opts details)
+{
+    struct code *code = checked(malloc(sizeof *code));
+    *code = *draft;
+    code->start = place(draft->start, draft->size);
+    *after_newest = code;
+    after_newest = &code->next;
+    bool is_replacement = code->function->code != NULL;
+    code->function->code = code;
+    link_calls(code);
+
+    details.bytes = jb_wanted() & JB_WANT_BYTES ? code->start : NULL;
+    code->id = jb_code_load(code->function->name, code->start, code->size, &details);
+    if (is_replacement) {
+        has_garbage = true; /* The old code stays for now, since it may be running. */
+        link_all_calls();
+    }
+}
+
+void code_heap_compact(void)
+{
+    if (!has_garbage)
+        return;
+    has_garbage = false;
+    used = 0;
+    jb_batch_begin();
+    for (after_newest = &oldest; *after_newest;) {
+        struct code *code = *after_newest;
+        if (code->function->code != code) {
+            jb_code_unload(code->id);
+            *after_newest = code->next;
+            free(code->call_sites);
+            free(code);
+            continue;
+        }
+        uint8_t *start = place(code->start, code->size);
+        if (start != code->start)
+            jb_code_move(code->id, start);
+        code->start = start;
+        after_newest = &code->next;
+    }
+    link_all_calls();
+    jb_batch_end();
+}

@@ -1,0 +1,33 @@
+/* Where generated code lives. All that happens to code happens here, and so it is here that
+ * libjitbeacon is told. */
+#pragma once
+
+#include "duo.h"
+
+#include <jitbeacon/jitbeacon.h>
+
+struct call_site {
+    uint32_t offset; /* Of the call's 32-bit distance. */
+    struct function *callee;
+};
+
+struct code {
+    struct function *function;
+    uint8_t *start;
+    size_t size;
+    struct call_site *call_sites;
+    size_t call_site_count;
+    int64_t id; /* libjitbeacon's. */
+    struct code *next;
+};
+
+/* Makes a copy of the draft its function's code, and takes over its call sites. */
+void code_heap_install(const struct code *draft, struct jb_code_opts details);
+
+/* Frees the code that has been replaced, and closes the gaps. None may be running. */
+void code_heap_compact(void);
+
+static inline entry_point *entry_of(const struct function *function)
+{
+    return function->builtin ? function->builtin : (entry_point *)function->code->start;
+}
