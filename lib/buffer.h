@@ -32,6 +32,25 @@ static inline void jbi_buffer_put(struct jbi_buffer *buffer, const void *data, s
         memcpy(room, data, size);
 }
 
+static inline void jbi_buffer_put_byte(struct jbi_buffer *buffer, unsigned byte)
+{
+    jbi_buffer_put(buffer, &(uint8_t){(uint8_t)byte}, 1);
+}
+
+static inline void jbi_buffer_put_uleb(struct jbi_buffer *buffer, uint64_t value)
+{
+    for (; value > 0x7f; value >>= 7)
+        jbi_buffer_put_byte(buffer, (value & 0x7f) | 0x80);
+    jbi_buffer_put_byte(buffer, (unsigned)value);
+}
+
+static inline void jbi_buffer_put_sleb(struct jbi_buffer *buffer, int64_t value)
+{
+    for (; value > 0x3f || value < -0x40; value >>= 7)
+        jbi_buffer_put_byte(buffer, (value & 0x7f) | 0x80);
+    jbi_buffer_put_byte(buffer, value & 0x7f);
+}
+
 /* Appends zeros up to a multiple of `alignment`. */
 static inline void jbi_buffer_align(struct jbi_buffer *buffer, size_t alignment)
 {

@@ -1,4 +1,5 @@
 #include "lib/description.h"
+#include "lib/eh_frame.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -167,7 +168,6 @@ static bool has_details(const struct jb_code_opts *opts)
 static int put_details(struct jbi_buffer *buffer, uint64_t start, uint32_t size,
                        const struct jb_code_opts *opts)
 {
-    (void)start;
     int rc = check_counts(opts);
     if (rc < 0)
         return rc;
@@ -183,6 +183,10 @@ static int put_details(struct jbi_buffer *buffer, uint64_t start, uint32_t size,
     if (is_full(buffer) || (rc = put_inlines(&builder)) < 0 ||
         (rc = put_lines(&builder, size)) < 0 || (rc = put_notes(&builder, size)) < 0)
         return rc;
+    size_t rules_at = buffer->size;
+    if ((rc = jbi_eh_frame_describe(buffer, start, size, opts)) < 0)
+        return rc;
+    details->eh_frame = (struct jbi_rows){(uint32_t)rules_at, (uint32_t)(buffer->size - rules_at)};
     memcpy(buffer->data + place.offset, details, sizeof *details);
     memcpy(buffer->data + JBI_AT_DETAILS, &place.offset, sizeof place.offset);
     return 0;

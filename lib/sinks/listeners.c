@@ -2,6 +2,8 @@
  * unpacked: a call, and a copy of those tables. */
 #include "lib/sinks/listeners.h"
 
+#include "lib/eh_frame.h"
+
 #include <errno.h>
 #include <stdlib.h>
 
@@ -15,7 +17,7 @@ struct listener {
 
 static struct listener *listeners, *newcomer;
 static int64_t last_id;
-static struct jbi_buffer lines, inlines, notes;
+static struct jbi_buffer lines, inlines, notes, rules;
 
 static const char *string_or_null(struct jbi_description description, uint32_t offset)
 {
@@ -62,6 +64,16 @@ static void unpack_notes(struct jbi_description description, struct jbi_rows row
     }
 }
 
+static void unpack_rules(const struct jbi_event *event, struct jb_code_opts *opts)
+{
+    jbi_eh_frame_place(&rules, event->description,
+                       &(struct jbi_eh_frame_placement){.code_address = event->start});
+    if (rules.size && !rules.failed) {
+        opts->eh_frame = rules.data;
+        opts->eh_frame_size = rules.size;
+    }
+}
+
 static void tell_one(const struct listener *listener, const struct jbi_event *event)
 {
     struct jbi_description description = event->description;
@@ -76,6 +88,8 @@ static void tell_one(const struct listener *listener, const struct jbi_event *ev
         unpack_lines(description, details.lines, opts.inlines != NULL, &opts);
     if (listener->wants & JB_WANT_NOTES)
         unpack_notes(description, details.notes, &opts);
+    if (listener->wants & JB_WANT_UNWIND)
+        unpack_rules(event, &opts);
     listener->function(&(struct jb_event){.kind = event->kind,
                                           .id = event->id,
                                           .time_ns = event->time_ns,
@@ -91,6 +105,7 @@ static void tell_one(const struct listener *listener, const struct jbi_event *ev
     jbi_buffer_reset(&lines);
     jbi_buffer_reset(&inlines);
     jbi_buffer_reset(&notes);
+    jbi_buffer_reset(&rules);
 }
 
 static int tell_newcomer(const struct jbi_event *event)
@@ -152,6 +167,7 @@ static void close_sink(bool is_inherited)
     jbi_buffer_free(&lines);
     jbi_buffer_free(&inlines);
     jbi_buffer_free(&notes);
+    jbi_buffer_free(&rules);
 }
 
 static int tell_all(const struct jbi_event *event)

@@ -10,6 +10,13 @@ struct jbi_table {
     size_t size;
     uint64_t address; /* Of `data`, as the table's own pointers see it. */
     bool is_debug_frame;
+    uint64_t text_address; /* What its text-relative pointers count from. */
+};
+
+/* A pointer that exceptions use. If it is indirect, the real one is stored at `address`. */
+struct jbi_eh_pointer {
+    uint64_t address;
+    bool is_present, is_indirect;
 };
 
 /* One function's entry, with what it needs of its CIE. */
@@ -19,6 +26,8 @@ struct jbi_fde {
     uint64_t code_alignment, return_register;
     int64_t data_alignment;
     bool is_signal_frame;
+    uint8_t pointer_encoding;
+    struct jbi_eh_pointer personality, lsda;
 };
 
 /* Where an .eh_frame_hdr says that its .eh_frame starts; 0 if it has no search table. */
@@ -27,6 +36,17 @@ uint64_t jbi_cfi_frames_address(const struct jbi_table *header);
 /* Searches an .eh_frame_hdr for the entry that covers `address`. */
 bool jbi_cfi_search(const struct jbi_table *header, const struct jbi_table *frames,
                     uint64_t address, struct jbi_fde *fde);
+
+/* A CIE, or an FDE for no code at all, is JBI_CFI_OTHER. */
+enum jbi_cfi_entry { JBI_CFI_END, JBI_CFI_FDE, JBI_CFI_OTHER, JBI_CFI_DAMAGED };
+
+/* Reads the entry at `*offset`, and moves `*offset` past it unless it is the end. If it has no
+ * usable length, that is to the end of the table. */
+enum jbi_cfi_entry jbi_cfi_read(const struct jbi_table *frames, size_t *offset,
+                                struct jbi_fde *fde);
+
+/* `c` reads some part of `table`. */
+uint64_t jbi_cfi_take_pointer(struct cursor *c, const struct jbi_table *table, uint8_t encoding);
 
 /* Reads the first sound entry at or after `*offset`, and moves `*offset` past it. */
 bool jbi_cfi_next(const struct jbi_table *frames, size_t *offset, struct jbi_fde *fde);

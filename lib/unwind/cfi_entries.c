@@ -1,21 +1,6 @@
 /* Finding and parsing the entries of a call frame table. */
 #include "lib/unwind/cfi.h"
-
-enum {
-    PE_ABSPTR = 0x00,
-    PE_ULEB128 = 0x01,
-    PE_UDATA2 = 0x02,
-    PE_UDATA4 = 0x03,
-    PE_UDATA8 = 0x04,
-    PE_SLEB128 = 0x09,
-    PE_SDATA2 = 0x0a,
-    PE_SDATA4 = 0x0b,
-    PE_SDATA8 = 0x0c,
-    PE_FORMAT_MASK = 0x0f,
-    PE_PCREL = 0x10,
-    PE_DATAREL = 0x30,
-    PE_BASE_MASK = 0x70,
-};
+#include "lib/unwind/cfi_codes.h"
 
 enum { SEARCH_ROW_BYTES = 8 };
 
@@ -44,8 +29,7 @@ static uint64_t take_encoded_number(struct cursor *c, uint8_t encoding)
     }
 }
 
-/* `c` reads some part of `table`. */
-static uint64_t take_pointer(struct cursor *c, const struct jbi_table *table, uint8_t encoding)
+uint64_t jbi_cfi_take_pointer(struct cursor *c, const struct jbi_table *table, uint8_t encoding)
 {
     if (c->failed)
         return 0;
@@ -56,6 +40,8 @@ static uint64_t take_pointer(struct cursor *c, const struct jbi_table *table, ui
         return number;
     case PE_PCREL:
         return here + number;
+    case PE_TEXTREL:
+        return table->text_address + number;
     case PE_DATAREL:
         return table->address + number;
     default:
@@ -64,10 +50,22 @@ static uint64_t take_pointer(struct cursor *c, const struct jbi_table *table, ui
     }
 }
 
+static struct jbi_eh_pointer take_eh_pointer(struct cursor *c, const struct jbi_table *table,
+                                             uint8_t encoding)
+{
+    if (encoding == PE_OMIT)
+        return (struct jbi_eh_pointer){0};
+    struct cursor ahead = *c;
+    bool is_null =
+        !take_encoded_number(&ahead, encoding) && (encoding & PE_BASE_MASK) != PE_TEXTREL;
+    return (struct jbi_eh_pointer){jbi_cfi_take_pointer(c, table, encoding), !is_null,
+                                   encoding & PE_INDIRECT};
+}
+
 struct entry {
     struct cursor body; /* After the id. Failed at the terminator. */
     size_t end, cie_offset;
-    bool is_cie;
+    bool is_cie, is_terminator;
 };
 
 static struct entry entry_at(const struct jbi_table *frames, size_t offset)
@@ -79,7 +77,8 @@ static struct entry entry_at(const struct jbi_table *frames, size_t offset)
     if (is_wide)
         length = cursor_u64(&c);
     size_t id_offset = c.pos;
-    struct entry entry = {.body = cursor_slice(&c, length)};
+    struct entry entry = {.is_terminator = !length && !c.failed};
+    entry.body = cursor_slice(&c, length);
     entry.end = c.pos;
     if (frames->is_debug_frame) {
         entry.cie_offset = is_wide ? cursor_u64(&entry.body) : cursor_u32(&entry.body);
@@ -94,7 +93,7 @@ static struct entry entry_at(const struct jbi_table *frames, size_t offset)
 
 struct augmentation {
     bool has_data;
-    uint8_t pointer_encoding;
+    uint8_t lsda_encoding;
 };
 
 static bool parse_cie(const struct jbi_table *frames, size_t offset, struct jbi_fde *fde,
@@ -110,15 +109,17 @@ static bool parse_cie(const struct jbi_table *frames, size_t offset, struct jbi_
     fde->data_alignment = cursor_sleb(c);
     fde->return_register = version == 1 ? cursor_u8(c) : cursor_uleb(c);
     fde->is_signal_frame = false;
-    *augmentation = (struct augmentation){.has_data = letters[0] == 'z'};
+    fde->pointer_encoding = PE_ABSPTR;
+    fde->personality = (struct jbi_eh_pointer){0};
+    *augmentation = (struct augmentation){letters[0] == 'z', PE_OMIT};
     struct cursor data = cursor_slice(c, augmentation->has_data ? cursor_uleb(c) : 0);
     for (const char *letter = letters + augmentation->has_data; *letter; letter++) {
         if (*letter == 'R')
-            augmentation->pointer_encoding = cursor_u8(&data);
+            fde->pointer_encoding = cursor_u8(&data);
         else if (*letter == 'P')
-            take_encoded_number(&data, cursor_u8(&data));
+            fde->personality = take_eh_pointer(&data, frames, cursor_u8(&data));
         else if (*letter == 'L')
-            cursor_u8(&data);
+            augmentation->lsda_encoding = cursor_u8(&data);
         else if (*letter == 'S')
             fde->is_signal_frame = true;
         else
@@ -134,24 +135,33 @@ static bool parse_fde(const struct jbi_table *frames, struct entry entry, struct
     struct augmentation augmentation;
     if (c->failed || entry.is_cie || !parse_cie(frames, entry.cie_offset, fde, &augmentation))
         return false;
-    fde->start = take_pointer(c, frames, augmentation.pointer_encoding);
-    fde->end = fde->start + take_encoded_number(c, augmentation.pointer_encoding);
-    if (augmentation.has_data)
-        cursor_take(c, cursor_uleb(c));
+    fde->start = jbi_cfi_take_pointer(c, frames, fde->pointer_encoding);
+    fde->end = fde->start + take_encoded_number(c, fde->pointer_encoding);
+    struct cursor data = cursor_slice(c, augmentation.has_data ? cursor_uleb(c) : 0);
+    fde->lsda = take_eh_pointer(&data, frames, data.len ? augmentation.lsda_encoding : PE_OMIT);
     fde->instructions = cursor_slice(c, cursor_left(c));
-    return !c->failed && fde->start < fde->end;
+    return !c->failed && !data.failed && fde->start <= fde->end;
+}
+
+enum jbi_cfi_entry jbi_cfi_read(const struct jbi_table *frames, size_t *offset, struct jbi_fde *fde)
+{
+    struct entry entry = entry_at(frames, *offset);
+    if (*offset >= frames->size || entry.is_terminator)
+        return JBI_CFI_END;
+    *offset = entry.body.failed ? frames->size : entry.end;
+    if (entry.is_cie && !entry.body.failed)
+        return JBI_CFI_OTHER;
+    if (!parse_fde(frames, entry, fde))
+        return JBI_CFI_DAMAGED;
+    return fde->start < fde->end ? JBI_CFI_FDE : JBI_CFI_OTHER;
 }
 
 bool jbi_cfi_next(const struct jbi_table *frames, size_t *offset, struct jbi_fde *fde)
 {
-    for (;;) {
-        struct entry entry = entry_at(frames, *offset);
-        if (entry.body.failed)
-            return false;
-        *offset = entry.end;
-        if (parse_fde(frames, entry, fde))
+    for (enum jbi_cfi_entry found; (found = jbi_cfi_read(frames, offset, fde)) != JBI_CFI_END;)
+        if (found == JBI_CFI_FDE)
             return true;
-    }
+    return false;
 }
 
 bool jbi_cfi_scan(const struct jbi_table *frames, uint64_t address, struct jbi_fde *fde)
@@ -168,8 +178,8 @@ static struct cursor parse_header(const struct jbi_table *header, uint64_t *fram
     struct cursor c = cursor_over(header->data, header->size);
     uint8_t version = cursor_u8(&c), pointer_encoding = cursor_u8(&c);
     uint8_t count_encoding = cursor_u8(&c), row_encoding = cursor_u8(&c);
-    *frames_address = take_pointer(&c, header, pointer_encoding);
-    uint64_t count = take_pointer(&c, header, count_encoding);
+    *frames_address = jbi_cfi_take_pointer(&c, header, pointer_encoding);
+    uint64_t count = jbi_cfi_take_pointer(&c, header, count_encoding);
     /* Every linker writes this form. */
     c.failed =
         c.failed || version != 1 || row_encoding != (PE_DATAREL | PE_SDATA4) || count > UINT32_MAX;
@@ -190,8 +200,8 @@ bool jbi_cfi_search(const struct jbi_table *header, const struct jbi_table *fram
     for (size_t low = 0, high = rows.len / SEARCH_ROW_BYTES; low < high;) {
         size_t middle = low + (high - low) / 2;
         cursor_seek(&rows, middle * SEARCH_ROW_BYTES);
-        if (take_pointer(&rows, header, PE_DATAREL | PE_SDATA4) <= address) {
-            entry_address = take_pointer(&rows, header, PE_DATAREL | PE_SDATA4);
+        if (jbi_cfi_take_pointer(&rows, header, PE_DATAREL | PE_SDATA4) <= address) {
+            entry_address = jbi_cfi_take_pointer(&rows, header, PE_DATAREL | PE_SDATA4);
             low = middle + 1;
         } else {
             high = middle;

@@ -97,7 +97,8 @@ static void unwind(struct run *run)
 static void announce_tables(struct run *run, struct elf_file *program)
 {
     struct elf_bytes section = elf_file_section(program, ".announced");
-    struct jbi_table table = {section.data, section.size, section.address, false};
+    struct jbi_table table = {
+        .data = section.data, .size = section.size, .address = section.address};
     struct jbi_fde fde;
     size_t count = 0;
     for (size_t offset = 0; jbi_cfi_next(&table, &offset, &fde); count++) {

@@ -20,7 +20,7 @@ static struct binary *open_libc(struct binaries *binaries)
 static struct jbi_table frames_of(struct binary *binary)
 {
     struct elf_bytes bytes = elf_file_section(binary->elf, ".eh_frame");
-    return (struct jbi_table){bytes.data, bytes.size, bytes.address, false};
+    return (struct jbi_table){.data = bytes.data, .size = bytes.size, .address = bytes.address};
 }
 
 /* Compares the plain cases: a register plus an offset, and registers saved in the frame. */
@@ -97,7 +97,7 @@ TEST(a_damaged_table_gives_only_rules_that_are_safe_to_apply)
         AUTO(free) uint8_t *copy = xmemdup(original.data, BYTES);
         for (int i = 0; i < 40; i++)
             copy[random_below(&seed, BYTES)] = (uint8_t)random_below(&seed, 256);
-        struct jbi_table table = {copy, BYTES, original.address, false};
+        struct jbi_table table = {.data = copy, .size = BYTES, .address = original.address};
         struct jbi_fde fde;
         struct jbi_rule rule;
         for (size_t offset = 0; jbi_cfi_next(&table, &offset, &fde);) {
