@@ -1,20 +1,13 @@
 #include "lib/code.h"
 
+#include "lib/clock.h"
 #include "lib/lock.h"
 #include "lib/registry/registry.h"
 #include "lib/sinks.h"
 
 #include <errno.h>
-#include <time.h>
 
 enum { MAX_OPTS_BYTES = 4096 };
-
-static uint64_t now_ns(void)
-{
-    struct timespec time = {0};
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
-}
 
 /* An older caller's missing fields stay zero. A newer one's extra fields must be. */
 static int copy_opts(struct jb_code_opts *known, const struct jb_code_opts *given)
@@ -73,7 +66,7 @@ int64_t jbi_code_load(const char *name, const void *start, size_t size,
     if (!block)
         return rc < 0 ? rc : -ENOMEM;
 
-    uint64_t time_ns = now_ns();
+    uint64_t time_ns = jbi_now_ns();
     clear_range(address, (uint32_t)size, time_ns);
     uint32_t index = jbi_registry_add(block, address, (uint32_t)size, time_ns);
     struct jbi_event event = jbi_event_of(JB_EVENT_LOAD, index);
@@ -89,7 +82,7 @@ int jbi_code_unload(int64_t id)
     uint32_t index = jbi_registry_find_id(id);
     if (index == JBI_NO_ENTRY)
         return -ENOENT;
-    unload(index, now_ns());
+    unload(index, jbi_now_ns());
     return 0;
 }
 
@@ -105,7 +98,7 @@ int jbi_code_move(int64_t id, const void *start)
         return -EINVAL;
     if (!jbi_index_reserve())
         return -ENOMEM;
-    uint64_t time_ns = now_ns();
+    uint64_t time_ns = jbi_now_ns();
     jbi_registry_lift(index);
     clear_range(event.start, event.size, time_ns);
     jbi_registry_place(index, event.start, time_ns);
@@ -123,5 +116,5 @@ int jbi_code_patch(int64_t id, size_t offset, const void *bytes, size_t size)
     event.patch_offset = (uint32_t)offset;
     event.patch_size = (uint32_t)size;
     event.bytes = bytes;
-    return tell(&event, now_ns());
+    return tell(&event, jbi_now_ns());
 }

@@ -44,4 +44,5 @@ struct jbi_sink {
     uint32_t (*demand)(void);
 };
 
+extern const struct jbi_sink jbi_jitdump_sink, jbi_perfmap_sink, jbi_vtune_sink, jbi_oprofile_sink;
 extern const struct jbi_sink jbi_journal_sink, jbi_recorder_sink, jbi_listener_sink;

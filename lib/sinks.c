@@ -9,6 +9,10 @@
 
 /* The one that may refuse a load comes first. */
 static const struct jbi_sink *const sinks[] = {
+    &jbi_jitdump_sink,
+    &jbi_perfmap_sink,
+    &jbi_vtune_sink,
+    &jbi_oprofile_sink,
     &jbi_journal_sink,
     &jbi_recorder_sink,
     &jbi_listener_sink,

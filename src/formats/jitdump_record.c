@@ -3,7 +3,6 @@
 #include "base/clock.h"
 
 enum {
-    MOVE_SIZE = 64,
     MIN_LINE_ENTRY_SIZE = 17,
     MAX_USUAL_HEADER_SIZE = 4096,
     MAX_PID = 1 << 22, /* The kernel's PID_MAX_LIMIT. */
@@ -100,8 +99,8 @@ static enum jitdump_verdict read_load(struct candidate *c)
 static enum jitdump_verdict read_move(struct candidate *c)
 {
     struct jitdump_record *record = c->record;
-    record->content_size = MOVE_SIZE;
-    record->is_consistent = jitdump_fills(MOVE_SIZE, record->size);
+    record->content_size = JITDUMP_MOVE_SIZE;
+    record->is_consistent = jitdump_fills(JITDUMP_MOVE_SIZE, record->size);
     record->pid = cursor_u32(&c->bytes);
     if (!record->is_consistent || !(c->is_expected || (pid_is_known(c) && time_follows(c))))
         return JITDUMP_NO_RECORD;

@@ -3,22 +3,9 @@
 
 #include "formats/code_stream.h"
 #include "lib/cursor.h"
-
-enum jitdump_id {
-    JITDUMP_LOAD,
-    JITDUMP_MOVE,
-    JITDUMP_DEBUG_INFO,
-    JITDUMP_CLOSE,
-    JITDUMP_UNWINDING_INFO,
-    JITDUMP_HEADER = 0x4A695444, /* The file's magic. A second writer may repeat the header. */
-};
+#include "lib/jitdump_format.h"
 
 enum {
-    JITDUMP_PREFIX_SIZE = 16,
-    JITDUMP_HEADER_SIZE = 40,
-    JITDUMP_LOAD_SIZE = 56,
-    JITDUMP_DEBUG_INFO_SIZE = 32,
-    JITDUMP_UNWINDING_INFO_SIZE = 40,
     /* With this many bytes, nearly everything that is no record can be told from one. */
     JITDUMP_TELLING_SIZE = 20,
     JITDUMP_MAX_PADDING = 15,
