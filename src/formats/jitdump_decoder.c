@@ -183,7 +183,9 @@ static uint64_t decode_load(struct jitdump_decoder *decoder, const struct jitdum
 
 static void decode_move(struct jitdump_decoder *decoder, const struct jitdump_record *record)
 {
-    if (wraps(decoder, record, MAX(record->address, record->moved_from)))
+    /* A move to the same place only makes perf map the code again. */
+    if (record->address == record->moved_from ||
+        wraps(decoder, record, MAX(record->address, record->moved_from)))
         return;
     uint32_t process = process_of(decoder, record->pid);
     uint64_t time_ns = jitdump_clock_convert(&decoder->clock, record->time, decoder->latest_ns);

@@ -16,3 +16,12 @@ endforeach()
 
 pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8)
 target_link_libraries(program_regex PRIVATE PkgConfig::PCRE2)
+
+target_link_libraries(program_sink_host PRIVATE jitbeacon_static)
+jitbeacon_sanitize(program_sink_host)
+
+add_library(vtune_stand_in MODULE stand_ins/vtune.c)
+add_library(opagent MODULE stand_ins/oprofile.c)
+set_target_properties(opagent PROPERTIES SUFFIX .so.1)
+set_target_properties(vtune_stand_in opagent PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
