@@ -6,3 +6,5 @@
 
 extern __typeof__(dlopen) jbi_dlopen __asm__("dlopen") __attribute__((weak, visibility("default")));
 extern __typeof__(dlsym) jbi_dlsym __asm__("dlsym") __attribute__((weak, visibility("default")));
+extern __typeof__(dlerror) jbi_dlerror __asm__("dlerror")
+    __attribute__((weak, visibility("default")));

@@ -15,6 +15,7 @@ static const struct jbi_sink *const sinks[] = {
     &jbi_oprofile_sink,
     &jbi_journal_sink,
     &jbi_recorder_sink,
+    &jbi_gdb_sink,
     &jbi_listener_sink,
 };
 
