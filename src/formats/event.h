@@ -17,6 +17,7 @@ enum event_kind {
     EVENT_CODE_LOAD,
     EVENT_CODE_MOVE,
     EVENT_CODE_UNLOAD,
+    EVENT_CODE_PATCH,
     EVENT_CODE_BYTES,
     EVENT_CODE_LOST, /* Code events are missing here, so earlier names may be out of date. */
     EVENT_STACK,
@@ -91,6 +92,37 @@ struct code_unwind_table {
     uint64_t address; /* Where its relative pointers take it to be. */
 };
 
+/* Functions are numbered: 0 is the announced one, and n is inlines[n - 1]. */
+struct inlined_call {
+    const char *name, *file; /* The callee's. */
+    uint32_t line;           /* Where the callee starts, or 0. */
+    uint32_t caller;         /* Always lower than its own number. */
+    uint32_t call_line;      /* In the caller's file. */
+};
+
+struct code_note {
+    uint32_t offset;
+    const char *text;
+};
+
+/* What a JIT has told libjitbeacon. No string is NULL; "" and 0 mean that it did not say. */
+struct code_details {
+    const char *tier, *file;
+    uint32_t line;
+    const struct inlined_call *inlines;
+    size_t inline_count;
+    /* For each of the load's lines, the number of its function. NULL if nothing is inlined. */
+    const uint32_t *line_inlines;
+    const struct code_note *notes; /* Sorted by offset. */
+    size_t note_count;
+};
+
+static inline bool code_details_are_bare(const struct code_details *details)
+{
+    return !*details->tier && !*details->file && !details->line && !details->inline_count &&
+           !details->note_count;
+}
+
 struct code_load_event {
     uint32_t process;
     uint64_t address, size;
@@ -103,6 +135,8 @@ struct code_load_event {
     const struct source_line *lines; /* Sorted by offset. */
     size_t line_count;
     struct code_unwind_table unwind_table;
+    /* NULL unless it came from libjitbeacon. The name is then the function's, as it stands. */
+    const struct code_details *details;
 };
 
 /* The code that starts at `from` now starts at `to`. */
@@ -117,7 +151,7 @@ struct code_unload_event {
     uint64_t address, size;
 };
 
-/* What was at this address at the event's time. */
+/* What was at this address at the event's time. A patch may lack its bytes. */
 struct code_bytes_event {
     uint32_t process;
     uint64_t address, size;
@@ -167,7 +201,7 @@ struct event {
         struct code_load_event load;
         struct code_move_event move;
         struct code_unload_event unload;
-        struct code_bytes_event bytes;
+        struct code_bytes_event bytes, patch;
         struct stack_event stack;
         struct sample_event sample;
         uint32_t lost_process; /* Whose code events are missing; NO_ID for every process. */

@@ -1,6 +1,7 @@
 #include "model/builder.h"
 
 #include "model/code_map.h"
+#include "model/details.h"
 #include "model/loads.h"
 #include "model/naming.h"
 
@@ -121,6 +122,15 @@ static const struct source_line *copy_lines(struct profile *profile,
     return lines;
 }
 
+static const struct code_unwind_table *copy_unwind_table(struct profile *profile,
+                                                         struct code_unwind_table table)
+{
+    if (!table.size)
+        return NULL;
+    table.eh_frame = arena_copy(&profile->storage, table.eh_frame, table.size);
+    return arena_copy(&profile->storage, &table, sizeof table);
+}
+
 static void add_load(struct profile_builder *builder, const struct event *event)
 {
     struct profile *profile = builder->profile;
@@ -136,6 +146,8 @@ static void add_load(struct profile_builder *builder, const struct event *event)
             .earliest_ns = load->earliest_ns,
             .bytes = load->bytes ? arena_copy(&profile->storage, load->bytes, load->size) : NULL,
             .lines = copy_lines(profile, load),
+            .details = details_copy(profile, load),
+            .unwind_table = copy_unwind_table(profile, load->unwind_table),
             .line_count = (uint32_t)load->line_count,
             .process = process,
             .function = NO_ID,
@@ -178,6 +190,15 @@ static void add_code_bytes(struct profile_builder *builder, struct event event)
     event.bytes.process = process_index(builder, event.bytes.process);
     event.bytes.bytes = arena_copy(&builder->profile->storage, event.bytes.bytes, event.bytes.size);
     VEC_PUSH(builder->code_bytes, event);
+}
+
+static void add_patch(struct profile_builder *builder, struct event event)
+{
+    struct code_bytes_event *patch = &event.patch;
+    patch->process = process_index(builder, patch->process);
+    if (patch->bytes)
+        patch->bytes = arena_copy(&builder->profile->storage, patch->bytes, patch->size);
+    VEC_PUSH(builder->changes.patches, event);
 }
 
 static uint32_t stack_index(const struct profile_builder *builder, uint32_t id)
@@ -247,6 +268,9 @@ static void add_event(struct event_sink *sink, const struct event *event)
     case EVENT_CODE_UNLOAD:
         add_change(builder, *event);
         break;
+    case EVENT_CODE_PATCH:
+        add_patch(builder, *event);
+        break;
     case EVENT_CODE_BYTES:
         add_code_bytes(builder, *event);
         break;
@@ -306,9 +330,10 @@ struct profile *profile_builder_finish(struct profile_builder *builder)
 {
     struct profile *profile = builder->profile;
     profile->start_ns = MIN(profile->start_ns, profile->end_ns);
-    loads_settle(profile);
+    loads_settle(profile, &builder->changes);
     profile->code_map = code_map_new(profile, &builder->changes);
     attach_code_bytes(builder);
+    details_find_history(profile, &builder->changes);
 
     size_t overridden = loads_count_overridden(profile);
     if (overridden)
@@ -330,6 +355,7 @@ struct profile *profile_builder_finish(struct profile_builder *builder)
     VEC_FREE(builder->naming.stacks);
     VEC_FREE(builder->naming.symbols);
     VEC_FREE(builder->changes.events);
+    VEC_FREE(builder->changes.patches);
     VEC_FREE(builder->code_bytes);
     VEC_FREE(builder->last_load_ns);
     free(builder);

@@ -6,6 +6,7 @@
 /* Changes to an address space other than loads, with the profile's own indexes. */
 struct code_changes {
     VEC(struct event) events; /* EVENT_MAPPING, EVENT_CODE_MOVE and EVENT_CODE_UNLOAD. */
+    VEC(struct event) patches;
 };
 
 /* The profile's processes, modules and codes must be complete. It must outlive the map. */

@@ -1,7 +1,7 @@
 #include "model/loads.h"
 
+#include "base/range_map.h"
 #include "base/sort.h"
-#include "model/code_map.h"
 #include "runtimes/runtime.h"
 
 #include <xxhash.h>
@@ -34,8 +34,77 @@ static void drop_repeated_lines(struct profile *profile)
     profile->codes.count = kept;
 }
 
-void loads_settle(struct profile *profile)
+/* Everywhere that libjitbeacon's code has been, at any time. */
+struct library_places {
+    struct u64map exact;
+    struct range_map *ranges; /* For each process. */
+};
+
+static uint64_t place_key(uint32_t process, uint64_t address, uint64_t size)
 {
+    return hash_u64(hash_u64(address) + size) + process;
+}
+
+static void add_place(struct library_places *places, uint32_t process, uint64_t address,
+                      uint64_t size)
+{
+    if (!(*u64map_slot(&places->exact, place_key(process, address, size)))++ &&
+        address + size > address)
+        range_map_set(&places->ranges[process], (struct range){address, address + size, NULL});
+}
+
+/* A map's line needs only to overlap: having no time, one for code that went before we came would
+ * hide what has replaced it. */
+static bool is_library_place(const struct profile *profile, const struct library_places *places,
+                             const struct code *code)
+{
+    for (uint32_t process = code->process; process != NO_ID;
+         process = profile->processes.items[process].forked_from) {
+        const struct range *next =
+            code->is_undated ? range_map_next(&places->ranges[process], code->address) : NULL;
+        if ((next && next->start < code->address + code->size) ||
+            u64map_get(&places->exact, place_key(process, code->address, code->size)))
+            return true;
+    }
+    return false;
+}
+
+static void drop_echoes_of_library(struct profile *profile, const struct code_changes *changes)
+{
+    size_t described = 0;
+    VEC_FOR (code, profile->codes)
+        described += code->details != NULL;
+    if (described == 0 || described == profile->codes.count)
+        return;
+
+    struct library_places places = {.ranges =
+                                        xcalloc(profile->processes.count, sizeof *places.ranges)};
+    VEC_FOR (code, profile->codes)
+        if (code->details)
+            add_place(&places, code->process, code->address, code->size);
+    VEC_FOR (event, changes->events) {
+        const struct code_move_event *move = &event->move;
+        if (event->kind == EVENT_CODE_MOVE &&
+            is_library_place(profile, &places,
+                             &(struct code){.address = move->from,
+                                            .size = move->size,
+                                            .process = move->process}))
+            add_place(&places, move->process, move->to, move->size);
+    }
+    size_t kept = 0;
+    VEC_FOR (code, profile->codes)
+        if (code->details || !is_library_place(profile, &places, code))
+            profile->codes.items[kept++] = *code;
+    profile->codes.count = kept;
+    for (size_t process = 0; process < profile->processes.count; process++)
+        range_map_free(&places.ranges[process]);
+    free(places.ranges);
+    u64map_free(&places.exact);
+}
+
+void loads_settle(struct profile *profile, const struct code_changes *changes)
+{
+    drop_echoes_of_library(profile, changes);
     drop_repeated_lines(profile);
     VEC_SORT_BY(profile->codes, .time_ns);
 }

@@ -7,7 +7,7 @@
 
 #include <inttypes.h>
 
-enum { FRAME_CACHE_SIZE = 1 << 14 };
+enum { FRAME_CACHE_SIZE = 1 << 14, MAX_INLINED_DEPTH = 256 };
 
 /* An answer, with the span of time over which it holds. Zeroed, it holds at no time. */
 struct named {
@@ -30,6 +30,7 @@ struct namer {
     uint32_t *symbol_functions; /* For each symbol, its function plus 1, or 0. */
     struct u64map frame_index, stack_index;
     VEC(uint32_t) path;
+    VEC(uint32_t) inline_callers; /* For the frame of an inlined call, that of its caller. */
 };
 
 static bool holds_at(const struct named *named, uint64_t time_ns)
@@ -127,6 +128,56 @@ static struct frame frame_at(struct namer *namer, const struct code_place *place
     return frame;
 }
 
+static uint32_t inlined_function(struct profile *profile, const struct inlined_call *call)
+{
+    bool is_named = *call->name;
+    return profile_add_function(
+        profile, &(struct function){
+                     .name = is_named ? call->name : profile_string(profile, "[unnamed code]"),
+                     .file = call->file,
+                     .library = profile_string(profile, LIBRARY_GENERATED),
+                     .line = call->line,
+                     .is_named = is_named,
+                     .is_generated = true,
+                 });
+}
+
+/* Adds a machine frame and the calls that are inlined at its address. Returns the innermost. */
+static uint32_t add_frames(struct namer *namer, struct frame machine)
+{
+    struct profile *profile = namer->profile;
+    const struct code *code = machine.code == NO_ID ? NULL : &profile->codes.items[machine.code];
+    const struct code_details *details = code ? code->details : NULL;
+    size_t below = details && details->line_inlines
+                       ? COUNT_UP_TO(code->lines, code->line_count, .offset, machine.offset)
+                       : 0;
+    uint32_t number = below ? details->line_inlines[below - 1] : 0;
+    if (!number)
+        return VEC_INTERN(profile->frames, &namer->frame_index, &machine);
+
+    const struct source_line *entry = &code->lines[below - 1];
+    uint32_t line = entry->file == details->inlines[number - 1].file ? entry->line : 0;
+    struct frame chain[MAX_INLINED_DEPTH];
+    size_t depth = 0;
+    for (; number; number = details->inlines[number - 1].caller) {
+        const struct inlined_call *call = &details->inlines[number - 1];
+        if (depth < MAX_INLINED_DEPTH)
+            chain[depth++] =
+                (struct frame){machine.tier, machine.offset, inlined_function(profile, call),
+                               machine.code, line,           number};
+        line = call->call_line;
+    }
+    machine.line = line;
+    uint32_t index = VEC_INTERN(profile->frames, &namer->frame_index, &machine);
+    while (depth--) {
+        uint32_t caller = index;
+        index = VEC_INTERN(profile->frames, &namer->frame_index, &chain[depth]);
+        VEC_GROW_TO(namer->inline_callers, index + 1);
+        namer->inline_callers.items[index] = caller;
+    }
+    return index;
+}
+
 static struct named name_frame(struct namer *namer, const struct address_stack *node,
                                uint64_t time_ns)
 {
@@ -139,8 +190,7 @@ static struct named name_frame(struct namer *namer, const struct address_stack *
     struct profile *profile = namer->profile;
     struct code_place place =
         code_map_find(profile->code_map, node->process, node->address, time_ns);
-    struct frame frame = frame_at(namer, &place);
-    uint32_t index = VEC_INTERN(profile->frames, &namer->frame_index, &frame);
+    uint32_t index = add_frames(namer, frame_at(namer, &place));
     *cached = (struct cached_frame){node->address,
                                     node->process,
 
@@ -160,6 +210,19 @@ static uint32_t add_stack(struct namer *namer, uint32_t parent, uint32_t frame)
     return (uint32_t)*slot;
 }
 
+static uint32_t add_stack_with_inlines(struct namer *namer, uint32_t parent, uint32_t frame)
+{
+    uint32_t chain[MAX_INLINED_DEPTH];
+    size_t depth = 0;
+    for (; namer->inline_callers.count && namer->profile->frames.items[frame].inlined;
+         frame = namer->inline_callers.items[frame])
+        chain[depth++] = frame;
+    uint32_t stack = add_stack(namer, parent, frame);
+    while (depth--)
+        stack = add_stack(namer, stack, chain[depth]);
+    return stack;
+}
+
 /* Names again only the part of the stack whose code has changed since it was last named. */
 static const struct named *name_stack(struct namer *namer, uint32_t stack, uint64_t time_ns)
 {
@@ -175,11 +238,28 @@ static const struct named *name_stack(struct namer *namer, uint32_t stack, uint6
         uint32_t at = namer->path.items[--namer->path.count];
         struct named above = namer->stacks[nodes[at].parent];
         struct named frame = name_frame(namer, &nodes[at], time_ns);
-        namer->stacks[at] =
-            (struct named){MAX(above.from_ns, frame.from_ns), MIN(above.until_ns, frame.until_ns),
-                           add_stack(namer, above.index, frame.index), frame.is_ambiguous};
+        namer->stacks[at] = (struct named){
+            MAX(above.from_ns, frame.from_ns), MIN(above.until_ns, frame.until_ns),
+            add_stack_with_inlines(namer, above.index, frame.index), frame.is_ambiguous};
     }
     return &namer->stacks[stack];
+}
+
+/* A source counts machine frames, and each of those may now be several. */
+static void count_inferred_inlines(struct profile *profile)
+{
+    const struct stack *stacks = profile->stacks.items;
+    AUTO(free) uint32_t *machine_depths = xcalloc(profile->stacks.count, sizeof(uint32_t));
+    for (size_t i = STACK_ROOT_COUNT; i < profile->stacks.count; i++)
+        machine_depths[i] =
+            machine_depths[stacks[i].parent] + !profile->frames.items[stacks[i].frame].inlined;
+    for (size_t i = 0; i < profile->inferred_frames.count; i++) {
+        uint32_t *inferred = &profile->inferred_frames.items[i];
+        uint32_t at = *inferred ? profile->samples.items[i].stack : ROOT_THREAD;
+        while (machine_depths[at] > *inferred)
+            at = stacks[at].parent;
+        *inferred = stacks[at].depth;
+    }
 }
 
 uint64_t name_samples(struct profile *profile, struct naming_input *input)
@@ -201,6 +281,9 @@ uint64_t name_samples(struct profile *profile, struct naming_input *input)
         sample->stack = named->index;
         ambiguous += named->is_ambiguous;
     }
+    if (namer.inline_callers.count)
+        count_inferred_inlines(profile);
+    VEC_FREE(namer.inline_callers);
     u64map_free(&namer.frame_index);
     u64map_free(&namer.stack_index);
     VEC_FREE(namer.path);

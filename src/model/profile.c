@@ -12,6 +12,8 @@ void profile_close(struct profile *profile)
     VEC_FREE(profile->threads);
     VEC_FREE(profile->modules);
     VEC_FREE(profile->codes);
+    VEC_FREE(profile->moves);
+    VEC_FREE(profile->patches);
     VEC_FREE(profile->functions);
     VEC_FREE(profile->frames);
     VEC_FREE(profile->stacks);
@@ -39,13 +41,32 @@ uint32_t profile_add_function(struct profile *profile, const struct function *fu
     return VEC_INTERN(profile->functions, &profile->function_index, function);
 }
 
+static const struct runtime *read_name(const struct code *code, struct code_name *name)
+{
+    const struct code_details *details = code->details;
+    if (!details)
+        return runtime_parse_name(code->name, name);
+    *name = (struct code_name){span_of(code->name), span_of(details->file), details->line,
+                               .tier = *details->tier ? details->tier : NULL};
+    return NULL;
+}
+
+static const struct source_line *first_own_line(const struct code *code)
+{
+    const uint32_t *inlined = code->details ? code->details->line_inlines : NULL;
+    for (uint32_t i = 0; i < code->line_count; i++)
+        if (code->lines[i].line && !(inlined && inlined[i]))
+            return &code->lines[i];
+    return NULL;
+}
+
 const struct code *profile_describe_code(struct profile *profile, uint32_t index)
 {
     struct code *code = &profile->codes.items[index];
     if (code->tier)
         return code;
     struct code_name name = {0};
-    const struct runtime *runtime = runtime_parse_name(code->name, &name);
+    const struct runtime *runtime = read_name(code, &name);
     bool is_named = name.function.length > 0;
     struct function function = {
         .name = string_of_span(profile, is_named ? name.function : span_of("[unnamed code]")),
@@ -57,11 +78,10 @@ const struct code *profile_describe_code(struct profile *profile, uint32_t index
         .is_generated = true,
     };
     /* Where the name gives no place, the function starts on the line of its first instruction. */
-    for (uint32_t i = 0; i < code->line_count && !name.file.length && !function.line; i++) {
-        if (code->lines[i].line) {
-            function.file = code->lines[i].file;
-            function.line = code->lines[i].line;
-        }
+    const struct source_line *first = name.file.length ? NULL : first_own_line(code);
+    if (first && (!function.line || code->details)) {
+        function.file = first->file;
+        function.line = function.line ? function.line : first->line;
     }
     code->function = profile_add_function(profile, &function);
     code->tier = profile_string(profile, name.tier ? name.tier : TIER_JIT);

@@ -53,6 +53,8 @@ struct code {
     uint64_t time_ns, earliest_ns; /* See code_load_event. */
     const uint8_t *bytes;          /* `size` of them, or NULL. */
     const struct source_line *lines;
+    const struct code_details *details;           /* See code_load_event. Strings are interned. */
+    const struct code_unwind_table *unwind_table; /* For the code at `address`, or NULL. */
     uint32_t line_count;
     uint32_t process;
     uint32_t function; /* These two are set by profile_describe_code. */
@@ -60,12 +62,24 @@ struct code {
     bool is_undated;
 };
 
+struct code_move {
+    uint64_t time_ns, address; /* Where it went. */
+    uint32_t code;
+};
+
+struct code_patch {
+    uint64_t time_ns, offset, size;
+    const uint8_t *bytes; /* Or NULL. */
+    uint32_t code;
+};
+
+/* Frames are compared by their bytes, so they must have no padding. */
 struct frame {
     const char *tier; /* Interned. */
     uint64_t offset;  /* Into `code`; else the module's own address; else the process's. */
     uint32_t function, code;
-    uint32_t line;   /* In the function's file, or 0. */
-    uint32_t unused; /* Frames are compared by their bytes, so they must have no padding. */
+    uint32_t line;    /* In the function's file, or 0. */
+    uint32_t inlined; /* 0 for a machine frame; else its number among the code's inlined calls. */
 };
 
 /* A node of the tree of all stacks. A parent comes before its children. The first three nodes are
@@ -100,12 +114,15 @@ struct profile {
     VEC(struct process) processes;
     VEC(struct thread) threads;
     VEC(struct module) modules;
-    VEC(struct code) codes; /* In order of loading. */
+    VEC(struct code) codes;         /* In order of loading. */
+    VEC(struct code_move) moves;    /* By code, and then by time, */
+    VEC(struct code_patch) patches; /* as are these. */
     VEC(struct function) functions;
     VEC(struct frame) frames;
     VEC(struct stack) stacks;
-    VEC(struct sample) samples;    /* In order of time within each thread. */
-    VEC(uint32_t) inferred_frames; /* See sample_event. For each sample up to the last with any. */
+    VEC(struct sample) samples; /* In order of time within each thread. */
+    /* See sample_event; here, inlined calls count too. For each sample up to the last with any. */
+    VEC(uint32_t) inferred_frames;
     VEC(struct note) notes;
 
     struct code_map *code_map; /* Where each body was, and when. */

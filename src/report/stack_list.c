@@ -35,15 +35,17 @@ static frame_rows list_frames(const struct profile *profile, const struct dumped
     if (thread->problem)
         return rows;
     const struct stack *node = stack_of(profile, thread);
-    VEC_FOR (address, thread->addresses) {
+    for (size_t at = 0; at < thread->addresses.count;) {
         const struct frame *frame = &profile->frames.items[node->frame];
-        struct listed_frame row = {*address, frame, profile->functions.items[frame->function],
+        struct listed_frame row = {thread->addresses.items[at], frame,
+                                   profile->functions.items[frame->function],
                                    node->depth <= inferred_count(profile, thread)};
         if (frame->line) {
             row.function.line = frame->line;
             row.function.column = 0;
         }
         VEC_PUSH(rows, row);
+        at += !frame->inlined;
         node = &profile->stacks.items[node->parent];
     }
     return rows;
@@ -63,6 +65,7 @@ static json_t *frame_as_json(const struct listed_frame *row)
     put_function(object, "function", &row->function);
     json_put(object, "tier", json_text(row->frame->tier));
     json_put(object, "is_inferred", json_boolean(row->is_inferred));
+    json_put(object, "is_inlined", json_boolean(row->frame->inlined));
     return object;
 }
 
@@ -136,7 +139,10 @@ static void add_frame_row(struct table *table, size_t index, const struct listed
     table_add(table, STYLE_PLAIN, row->function.name);
     table_add(table, tier_style(row->frame->tier), row->frame->tier);
     add_place_cell(table, &row->function);
-    table_add(table, STYLE_YELLOW, row->is_inferred ? "inferred" : "");
+    if (row->is_inferred)
+        table_add(table, STYLE_YELLOW, row->frame->inlined ? "inlined, inferred" : "inferred");
+    else
+        table_add(table, STYLE_FAINT, row->frame->inlined ? "inlined" : "");
 }
 
 static void add_fold_row(struct table *table, struct repetition repetition)

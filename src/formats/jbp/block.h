@@ -11,7 +11,7 @@
 enum {
     JBP_MAGIC_BYTES = 8,
     JBP_VERSION = 1,
-    JBP_MAX_COLUMNS = 9,
+    JBP_MAX_COLUMNS = 11,
     JBP_MAX_BLOCK_BYTES = 512 << 20,
 };
 

@@ -9,9 +9,20 @@ enum {
     COLUMN_LINE_OFFSETS,
     COLUMN_LINES,
     COLUMN_FILES,
+    COLUMN_DETAIL_NUMBERS,
+    COLUMN_DETAIL_STRINGS,
+    COLUMN_BYTES,
 };
 
-enum action { ACTION_LOAD, ACTION_UNDATED_LOAD, ACTION_MOVE, ACTION_UNLOAD, ACTION_LOST };
+enum action {
+    ACTION_LOAD,
+    ACTION_UNDATED_LOAD,
+    ACTION_MOVE,
+    ACTION_UNLOAD,
+    ACTION_LOST,
+    ACTION_DETAILED_LOAD,
+    ACTION_PATCH,
+};
 
 struct heading {
     uint64_t action;
@@ -75,18 +86,127 @@ static void take_lines(struct cursor *columns, struct line_table *table)
     }
 }
 
+static void put_details(struct column *columns, const struct code_load_event *load)
+{
+    struct column *numbers = &columns[COLUMN_DETAIL_NUMBERS];
+    struct column *strings = &columns[COLUMN_DETAIL_STRINGS];
+    const struct code_details *details = load->details;
+    put_string(strings, details->tier);
+    put_string(strings, details->file);
+    put_number(numbers, details->line);
+    put_number(numbers, details->inline_count);
+    for (size_t i = 0; i < details->inline_count; i++) {
+        const struct inlined_call *call = &details->inlines[i];
+        put_string(strings, call->name);
+        put_string(strings, call->file);
+        put_number(numbers, call->line);
+        put_number(numbers, call->caller);
+        put_number(numbers, call->call_line);
+    }
+    for (size_t i = 0; details->inline_count && i < load->line_count; i++)
+        put_number(numbers, details->line_inlines[i]);
+    put_number(numbers, details->note_count);
+    for (size_t i = 0; i < details->note_count; i++) {
+        put_number(numbers, details->notes[i].offset);
+        put_string(strings, details->notes[i].text);
+    }
+    put_number(numbers, load->unwind_table.size);
+    if (load->unwind_table.size)
+        put_difference(numbers, load->unwind_table.address, load->address);
+    put_bytes(&columns[COLUMN_BYTES], load->unwind_table.eh_frame, load->unwind_table.size);
+}
+
+struct detail_tables {
+    struct code_details details;
+    VEC(struct inlined_call) inlines;
+    VEC(uint32_t) line_inlines;
+    VEC(struct code_note) notes;
+};
+
+static void free_detail_tables(struct detail_tables *tables)
+{
+    VEC_FREE(tables->inlines);
+    VEC_FREE(tables->line_inlines);
+    VEC_FREE(tables->notes);
+}
+
+static void take_inlines(struct cursor *columns, size_t line_count, struct detail_tables *tables)
+{
+    struct cursor *numbers = &columns[COLUMN_DETAIL_NUMBERS];
+    struct cursor *strings = &columns[COLUMN_DETAIL_STRINGS];
+    tables->inlines.count = tables->line_inlines.count = 0;
+    for (uint64_t left = cursor_uleb(numbers); left && !numbers->failed; left--) {
+        struct inlined_call call = {.name = cursor_string(strings)};
+        call.file = cursor_string(strings);
+        call.line = (uint32_t)cursor_uleb(numbers);
+        call.caller = (uint32_t)cursor_uleb(numbers);
+        call.call_line = (uint32_t)cursor_uleb(numbers);
+        numbers->failed |= call.caller > tables->inlines.count;
+        VEC_PUSH(tables->inlines, call);
+    }
+    for (size_t i = 0; tables->inlines.count && i < line_count; i++) {
+        uint64_t number = cursor_uleb(numbers);
+        numbers->failed |= number > tables->inlines.count;
+        VEC_PUSH(tables->line_inlines, (uint32_t)number);
+    }
+}
+
+static void take_details(struct cursor *columns, struct detail_tables *tables,
+                         struct code_load_event *load)
+{
+    struct cursor *numbers = &columns[COLUMN_DETAIL_NUMBERS];
+    struct cursor *strings = &columns[COLUMN_DETAIL_STRINGS];
+    struct code_details *details = &tables->details;
+    details->tier = cursor_string(strings);
+    details->file = cursor_string(strings);
+    details->line = (uint32_t)cursor_uleb(numbers);
+    take_inlines(columns, load->line_count, tables);
+    details->inlines = tables->inlines.items;
+    details->inline_count = tables->inlines.count;
+    details->line_inlines = tables->inlines.count ? tables->line_inlines.items : NULL;
+    tables->notes.count = 0;
+    for (uint64_t left = cursor_uleb(numbers); left && !numbers->failed; left--)
+        VEC_PUSH(tables->notes,
+                 (struct code_note){(uint32_t)cursor_uleb(numbers), cursor_string(strings)});
+    details->notes = tables->notes.items;
+    details->note_count = tables->notes.count;
+    load->details = details;
+
+    struct code_unwind_table *table = &load->unwind_table;
+    table->size = cursor_uleb(numbers);
+    if (table->size) {
+        table->address = take_difference(numbers, load->address);
+        table->eh_frame = cursor_take(&columns[COLUMN_BYTES], table->size);
+    }
+}
+
+static enum action action_of_load(const struct code_load_event *load)
+{
+    return load->details      ? ACTION_DETAILED_LOAD
+           : load->is_undated ? ACTION_UNDATED_LOAD
+                              : ACTION_LOAD;
+}
+
 void code_put(struct draft *draft, struct code_context *context, const struct event *event)
 {
     struct column *columns = draft->columns;
     if (event->kind == EVENT_CODE_LOAD) {
         const struct code_load_event *load = &event->load;
-        put_heading(columns, context, event->time_ns,
-                    (struct heading){load->is_undated ? ACTION_UNDATED_LOAD : ACTION_LOAD,
-                                     load->process, load->address, load->size});
+        put_heading(
+            columns, context, event->time_ns,
+            (struct heading){action_of_load(load), load->process, load->address, load->size});
         if (load->is_undated)
             put_number(&columns[COLUMN_TIMES], event->time_ns - load->earliest_ns);
         put_string(&columns[COLUMN_NAMES], load->name);
         put_lines(columns, load);
+        if (load->details)
+            put_details(columns, load);
+    } else if (event->kind == EVENT_CODE_PATCH) {
+        const struct code_bytes_event *patch = &event->patch;
+        put_heading(columns, context, event->time_ns,
+                    (struct heading){ACTION_PATCH, patch->process, patch->address, patch->size});
+        put_number(&columns[COLUMN_DETAIL_NUMBERS], patch->bytes != NULL);
+        put_bytes(&columns[COLUMN_BYTES], patch->bytes, patch->bytes ? patch->size : 0);
     } else if (event->kind == EVENT_CODE_MOVE) {
         const struct code_move_event *move = &event->move;
         put_heading(columns, context, event->time_ns,
@@ -104,13 +224,14 @@ void code_put(struct draft *draft, struct code_context *context, const struct ev
 }
 
 static bool take_event(struct cursor *columns, struct code_context *context,
-                       struct line_table *table, struct event *event)
+                       struct line_table *table, struct detail_tables *tables, struct event *event)
 {
     struct heading heading = take_heading(columns, context);
     event->time_ns = context->time_ns;
     switch (heading.action) {
     case ACTION_LOAD:
     case ACTION_UNDATED_LOAD:
+    case ACTION_DETAILED_LOAD:
         event->kind = EVENT_CODE_LOAD;
         take_lines(columns, table);
         event->load = (struct code_load_event){
@@ -124,6 +245,15 @@ static bool take_event(struct cursor *columns, struct code_context *context,
         };
         if (event->load.is_undated)
             event->load.earliest_ns = event->time_ns - cursor_uleb(&columns[COLUMN_TIMES]);
+        if (heading.action == ACTION_DETAILED_LOAD)
+            take_details(columns, tables, &event->load);
+        return true;
+    case ACTION_PATCH:
+        event->kind = EVENT_CODE_PATCH;
+        event->patch =
+            (struct code_bytes_event){heading.process, heading.address, heading.size, NULL};
+        if (cursor_uleb(&columns[COLUMN_DETAIL_NUMBERS]))
+            event->patch.bytes = cursor_take(&columns[COLUMN_BYTES], heading.size);
         return true;
     case ACTION_MOVE:
         event->kind = EVENT_CODE_MOVE;
@@ -147,10 +277,12 @@ static bool take_event(struct cursor *columns, struct code_context *context,
 bool code_read(struct block *block, struct event_sink *sink)
 {
     AUTO(vec) struct line_table table = {0};
+    CLEANUP(free_detail_tables) struct detail_tables tables = {0};
     struct code_context context = {0};
     while (cursor_left(&block->columns[COLUMN_ACTIONS])) {
         struct event event;
-        if (!take_event(block->columns, &context, &table, &event) || block_has_failed(block))
+        if (!take_event(block->columns, &context, &table, &tables, &event) ||
+            block_has_failed(block))
             return false;
         sink->emit(sink, &event);
     }

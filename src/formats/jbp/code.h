@@ -1,4 +1,4 @@
-/* Blocks of code events: loads with their lines, moves and unloads. */
+/* Blocks of code events: loads with their lines and details, moves, patches and unloads. */
 #pragma once
 
 #include "formats/event.h"

@@ -54,6 +54,7 @@ static enum block_kind put_event(struct jbp_writer *writer, const struct event *
     case EVENT_CODE_LOAD:
     case EVENT_CODE_MOVE:
     case EVENT_CODE_UNLOAD:
+    case EVENT_CODE_PATCH:
     case EVENT_CODE_LOST:
         code_put(&writer->drafts[BLOCK_CODE], &writer->code, event);
         if (event->kind == EVENT_CODE_LOAD && event->load.bytes)
