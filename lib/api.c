@@ -2,6 +2,7 @@
 #include "lib/api.h"
 
 #include "lib/code.h"
+#include "lib/crash/crash.h"
 #include "lib/lock.h"
 #include "lib/registry/registry.h"
 #include "lib/sinks.h"
@@ -23,6 +24,7 @@
 static int64_t code_load(const char *name, const void *start, size_t size,
                          const struct jb_code_opts *opts)
 {
+    jbi_crash_adopt_thread();
     return LOCKED_EVENT(jbi_code_load(name, start, size, opts));
 }
 
@@ -67,6 +69,11 @@ static int listener_remove(int64_t id)
     return LOCKED(jbi_listeners_remove(id));
 }
 
+static int crash_handler_install(int fd)
+{
+    return LOCKED(jbi_crash_handler_install(fd));
+}
+
 const struct jbi_api jbi_own_api = {
     .size = sizeof(struct jbi_api),
     .code_load = code_load,
@@ -81,4 +88,8 @@ const struct jbi_api jbi_own_api = {
     .listener_add = listener_add,
     .listener_remove = listener_remove,
     .lookup = jbi_lookup,
+    .crash_handler_install = crash_handler_install,
+    .crash_thread_prepare = jbi_crash_thread_prepare,
+    .backtrace = jbi_backtrace,
+    .backtrace_print = jbi_backtrace_print,
 };

@@ -20,6 +20,11 @@ struct jbi_api {
     __typeof__(jb_listener_add) *listener_add;
     __typeof__(jb_listener_remove) *listener_remove;
     __typeof__(jb_lookup) *lookup;
+    __typeof__(jb_crash_handler_install) *crash_handler_install;
+    __typeof__(jb_crash_thread_prepare) *crash_thread_prepare;
+    int (*backtrace)(const void *context, const void *return_address, struct jb_frame *frames,
+                     size_t frame_capacity, char *text, size_t text_capacity);
+    __typeof__(jb_backtrace_print) *backtrace_print;
 };
 
 /* This copy's own. */

@@ -72,3 +72,26 @@ int jb_lookup(const void *address, struct jb_frame *frames, size_t frame_capacit
 {
     return jbi_api()->lookup(address, frames, frame_capacity, text, text_capacity);
 }
+
+int jb_crash_handler_install(int fd)
+{
+    return jbi_api()->crash_handler_install(fd);
+}
+
+int jb_crash_thread_prepare(void)
+{
+    return jbi_api()->crash_thread_prepare();
+}
+
+/* Link-time inlining would change whose return address this is. */
+__attribute__((noinline)) int jb_backtrace(const void *context, struct jb_frame *frames,
+                                           size_t frame_capacity, char *text, size_t text_capacity)
+{
+    return jbi_api()->backtrace(context, __builtin_return_address(0), frames, frame_capacity, text,
+                                text_capacity);
+}
+
+int jb_backtrace_print(int fd, const struct jb_frame *frames, size_t frame_count)
+{
+    return jbi_api()->backtrace_print(fd, frames, frame_count);
+}

@@ -199,6 +199,7 @@ JB_API int jb_listener_remove(int64_t id);
 #define JB_FRAME_GENERATED 1u /* In announced code. */
 #define JB_FRAME_INLINED 2u   /* It has no machine frame: the next entry is its caller. */
 #define JB_FRAME_INFERRED 4u  /* The unwinder had to guess on the way to it. */
+#define JB_FRAME_OUTERMOST 8u /* It has no caller: a trace that ends with it is whole. */
 
 /* Strings point into the caller's `text`, and are cut short if that is too small. None is NULL. */
 struct jb_frame {
@@ -220,6 +221,34 @@ struct jb_frame {
  * Signals: async-signal-safe. It takes no lock and allocates nothing. */
 JB_API int jb_lookup(const void *address, struct jb_frame *frames, size_t frame_capacity,
                      char *text, size_t text_capacity);
+
+/* ---- Crash traces ---- */
+
+/* On SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP or SIGSYS, writes the thread's stack to
+ * `fd`, which must stay open. Then the earlier handler or the default action follows. So a host
+ * that handles some faults and runs on installs its own handler afterwards, and chains to this one.
+ * Calling it again changes `fd`, and puts the handler back wherever it has been replaced.
+ * Returns: -EBADF, -ENOMEM, or -EBUSY if it has already been put over four other handlers. */
+JB_API int jb_crash_handler_install(int fd);
+
+/* Gives the calling thread an alternate signal stack until it ends, unless it has one. Only a stack
+ * overflow needs that. The thread that installs the handler gets one unasked, and so does any that
+ * calls jb_code_load afterwards. */
+JB_API int jb_crash_thread_prepare(void);
+
+/* Fills `frames` with this thread's stack, innermost first, each frame as jb_lookup would.
+ * `context` is the third argument of an SA_SIGINFO handler, or NULL to start with the caller. The
+ * address of a frame that made a call is the last byte of that call. The stack is whole if the last
+ * frame has JB_FRAME_OUTERMOST.
+ * Returns: how many of `frames` it filled, or -EINVAL or -ENOMEM.
+ * Signals: async-signal-safe. It takes no lock, and does not use the heap. */
+JB_API int jb_backtrace(const void *context, struct jb_frame *frames, size_t frame_capacity,
+                        char *text, size_t text_capacity);
+
+/* Writes frames as the crash handler does, one a line, with control characters escaped.
+ * Returns: the error of a write; -ETIMEDOUT if `fd` took nothing for 2 seconds.
+ * Signals: async-signal-safe. */
+JB_API int jb_backtrace_print(int fd, const struct jb_frame *frames, size_t frame_count);
 
 #ifdef __cplusplus
 }

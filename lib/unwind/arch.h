@@ -23,6 +23,9 @@ struct jbi_registers {
     uint64_t known; /* A bit for each. */
 };
 
+/* Each register's index in a signal's context. */
+extern const uint8_t jbi_arch_context_places[JBI_REGISTER_COUNT];
+
 /* Enough of the code before a return address for the two questions below. */
 enum { JBI_LOOK_BEHIND_BYTES = 32 };
 

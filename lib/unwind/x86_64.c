@@ -10,6 +10,10 @@ const struct jbi_rule jbi_frame_pointer_rule = {
               {.target = JBI_FP, .base = JBI_BASE_CFA, .offset = -16, .is_loaded = true}},
 };
 
+const uint8_t jbi_arch_context_places[JBI_REGISTER_COUNT] = {
+    REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
+    REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
+
 enum { CALL_DIRECT = 0xe8, CALL_INDIRECT = 0xff, DIRECT_BYTES = 5, LONGEST_INDIRECT_BYTES = 7 };
 
 /* The length, without prefixes, of the indirect call at `code`; 0 if it is none. */
@@ -55,12 +59,10 @@ size_t jbi_arch_signal_rule(const uint8_t code[JBI_SIGNAL_RETURN_BYTES], struct 
                                                                            : 0;
     if (!length)
         return 0;
-    static const uint8_t places[JBI_REGISTER_COUNT] = {
-        REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
-        REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
     *rule = (struct jbi_rule){.cfa = {.base = JBI_SP}, .kind = JBI_RULE_SIGNAL};
     for (unsigned number = JBI_REGISTER_COUNT; number-- > 0;) {
-        size_t offset = offsetof(ucontext_t, uc_mcontext.gregs) + places[number] * sizeof(greg_t);
+        size_t offset = offsetof(ucontext_t, uc_mcontext.gregs) +
+                        jbi_arch_context_places[number] * sizeof(greg_t);
         jbi_rule_add(
             rule, number,
             (struct jbi_term){.base = JBI_SP, .offset = (int32_t)offset, .is_loaded = true});

@@ -1,0 +1,254 @@
+#include "lib/crash/follow.h"
+
+enum {
+    WORD = sizeof(uint64_t),
+    MAX_BLOCKS = JBI_SEEN_SLOTS * 3 / 4,
+    MAX_BLOCKS_OF_UNKNOWN_FUNCTION = 512,
+    ROUND_SHIFT = 48,
+};
+
+#define BIT(number) ((uint32_t)JBI_BIT(number))
+#define FOLLOWED_REGISTERS (JBI_CALLEE_SAVED | JBI_BIT(JBI_SP))
+
+struct search {
+    struct jbi_follower *follower;
+    uint64_t end;
+    const struct jbi_frame *frame;
+    struct jbi_reading *reading;
+    bool has_rule_of_jump;
+};
+
+static void overwrite(struct jbi_path *path, uint64_t registers)
+{
+    path->is_intact &= ~(uint32_t)registers;
+    path->is_place &= ~(uint32_t)registers;
+}
+
+/* Gives false if `base` does not point into the stack. */
+static bool place_of(const struct jbi_path *path, unsigned base, int32_t offset, int32_t *place)
+{
+    return path->is_place & BIT(base) && !__builtin_add_overflow(path->place[base], offset, place);
+}
+
+static void add(struct jbi_path *path, unsigned to, unsigned from, int32_t offset)
+{
+    int32_t place;
+    bool is_place = FOLLOWED_REGISTERS & JBI_BIT(to) && place_of(path, from, offset, &place);
+    overwrite(path, JBI_BIT(to));
+    if (is_place) {
+        path->is_place |= BIT(to);
+        path->place[to] = place;
+    }
+}
+
+static void store(struct jbi_path *path, unsigned base, int32_t offset, unsigned from)
+{
+    if (path->is_intact & ~path->is_saved & BIT(from) &&
+        place_of(path, base, offset, &path->saved_at[from]))
+        path->is_saved |= BIT(from);
+}
+
+static void load(struct jbi_path *path, unsigned to, unsigned base, int32_t offset)
+{
+    int32_t place;
+    bool restores = path->is_saved & BIT(to) && place_of(path, base, offset, &place) &&
+                    place == path->saved_at[to];
+    overwrite(path, JBI_BIT(to));
+    if (restores) {
+        path->is_intact |= BIT(to);
+        path->is_saved &= ~BIT(to);
+    }
+}
+
+static void pop(struct jbi_path *path, unsigned to)
+{
+    load(path, to, JBI_SP, 0);
+    add(path, JBI_SP, JBI_SP, WORD);
+}
+
+static void execute(struct jbi_path *path, const struct jbi_instruction *instruction)
+{
+    switch (instruction->effect) {
+    case JBI_EFFECT_PUSH:
+        add(path, JBI_SP, JBI_SP, -WORD);
+        store(path, JBI_SP, 0, instruction->from);
+        break;
+    case JBI_EFFECT_POP:
+        pop(path, instruction->to);
+        break;
+    case JBI_EFFECT_ADD:
+        add(path, instruction->to, instruction->from, instruction->offset);
+        break;
+    case JBI_EFFECT_STORE:
+        store(path, instruction->to, instruction->offset, instruction->from);
+        break;
+    case JBI_EFFECT_LOAD:
+        load(path, instruction->to, instruction->from, instruction->offset);
+        break;
+    case JBI_EFFECT_LEAVE:
+        add(path, JBI_SP, JBI_FP, 0);
+        pop(path, JBI_FP);
+        break;
+    case JBI_EFFECT_NONE:
+        overwrite(path, instruction->overwritten);
+    }
+    path->address += instruction->length;
+}
+
+static struct jbi_term slot_at(int32_t place)
+{
+    return (struct jbi_term){.base = JBI_BASE_CFA, .offset = place, .is_loaded = true};
+}
+
+/* A frame pointer comes first: it also holds where a callee pops its arguments, or a loop pushes.
+ */
+static bool make_rule(const struct jbi_path *path, struct jbi_rule *rule)
+{
+    if (!path->is_place)
+        return false;
+    unsigned base = path->is_place & BIT(JBI_FP)   ? JBI_FP
+                    : path->is_place & BIT(JBI_SP) ? JBI_SP
+                                                   : (unsigned)__builtin_ctz(path->is_place);
+    if (path->place[base] == INT32_MIN || (base == JBI_SP && path->place[base] > -WORD))
+        return false;
+    *rule = (struct jbi_rule){.cfa = {.base = (uint8_t)base, .offset = -path->place[base]},
+                              .preserved = path->is_intact & ~path->is_saved};
+    jbi_rule_add(rule, JBI_PC, slot_at(-WORD));
+    for (unsigned number = 0; number < JBI_GENERAL_REGISTERS; number++)
+        if (path->is_saved & BIT(number))
+            jbi_rule_add(rule, number, slot_at(path->saved_at[number]));
+    return true;
+}
+
+static bool is_first_visit(struct jbi_follower *follower, uint64_t address)
+{
+    uint64_t mark = follower->round << ROUND_SHIFT | (address & (JBI_BIT(ROUND_SHIFT) - 1));
+    for (uint64_t i = jbi_mix(address);; i++) {
+        uint64_t *slot = &follower->seen[i % JBI_SEEN_SLOTS];
+        if (*slot == mark)
+            return false;
+        if (*slot >> ROUND_SHIFT != follower->round) {
+            *slot = mark;
+            return true;
+        }
+    }
+}
+
+static void queue(struct search *search, const struct jbi_path *path, uint64_t address,
+                  bool is_urgent)
+{
+    struct jbi_follower *follower = search->follower;
+    if (follower->path_count == JBI_MAX_PATHS) {
+        search->reading->reach = JBI_MAY_REACH;
+        return;
+    }
+    unsigned index =
+        is_urgent ? --follower->first_path : follower->first_path + follower->path_count;
+    follower->path_count++;
+    follower->paths[index % JBI_MAX_PATHS] = *path;
+    follower->paths[index % JBI_MAX_PATHS].address = address;
+}
+
+/* Code that only a jump table or an exception leads to has the frame that the function has at that
+ * jump, or else at its first call. */
+static void note_usual_frame(struct search *search, const struct jbi_path *path, bool is_jump)
+{
+    struct jbi_reading *reading = search->reading;
+    bool is_empty = path->is_place == BIT(JBI_SP) && path->place[JBI_SP] == -WORD;
+    if (!is_empty && !search->has_rule_of_jump && (is_jump || !reading->has_rule) &&
+        make_rule(path, &reading->rule)) {
+        reading->has_rule = true;
+        search->has_rule_of_jump = is_jump;
+    }
+}
+
+static void end_block(struct search *search, const struct jbi_path *path,
+                      const struct jbi_instruction *last)
+{
+    struct jbi_modules *modules = search->follower->modules;
+    uint64_t target = last->target;
+    switch (last->flow) {
+    case JBI_FLOW_CALL: /* It may never return, so any other way to what follows is better. */
+        note_usual_frame(search, path, false);
+        if (path->address != search->end)
+            queue(search, path, path->address, false);
+        break;
+    case JBI_FLOW_BRANCH:
+        queue(search, path, target, true);
+        queue(search, path, path->address, true);
+        break;
+    case JBI_FLOW_JUMP:
+        queue(search, path, target, true);
+        break;
+    case JBI_FLOW_JUMP_BY_POINTER: /* One into a module is taken to be the PLT's, which stays. */
+        if (jbi_memory_read(modules->memory, last->target, &target, sizeof target))
+            queue(search, path, target, true);
+        if (!jbi_module_at(modules, target))
+            search->reading->reach = JBI_MAY_REACH;
+        break;
+    case JBI_FLOW_JUMP_ANYWHERE:
+    case JBI_FLOW_UNKNOWN:
+        note_usual_frame(search, path, true);
+        search->reading->reach = JBI_MAY_REACH;
+        break;
+    default:
+        break;
+    }
+}
+
+/* Returns whether it came to the frame's address. */
+static bool run_block(struct search *search, struct jbi_path *path)
+{
+    struct jbi_follower *follower = search->follower;
+    uint64_t pc = search->frame->registers.value[JBI_PC];
+    bool is_at_return = search->frame->is_at_return;
+    struct jbi_instruction instruction;
+    do {
+        if (path->address == pc && !is_at_return)
+            return true;
+        uint8_t code[JBI_MAX_INSTRUCTION_BYTES];
+        size_t size = 0;
+        if (follower->steps_left) {
+            follower->steps_left--;
+            size =
+                jbi_memory_read_some(follower->modules->memory, path->address, code, sizeof code);
+        }
+        instruction = jbi_arch_decode(code, size, path->address);
+        if (is_at_return && instruction.length && path->address + instruction.length == pc)
+            return true;
+        execute(path, &instruction);
+    } while (instruction.flow == JBI_FLOW_NEXT && path->address != search->end);
+    end_block(search, path, &instruction);
+    return false;
+}
+
+void jbi_follow(struct jbi_follower *follower, uint64_t entry, uint64_t end,
+                const struct jbi_frame *frame, struct jbi_reading *reading)
+{
+    if (++follower->round >> (64 - ROUND_SHIFT)) {
+        memset(follower->seen, 0, sizeof follower->seen);
+        follower->round = 1;
+    }
+    struct search search = {follower, end, frame, reading, false};
+    reading->reach = JBI_CANNOT_REACH;
+    reading->has_rule = false;
+    struct jbi_path path = {
+        .is_intact = JBI_CALLEE_SAVED, .is_place = BIT(JBI_SP), .place[JBI_SP] = -WORD};
+    follower->path_count = 0;
+    queue(&search, &path, entry, true);
+    unsigned blocks_left = end ? MAX_BLOCKS : MAX_BLOCKS_OF_UNKNOWN_FUNCTION;
+    while (follower->path_count && blocks_left) {
+        path = follower->paths[follower->first_path++ % JBI_MAX_PATHS];
+        follower->path_count--;
+        if (!is_first_visit(follower, path.address))
+            continue;
+        blocks_left--;
+        if (run_block(&search, &path)) {
+            reading->has_rule = make_rule(&path, &reading->rule);
+            reading->reach = reading->has_rule ? JBI_REACHES : JBI_MAY_REACH;
+            return;
+        }
+    }
+    if (follower->path_count)
+        reading->reach = JBI_MAY_REACH;
+}

@@ -1,0 +1,147 @@
+/* A module's unwind table and exported symbols. Both are read by copying: a library can be closed,
+ * or its file cut short, while we look. */
+#include "lib/crash/modules.h"
+
+/* The one form of .eh_frame_hdr that linkers write. Its offsets count from its start. */
+struct search_header {
+    uint8_t version, frames_encoding, count_encoding, row_encoding;
+    int32_t frames;
+    uint32_t count;
+};
+
+struct search_row {
+    int32_t start, entry;
+};
+
+static uint64_t search_entry(struct jbi_memory *memory, uint64_t table, uint64_t address)
+{
+    struct search_header header;
+    if (!jbi_memory_read(memory, table, &header, sizeof header) ||
+        memcmp(&header, "\x01\x1b\x03\x3b", 4))
+        return 0;
+    uint64_t entry = 0;
+    for (uint64_t low = 0, high = header.count; low < high;) {
+        uint64_t middle = low + (high - low) / 2;
+        struct search_row row;
+        if (!jbi_memory_read(memory, table + sizeof header + middle * sizeof row, &row, sizeof row))
+            return 0;
+        if (table + (uint64_t)row.start <= address) {
+            entry = table + (uint64_t)row.entry;
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return entry;
+}
+
+/* Returns its size, or 0. */
+static size_t copy_entry(struct jbi_memory *memory, uint64_t address, uint8_t *to, size_t capacity)
+{
+    uint32_t length;
+    if (!jbi_memory_read(memory, address, &length, sizeof length))
+        return 0;
+    size_t size = sizeof length + length;
+    return length >= sizeof length && size <= capacity && jbi_memory_read(memory, address, to, size)
+               ? size
+               : 0;
+}
+
+bool jbi_module_fde(struct jbi_modules *modules, const struct jbi_module *module, uint64_t address,
+                    struct jbi_fde *fde)
+{
+    if (!module->eh_frame_hdr)
+        return jbi_cfi_scan(&module->bare_eh_frame, address, fde);
+    /* Makes a table of two entries, in which the function's seems to lie at its real address. */
+    struct jbi_memory *memory = modules->memory;
+    uint8_t *bytes = modules->entry_bytes;
+    uint64_t entry = search_entry(memory, module->eh_frame_hdr, address);
+    uint32_t to_cie;
+    if (!entry || !jbi_memory_read(memory, entry + sizeof to_cie, &to_cie, sizeof to_cie))
+        return false;
+    size_t capacity = sizeof modules->entry_bytes;
+    size_t cie_size = copy_entry(memory, entry + sizeof to_cie - to_cie, bytes, capacity);
+    size_t fde_size = copy_entry(memory, entry, bytes + cie_size, capacity - cie_size);
+    if (!cie_size || !fde_size)
+        return false;
+    to_cie = (uint32_t)(cie_size + sizeof to_cie);
+    memcpy(bytes + to_cie, &to_cie, sizeof to_cie);
+    struct jbi_table table = {bytes, cie_size + fde_size, .address = entry - cie_size};
+    return jbi_cfi_scan(&table, address, fde);
+}
+
+struct jbi_table jbi_find_bare_eh_frame(uint64_t segment, uint64_t size)
+{
+    /* The section starts with a CIE, from which entries lead without a break to this function's. */
+    static const char after_length[] = "\0\0\0\0\1z";
+    const size_t needed = sizeof(uint32_t) + sizeof after_length;
+    for (uint64_t at = segment - segment % 4; at + needed <= segment + size; at += 4) {
+        struct jbi_table table = {(const uint8_t *)at, segment + size - at, .address = at};
+        struct jbi_fde fde;
+        if (memcmp(table.data + sizeof(uint32_t), after_length, sizeof after_length - 1) == 0 &&
+            jbi_cfi_scan(&table, (uintptr_t)jbi_find_bare_eh_frame, &fde))
+            return table;
+    }
+    return (struct jbi_table){0};
+}
+
+static uint32_t word_at(struct jbi_memory *memory, uint64_t table, uint64_t index)
+{
+    uint32_t word;
+    return jbi_memory_read(memory, table + index * sizeof word, &word, sizeof word) ? word : 0;
+}
+
+/* Only the hash tables tell how many there are. */
+static uint32_t count_symbols(struct jbi_memory *memory, const struct jbi_module *module)
+{
+    uint64_t table = jbi_module_table(memory, module, DT_HASH);
+    if (table)
+        return word_at(memory, table, 1);
+    table = jbi_module_table(memory, module, DT_GNU_HASH);
+    uint32_t bucket_count = word_at(memory, table, 0), first = word_at(memory, table, 1), last = 0;
+    uint64_t buckets = 4 + 2 * (uint64_t)word_at(memory, table, 2);
+    if (bucket_count > module->end - module->start)
+        return 0;
+    for (uint32_t i = bucket_count; i > 0 && !last; i--)
+        last = word_at(memory, table, buckets + i - 1);
+    if (last < first)
+        return first;
+    /* An odd hash ends the last bucket's chain. */
+    for (uint32_t hash;
+         (hash = word_at(memory, table, buckets + bucket_count + last - first)) && hash % 2 == 0;)
+        last++;
+    return last + 1;
+}
+
+static unsigned count_underscores(struct jbi_memory *memory, uint64_t name)
+{
+    char start[4];
+    jbi_memory_read_string(memory, name, start, sizeof start);
+    return (unsigned)strspn(start, "_");
+}
+
+struct jbi_symbol jbi_module_symbol(struct jbi_memory *memory, const struct jbi_module *module,
+                                    uint64_t address)
+{
+    uint64_t symbols = jbi_module_table(memory, module, DT_SYMTAB);
+    uint64_t names = jbi_module_table(memory, module, DT_STRTAB);
+    struct jbi_symbol best = {0};
+    unsigned best_rank = UINT32_MAX;
+    Elf64_Sym symbol;
+    for (uint32_t i = 0, count = count_symbols(memory, module);
+         i < count && jbi_memory_read(memory, symbols + i * sizeof symbol, &symbol, sizeof symbol);
+         i++) {
+        uint64_t start = module->bias + symbol.st_value;
+        if (address - start >= symbol.st_size || symbol.st_shndx == SHN_UNDEF ||
+            ELF64_ST_TYPE(symbol.st_info) == STT_TLS)
+            continue;
+        /* Of a function's aliases, the one that people write: raise, not gsignal or __raise. */
+        unsigned rank = 2 * count_underscores(memory, names + symbol.st_name) +
+                        (ELF64_ST_BIND(symbol.st_info) == STB_WEAK);
+        if (rank < best_rank) {
+            best = (struct jbi_symbol){start, names + symbol.st_name};
+            best_rank = rank;
+        }
+    }
+    return best;
+}
