@@ -119,3 +119,11 @@ def test_the_first_example_is_named_and_unwound(box):
     record(box, box.stage.example("tiny_jit"), "200000000", env={"JITBEACON": "jitdump"})
     found = read_stacks(box).ending_in("polynomial")
     assert found.called_by("main;").share_of(found) > 0.95
+
+
+def test_the_two_tier_example_is_followed_through_its_patches_and_moves(box):
+    duo = (box.stage.example("duo"), "--enable", "jitdump", box.stage.example("chain.duo"), "30000")
+    record(box, *duo, flags=("-g", "--user-callchains"))
+    found = read_stacks(box).ending_in("hot")
+    assert found.called_by("outer;middle;").share_of(found) > 0.9
+    assert "chain.duo:8" in perf(box, "report", "--stdio", "--sort", "srcline", "-g", "none")

@@ -145,7 +145,9 @@ def test_links_are_not_followed(box, link):
 
 @pytest.mark.root
 def test_another_users_files_are_left_alone(box):
-    plant = "for f in jit-$$.dump /tmp/perf-$$.map; do (set -C; echo kept > $f); chown 65534 $f; done"
+    plant = (
+        "for f in jit-$$.dump /tmp/perf-$$.map; do (set -C; echo kept > $f); chown 65534 $f; done"
+    )
     script = f'{plant}; exec "$@"'
     result = box.run("sh", "-ec", script, "sh", *host(box, BOTH, *loads(1)))
     [perf_map], [dump], [ours] = box.left_in_tmp(), box.dir.glob("*.dump"), box.dir.glob("*/*.dump")
