@@ -8,6 +8,9 @@
 
 enum { HEAP_BYTES = 64 << 20, ALIGNMENT = 16 };
 
+/* Stock perf can use a function's unwind rules only if nothing follows it closely. */
+enum { GAP_BYTES = 256 };
+
 static uint8_t *heap;
 static size_t used;
 static struct code *oldest, **after_newest = &oldest;
@@ -39,10 +42,10 @@ static uint8_t *place(const uint8_t *bytes, size_t size)
     if (!heap)
         heap = mmap(NULL, HEAP_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC,
                     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (heap == MAP_FAILED || size > HEAP_BYTES - used)
+    if (heap == MAP_FAILED || size + GAP_BYTES > HEAP_BYTES - used)
         fail("there is no executable memory for the code");
     uint8_t *start = memmove(heap + used, bytes, size);
-    used += roundup(size, ALIGNMENT);
+    used += roundup(size + GAP_BYTES, ALIGNMENT);
     return start;
 }
 

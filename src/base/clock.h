@@ -1,15 +1,14 @@
 #pragma once
 
-#include <stdint.h>
-#include <time.h>
+#include "lib/clock.h"
 
 #define NS_PER_US UINT64_C(1000)
 #define NS_PER_MS UINT64_C(1000000)
-#define NS_PER_S UINT64_C(1000000000)
+#define NS_PER_S JBI_NS_PER_S
 
 static inline uint64_t timespec_ns(struct timespec time)
 {
-    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
+    return jbi_timespec_ns(time);
 }
 
 static inline struct timespec timespec_of_ns(uint64_t ns)
@@ -19,13 +18,11 @@ static inline struct timespec timespec_of_ns(uint64_t ns)
 
 static inline uint64_t clock_ns(clockid_t clock)
 {
-    struct timespec time = {0};
-    clock_gettime(clock, &time);
-    return timespec_ns(time);
+    return jbi_clock_ns(clock);
 }
 
 /* The clock of every event. */
 static inline uint64_t now_ns(void)
 {
-    return clock_ns(CLOCK_MONOTONIC);
+    return jbi_now_ns();
 }

@@ -13,6 +13,7 @@ from harness.stage import tool
 RECORD = ("record", "-q", "-k", "1", "-e", "cpu-clock:u", "-F", "999", "-B", "--no-bpf-event")
 DWARF = ("--call-graph", "dwarf,4096", "--user-callchains")
 INJECT = ("inject", "-j", "-i", "raw.data", "-o", "perf.data")
+FLAT = ("--no-children", "-g", "none")
 GENERATED = r"[a-z]+_jit|fn_\d+"
 
 
@@ -48,6 +49,7 @@ def stacks(module_box):
         *("frameless:patched_jit:1280", "patch:1280", "run:1280"),
         *("frameless:above_jit:1552", "framed:below_jit:1536", "run:1536", "run:1552"),
         *(*loads(20, 200, "frameless", 11), "run:2200", "run:2310", "run:2409"),
+        *("in_parts:parts_jit:3072", "run:3072"),
         *("fork", "framed:child_jit:4096", "run:4096"),
     ]
     record(module_box, *host(module_box, *steps))
@@ -58,7 +60,7 @@ def stacks(module_box):
     "name",
     [
         *("early_jit", "hidden_jit", "framed_jit", "frameless_jit", "moved_jit", "old_jit"),
-        *("new_jit", "patched_jit", "above_jit", "fn_219", "child_jit"),
+        *("new_jit", "patched_jit", "above_jit", "fn_219", "parts_jit", "child_jit"),
     ],
 )
 def test_call_graphs_pass_through_to_main(stacks, name):
@@ -82,7 +84,7 @@ def test_no_sample_goes_to_code_that_did_not_run(stacks):
 
 @pytest.mark.usefixtures("stacks")
 def test_samples_have_their_lines(module_box):
-    flags = ("--sort", "sym,srcline", "--no-children", "-g", "none")
+    flags = ("--sort", "sym,srcline", *FLAT)
     report = perf(module_box, "report", "--stdio", "-q", *flags)
     assert re.search(r"framed_jit +(\S+)", report)[1] == "loop.src:12"
 
@@ -123,7 +125,7 @@ def test_the_first_example_is_named_and_unwound(box):
 
 def test_the_two_tier_example_is_followed_through_its_patches_and_moves(box):
     duo = (box.stage.example("duo"), "--enable", "jitdump", box.stage.example("chain.duo"), "30000")
-    record(box, *duo, flags=("-g", "--user-callchains"))
+    record(box, *duo)
     found = read_stacks(box).ending_in("hot")
-    assert found.called_by("outer;middle;").share_of(found) > 0.9
-    assert "chain.duo:8" in perf(box, "report", "--stdio", "--sort", "srcline", "-g", "none")
+    assert found.through("main", "outer", "middle", "hot").share_of(found) > 0.9
+    assert "chain.duo:8" in perf(box, "report", "--stdio", "--sort", "srcline", *FLAT)

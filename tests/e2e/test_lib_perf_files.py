@@ -186,6 +186,12 @@ def test_packed_code_in_a_batch_is_written_once_and_only_the_last_has_tables(box
     assert [load.name for load in read_dump(box.dir / "jit-1.dump") if load.has_tables] == ["fn_99"]
 
 
+def test_tables_are_withdrawn_when_a_neighbour_takes_their_place(box):
+    run(box, BOTH, "framed:first:0", "load:far:128", "load:near:16")
+    written = [(load.name, load.has_tables) for load in read_dump(box.dir / "jit-1.dump")]
+    assert written == [("first", True), ("far", False), ("first", False), ("near", False)]
+
+
 def test_endless_patching_makes_few_copies(box):
     run(box, BOTH, "load:patched:0", *["patch:0"] * 1000)
     first, *copies = read_dump(box.dir / "jit-1.dump")

@@ -67,6 +67,27 @@ static void load_framed(void)
                                    .unwind_step_count = COUNT_OF(steps)});
 }
 
+/* The framed function's rules as an .eh_frame of three entries that are out of order. */
+static void load_in_parts(void)
+{
+    const uint64_t start = (uintptr_t)ARENA + number;
+    const struct {
+        char cie[24];
+        struct {
+            uint32_t length, cie_distance;
+            uint64_t start, size;
+            char rules[8];
+        } fdes[3];
+        uint64_t terminator;
+    } section = {"\x14\0\0\0\0\0\0\0\x01zR\0\x01\x78\x10\x01\0\x0c\x07\x08\x90\x01",
+                 {{28, 28, start + 1, 12, "\0\x0e\x10\x86\x02"},
+                  {28, 60, start + 13, 1, ""},
+                  {28, 92, start, 1, ""}},
+                 0};
+    announce(text, number, framed, sizeof framed,
+             (struct jb_code_opts){.eh_frame = &section, .eh_frame_size = sizeof section});
+}
+
 static void load_inlined(void)
 {
     const struct jb_inline inlines[] = {{"middle", "middle.src", 20, 0, 2},
@@ -217,6 +238,7 @@ static const struct scenario steps[] = {
     {"load", load},
     {"frameless", load_frameless},
     {"framed", load_framed},
+    {"in_parts", load_in_parts},
     {"inlined", load_inlined},
     {"unreadable", load_unreadable},
     {"race", race_with_foreign_writer},
