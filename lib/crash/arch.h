@@ -15,7 +15,8 @@ enum jbi_flow {
     JBI_FLOW_JUMP,
     JBI_FLOW_JUMP_BY_POINTER, /* `target` is the pointer's address. */
     JBI_FLOW_JUMP_ANYWHERE,
-    JBI_FLOW_END,
+    JBI_FLOW_RETURN,
+    JBI_FLOW_TRAP,
 };
 
 enum jbi_effect {

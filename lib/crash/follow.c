@@ -4,7 +4,11 @@ enum {
     WORD = sizeof(uint64_t),
     MAX_BLOCKS = JBI_SEEN_SLOTS * 3 / 4,
     MAX_BLOCKS_OF_UNKNOWN_FUNCTION = 512,
+    LONGEST_UNKNOWN_BLOCK = 1024, /* It may be data. */
     ROUND_SHIFT = 48,
+    /* On the way to a return, any register may prove to be the frame's base. Each starts as a place
+       of its own, this far from the next. */
+    REGISTER_SPACING = 1 << 26,
 };
 
 #define BIT(number) ((uint32_t)JBI_BIT(number))
@@ -13,7 +17,7 @@ enum {
 struct search {
     struct jbi_follower *follower;
     uint64_t end;
-    const struct jbi_frame *frame;
+    const struct jbi_frame *frame; /* The goal, or NULL for any return. */
     struct jbi_reading *reading;
     bool has_rule_of_jump;
 };
@@ -22,6 +26,7 @@ static void overwrite(struct jbi_path *path, uint64_t registers)
 {
     path->is_intact &= ~(uint32_t)registers;
     path->is_place &= ~(uint32_t)registers;
+    path->is_loaded &= ~(uint32_t)registers;
 }
 
 /* Gives false if `base` does not point into the stack. */
@@ -51,12 +56,14 @@ static void store(struct jbi_path *path, unsigned base, int32_t offset, unsigned
 static void load(struct jbi_path *path, unsigned to, unsigned base, int32_t offset)
 {
     int32_t place;
-    bool restores = path->is_saved & BIT(to) && place_of(path, base, offset, &place) &&
-                    place == path->saved_at[to];
+    bool is_from_stack = JBI_CALLEE_SAVED & JBI_BIT(to) && place_of(path, base, offset, &place);
     overwrite(path, JBI_BIT(to));
-    if (restores) {
+    if (is_from_stack && path->is_saved & BIT(to) && place == path->saved_at[to]) {
         path->is_intact |= BIT(to);
         path->is_saved &= ~BIT(to);
+    } else if (is_from_stack) {
+        path->is_loaded |= BIT(to);
+        path->place[to] = place;
     }
 }
 
@@ -155,8 +162,8 @@ static void note_usual_frame(struct search *search, const struct jbi_path *path,
 {
     struct jbi_reading *reading = search->reading;
     bool is_empty = path->is_place == BIT(JBI_SP) && path->place[JBI_SP] == -WORD;
-    if (!is_empty && !search->has_rule_of_jump && (is_jump || !reading->has_rule) &&
-        make_rule(path, &reading->rule)) {
+    if (search->frame && !is_empty && !search->has_rule_of_jump &&
+        (is_jump || !reading->has_rule) && make_rule(path, &reading->rule)) {
         reading->has_rule = true;
         search->has_rule_of_jump = is_jump;
     }
@@ -196,25 +203,27 @@ static void end_block(struct search *search, const struct jbi_path *path,
     }
 }
 
-/* Returns whether it came to the frame's address. */
+/* Returns whether it came to the goal. */
 static bool run_block(struct search *search, struct jbi_path *path)
 {
     struct jbi_follower *follower = search->follower;
-    uint64_t pc = search->frame->registers.value[JBI_PC];
-    bool is_at_return = search->frame->is_at_return;
+    const struct jbi_frame *goal = search->frame;
     struct jbi_instruction instruction;
+    uint64_t room = search->end ? UINT64_MAX : LONGEST_UNKNOWN_BLOCK;
     do {
-        if (path->address == pc && !is_at_return)
+        if (goal && !goal->is_at_return && path->address == goal->registers.value[JBI_PC])
             return true;
         uint8_t code[JBI_MAX_INSTRUCTION_BYTES];
         size_t size = 0;
-        if (follower->steps_left) {
+        if (follower->steps_left && room--) {
             follower->steps_left--;
             size =
                 jbi_memory_read_some(follower->modules->memory, path->address, code, sizeof code);
         }
         instruction = jbi_arch_decode(code, size, path->address);
-        if (is_at_return && instruction.length && path->address + instruction.length == pc)
+        if (goal ? goal->is_at_return && instruction.length &&
+                       path->address + instruction.length == goal->registers.value[JBI_PC]
+                 : instruction.flow == JBI_FLOW_RETURN && path->is_place & BIT(JBI_SP))
             return true;
         execute(path, &instruction);
     } while (instruction.flow == JBI_FLOW_NEXT && path->address != search->end);
@@ -222,33 +231,70 @@ static bool run_block(struct search *search, struct jbi_path *path)
     return false;
 }
 
-void jbi_follow(struct jbi_follower *follower, uint64_t entry, uint64_t end,
-                const struct jbi_frame *frame, struct jbi_reading *reading)
+/* Turns `path` into the first one that comes to the goal. */
+static bool find_path(struct search *search, struct jbi_path *path)
 {
+    struct jbi_follower *follower = search->follower;
     if (++follower->round >> (64 - ROUND_SHIFT)) {
         memset(follower->seen, 0, sizeof follower->seen);
         follower->round = 1;
     }
+    follower->path_count = 0;
+    queue(search, path, path->address, true);
+    unsigned blocks_left = search->end ? MAX_BLOCKS : MAX_BLOCKS_OF_UNKNOWN_FUNCTION;
+    while (follower->path_count && blocks_left) {
+        *path = follower->paths[follower->first_path++ % JBI_MAX_PATHS];
+        follower->path_count--;
+        if (!is_first_visit(follower, path->address))
+            continue;
+        blocks_left--;
+        if (run_block(search, path))
+            return true;
+    }
+    if (follower->path_count)
+        search->reading->reach = JBI_MAY_REACH;
+    return false;
+}
+
+void jbi_follow(struct jbi_follower *follower, uint64_t entry, uint64_t end,
+                const struct jbi_frame *frame, struct jbi_reading *reading)
+{
     struct search search = {follower, end, frame, reading, false};
     reading->reach = JBI_CANNOT_REACH;
     reading->has_rule = false;
-    struct jbi_path path = {
-        .is_intact = JBI_CALLEE_SAVED, .is_place = BIT(JBI_SP), .place[JBI_SP] = -WORD};
-    follower->path_count = 0;
-    queue(&search, &path, entry, true);
-    unsigned blocks_left = end ? MAX_BLOCKS : MAX_BLOCKS_OF_UNKNOWN_FUNCTION;
-    while (follower->path_count && blocks_left) {
-        path = follower->paths[follower->first_path++ % JBI_MAX_PATHS];
-        follower->path_count--;
-        if (!is_first_visit(follower, path.address))
-            continue;
-        blocks_left--;
-        if (run_block(&search, &path)) {
-            reading->has_rule = make_rule(&path, &reading->rule);
-            reading->reach = reading->has_rule ? JBI_REACHES : JBI_MAY_REACH;
-            return;
-        }
+    struct jbi_path path = {entry, .is_intact = JBI_CALLEE_SAVED, .is_place = BIT(JBI_SP),
+                            .place[JBI_SP] = -WORD};
+    if (find_path(&search, &path)) {
+        reading->has_rule = make_rule(&path, &reading->rule);
+        reading->reach = reading->has_rule ? JBI_REACHES : JBI_MAY_REACH;
     }
-    if (follower->path_count)
-        reading->reach = JBI_MAY_REACH;
+}
+
+static struct jbi_term term_of(int32_t place, bool is_loaded)
+{
+    int64_t base = ((int64_t)place + REGISTER_SPACING / 2) / REGISTER_SPACING;
+    return (struct jbi_term){.base = (uint8_t)base % JBI_GENERAL_REGISTERS,
+                             .offset = (int32_t)(place - base * REGISTER_SPACING),
+                             .is_loaded = is_loaded};
+}
+
+bool jbi_follow_to_return(struct jbi_follower *follower, uint64_t end,
+                          const struct jbi_frame *frame, struct jbi_rule *rule)
+{
+    struct jbi_reading unused;
+    struct search search = {follower, end, NULL, &unused, false};
+    struct jbi_path path = {frame->registers.value[JBI_PC], .is_intact = JBI_CALLEE_SAVED,
+                            .is_place = FOLLOWED_REGISTERS};
+    for (int number = 0; number < JBI_GENERAL_REGISTERS; number++)
+        path.place[number] = number * REGISTER_SPACING;
+    if (path.address == end || !find_path(&search, &path))
+        return false;
+    *rule =
+        (struct jbi_rule){.cfa = term_of(path.place[JBI_SP], false), .preserved = path.is_intact};
+    rule->cfa.offset += WORD;
+    jbi_rule_add(rule, JBI_PC, slot_at(-WORD));
+    for (unsigned number = 0; number < JBI_GENERAL_REGISTERS; number++)
+        if (path.is_loaded & BIT(number))
+            jbi_rule_add(rule, number, term_of(path.place[number], true));
+    return true;
 }

@@ -13,12 +13,13 @@ enum {
     STACK_BYTES = 128 << 10,
     MAX_INLINE_DEPTH = 64,
     TEXT_BYTES = 16 << 10,
-    NEAR_SP_BYTES = 4096
+    NEAR_SP_BYTES = 4096,
+    LARGEST_GUARD_BYTES = 1 << 20,
 };
 
 static struct report {
-    char stack[STACK_BYTES];
-    char outer_stack[STACK_BYTES];  /* Outlives a fault on the one above. */
+    char stack[STACK_BYTES], second_stack[STACK_BYTES];
+    char outer_stack[STACK_BYTES];  /* Outlives a fault on those. */
     char rescue_stack[STACK_BYTES]; /* That fault's handler must not overwrite the first one. */
     int number;
     const siginfo_t *info;
@@ -39,6 +40,19 @@ bool jbi_report_reserve(void)
     return report;
 }
 
+/* The address is by the stack pointer, and just below what is left of a stack. */
+static bool is_overflow(uint64_t address, uint64_t sp)
+{
+    struct jbi_memory *memory = &report->sites.memory;
+    if (address - sp + NEAR_SP_BYTES >= 2 * NEAR_SP_BYTES ||
+        jbi_memory_is_readable(memory, address))
+        return false;
+    for (uint64_t above = 0; above < LARGEST_GUARD_BYTES; above += JBI_PAGE_BYTES)
+        if (jbi_memory_is_readable(memory, address + above))
+            return true;
+    return false;
+}
+
 static void print_cause(struct jbi_printer *printer, const siginfo_t *info, uint64_t sp)
 {
     const struct jbi_crash_signal *kind =
@@ -56,9 +70,7 @@ static void print_cause(struct jbi_printer *printer, const siginfo_t *info, uint
     uint64_t address = (uintptr_t)info->si_addr;
     bool is_listed = (size_t)info->si_code < sizeof kind->causes / sizeof *kind->causes;
     const char *cause = is_listed ? kind->causes[info->si_code] : NULL;
-    if (kind->number == SIGSEGV && address - sp + NEAR_SP_BYTES < 2 * NEAR_SP_BYTES &&
-        !jbi_memory_is_readable(&report->sites.memory, sp - NEAR_SP_BYTES) &&
-        !jbi_memory_is_readable(&report->sites.memory, address))
+    if (kind->number == SIGSEGV && is_overflow(address, sp))
         cause = "stack overflow";
     if (cause) {
         jbi_print(printer, " (");
@@ -122,7 +134,7 @@ static void print_outline(struct jbi_printer *printer, const struct jbi_outline 
     }
 }
 
-static void trace(void *unused)
+static void walk(void *unused)
 {
     (void)unused;
     struct jbi_origin origin = jbi_arch_origin(&report->context->uc_mcontext);
@@ -132,12 +144,18 @@ static void trace(void *unused)
     jbi_sites_open(&report->sites);
     print_heading(&report->printer, origin.frame.registers.value[JBI_SP]);
     struct jbi_walker walker = jbi_walker_start(&report->sites, &origin);
-    struct jbi_stop stop = {0};
-    report->outline.row_count = report->outline.frame_count = 0;
+    struct jbi_stop stop;
     while (jbi_walker_next(&walker, &stop))
         jbi_outline_add(&report->outline, stop);
-    print_outline(&report->printer, &report->outline);
-    jbi_print_ending(&report->printer, stop.flags);
+}
+
+static void print_frames(void *unused)
+{
+    (void)unused;
+    const struct jbi_outline *outline = &report->outline;
+    print_outline(&report->printer, outline);
+    if (!report->has_failed)
+        jbi_print_ending(&report->printer, outline->rows[outline->row_count - 1].stop.flags);
 }
 
 static void trace_with_rescue(void *unused)
@@ -146,7 +164,10 @@ static void trace_with_rescue(void *unused)
     bool has_rescue = sigaltstack(&ours, &hosts) == 0;
     sigset_t mask;
     jbi_block_other_signals(has_rescue ? SIG_SETMASK : SIG_BLOCK, &mask);
-    jbi_arch_call_on_stack(unused, trace, report->stack + STACK_BYTES, &report->way_back);
+    /* Apart, so that a fault in the walk leaves the frames before it. */
+    jbi_arch_call_on_stack(unused, walk, report->stack + STACK_BYTES, &report->way_back);
+    jbi_arch_call_on_stack(unused, print_frames, report->second_stack + STACK_BYTES,
+                           &report->way_back);
     report->way_back = 0;
     jbi_sites_close(&report->sites);
     if (report->has_failed) {
@@ -164,6 +185,7 @@ void jbi_report_write(int fd, int number, const siginfo_t *info, const ucontext_
     report->info = info;
     report->context = context;
     report->has_failed = false;
+    report->outline.row_count = report->outline.frame_count = 0;
     report->printer.fd = fd;
     report->printer.error = 0;
     report->printer.used = 0;

@@ -57,7 +57,7 @@ static void find_announced_rule(struct jbi_sites *sites, const struct jbi_frame 
         site->source = JBI_STATED;
     } else {
         struct jbi_reading reading;
-        jbi_follow(&sites->follower, code->start, code->start + code->size, frame, &reading);
+        jbi_follow(&sites->follower, code->start, site->end, frame, &reading);
         if (reading.has_rule) {
             site->source = reading.reach == JBI_REACHES ? JBI_READ : JBI_USUAL;
             site->rule = reading.rule;
@@ -116,13 +116,21 @@ struct jbi_site *jbi_site_of(struct jbi_sites *sites, const struct jbi_frame *fr
                               : 0;
     struct jbi_site *site = &sites->all[jbi_mix(address) % JBI_SITE_COUNT];
     if (site->address == address && site->owner == owner &&
-        site->is_at_return == frame->is_at_return)
+        site->is_at_return == frame->is_at_return && (owner || site->epoch == sites->memory.epoch))
         return site;
-    *site = (struct jbi_site){address, owner, frame->is_at_return, .is_announced = is_announced};
+    *site = (struct jbi_site){address,
+                              owner,
+                              sites->memory.epoch,
+                              is_announced ? code.start + code.size : 0,
+                              frame->is_at_return,
+                              .is_announced = is_announced};
     if (is_announced)
         find_announced_rule(sites, frame, &code, site);
     else if (module)
         find_native_rule(sites, frame, module, site);
+    if ((site->source == JBI_NO_RULE || site->source == JBI_USUAL) &&
+        jbi_follow_to_return(&sites->follower, site->end, frame, &site->rule))
+        site->source = JBI_READ;
     return site;
 }
 

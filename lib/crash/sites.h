@@ -8,12 +8,14 @@ enum { JBI_SITE_COUNT = 1024, JBI_KEPT_TRACES = 32 };
 enum jbi_source {
     JBI_NO_RULE,
     JBI_STATED, /* By a table, or by what the code plainly is. */
-    JBI_READ,   /* From the code on the way from the function's entry. */
+    JBI_READ,   /* From the code on the way from the function's entry, or to its return. */
     JBI_USUAL,  /* What the function has elsewhere. */
 };
 
 struct jbi_site {
     uint64_t address, owner; /* The owner is announced code, a module, or 0. */
+    uint64_t epoch; /* Code with no owner can change unseen, so is known for one trace only. */
+    uint64_t end;   /* Of announced code. */
     bool is_at_return, is_announced, has_symbol;
     enum jbi_source source;
     struct jbi_symbol symbol;

@@ -60,6 +60,18 @@ static bool step_as_called(struct jbi_sites *sites, struct jbi_rule rule, struct
     return fits;
 }
 
+/* Code that is entered by a jump, as a loop or a trace is, has a frame that its start does not
+ * build. Its way out still tells. */
+static bool step_by_reading(struct jbi_sites *sites, const struct jbi_site *site,
+                            struct jbi_frame *frame)
+{
+    uint64_t end = site->end;
+    struct jbi_rule rule;
+    return step_as_called(sites, site->rule, frame, false) ||
+           (end && jbi_follow_to_return(&sites->follower, end, frame, &rule) &&
+            step_as_called(sites, rule, frame, false));
+}
+
 static bool leads_to(struct jbi_target *target, struct jbi_frame frame, uint64_t pc_slot)
 {
     for (unsigned i = 0; i < MAX_SKIPPED_FRAMES && frame.pc_slot < pc_slot; i++)
@@ -101,7 +113,7 @@ static enum jbi_step step(struct jbi_walker *walker)
     enum jbi_source source = site->source;
     bool is_unknown = !site->owner;
     bool is_wild =
-        !frame->is_at_return && source != JBI_STATED &&
+        !frame->is_at_return && source != JBI_STATED && !site->is_announced &&
         (walker->at.is_fetch_fault || (is_unknown && !jbi_memory_is_readable(&sites->memory, pc)));
     if (source == JBI_STATED) {
         if (site->rule.kind == JBI_RULE_SIGNAL && !site->is_announced)
@@ -109,9 +121,8 @@ static enum jbi_step step(struct jbi_walker *walker)
         enum jbi_step result = jbi_step_surely(&sites->target, frame);
         if (result == JBI_STEPPED || result == JBI_OUTERMOST)
             return result;
-    } else if ((is_wild || source == JBI_READ) &&
-               step_as_called(sites, source == JBI_READ ? site->rule : entry_rule, frame,
-                              is_wild)) {
+    } else if (is_wild ? step_as_called(sites, entry_rule, frame, true)
+                       : source == JBI_READ && step_by_reading(sites, site, frame)) {
         return JBI_GUESSED;
     }
     if (++walker->scans > MAX_SCANS)

@@ -240,7 +240,7 @@ static enum jbi_flow flow_of(const struct fields *f)
     if (f->map != MAP_ONE_BYTE)
         return f->map != MAP_0F   ? JBI_FLOW_NEXT
                : opcode >> 4 == 8 ? JBI_FLOW_BRANCH
-               : opcode == 0x0b   ? JBI_FLOW_END
+               : opcode == 0x0b   ? JBI_FLOW_TRAP
                                   : JBI_FLOW_NEXT;
     if (opcode >> 4 == 7 || (opcode >= 0xe0 && opcode <= 0xe3))
         return JBI_FLOW_BRANCH;
@@ -250,8 +250,9 @@ static enum jbi_flow flow_of(const struct fields *f)
         return JBI_FLOW_JUMP;
     if (opcode == 0xff && group == 4)
         return f->is_pc_relative ? JBI_FLOW_JUMP_BY_POINTER : JBI_FLOW_JUMP_ANYWHERE;
-    return opcode == 0xc2 || opcode == 0xc3 || opcode == 0xcc || opcode == 0xf4 ? JBI_FLOW_END
-                                                                                : JBI_FLOW_NEXT;
+    if (opcode == 0xc2 || opcode == 0xc3)
+        return JBI_FLOW_RETURN;
+    return opcode == 0xcc || opcode == 0xf4 ? JBI_FLOW_TRAP : JBI_FLOW_NEXT;
 }
 
 static struct jbi_instruction effect(enum jbi_effect kind, unsigned to, unsigned from,

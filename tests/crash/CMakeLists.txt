@@ -1,0 +1,31 @@
+# The hosts of tests/e2e/test_lib_crash.py. They are staged with tests/programs.
+enable_language(ASM CXX)
+find_package(Threads REQUIRED)
+set(bin ${PROJECT_BINARY_DIR}/tests/programs/bin)
+
+add_library(crash_shapes OBJECT shapes.S shapes.c)
+target_include_directories(crash_shapes PUBLIC ${PROJECT_SOURCE_DIR}/include ../programs)
+target_compile_options(crash_shapes PUBLIC -O2 -fomit-frame-pointer -fno-optimize-sibling-calls)
+
+function(crash_host name library)
+    add_executable(${name} ${ARGN})
+    set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${bin})
+    target_link_libraries(${name} PRIVATE crash_shapes ${library} Threads::Threads)
+endfunction()
+
+crash_host(crasher jitbeacon_shared crasher.c crasher_handlers.c crasher_damage.c)
+crash_host(crash_stepper jitbeacon_static stepper.c)
+crash_host(crash_storm jitbeacon_static storm.c thrower.cpp)
+set_target_properties(crasher crash_stepper crash_storm PROPERTIES ENABLE_EXPORTS ON)
+if(NOT JITBEACON_SANITIZE)
+    crash_host(crasher_static jitbeacon_static crasher.c crasher_handlers.c crasher_damage.c)
+    target_compile_definitions(crasher_static PRIVATE IS_STATIC)
+    target_link_options(crasher_static PRIVATE -static)
+endif()
+
+foreach(name one two)
+    add_library(crash_plugin_${name} MODULE plugin.c)
+    set_target_properties(crash_plugin_${name} PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${bin})
+    target_compile_definitions(crash_plugin_${name} PRIVATE NAME=in_plugin_${name})
+    target_compile_options(crash_plugin_${name} PRIVATE -fno-optimize-sibling-calls)
+endforeach()

@@ -1,0 +1,213 @@
+/* Crashes in many ways. usage: crasher SCENARIO [ARGUMENT...] */
+#include "crasher.h"
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <ucontext.h>
+
+char **arguments;
+static void *outer, *inner;
+
+void install(void)
+{
+    REQUIRE(jb_crash_handler_install(STDERR_FILENO) == 0);
+}
+
+FRAME void through_jit(void (*leaf)(void))
+{
+    with_frame_pointer((void *[]){outer, inner, leaf});
+}
+
+FRAME void fault(void)
+{
+    __asm__ volatile("movl $1, 16");
+}
+
+FRAME void divide(void)
+{
+    __asm__ volatile("xor %%ecx, %%ecx; div %%ecx" : : : "rax", "rcx", "rdx");
+}
+
+FRAME void trap(void)
+{
+    __builtin_trap();
+}
+
+FRAME void breakpoint(void)
+{
+    __asm__ volatile("int3");
+}
+
+FRAME void read_past_file(void)
+{
+    (void)*(volatile char *)mmap(NULL, 4096, PROT_READ, MAP_SHARED, memfd_create("empty", 0), 0);
+}
+
+FRAME void fault_in_vdso(void)
+{
+    clock_gettime(CLOCK_MONOTONIC_COARSE, (struct timespec *)(uintptr_t)16);
+}
+
+FRAME static void unexported(void)
+{
+    fault();
+}
+
+FRAME void send(void)
+{
+    kill(getpid(), SIGSEGV);
+}
+
+static void crash_in_leaf(void)
+{
+    static char data[64];
+    const struct scenario leaves[] = {
+        {"fault", fault},
+        {"divide", divide},
+        {"trap", trap},
+        {"breakpoint", breakpoint},
+        {"read_past_file", read_past_file},
+        {"abort", abort},
+        {"send", send},
+        {"vdso", fault_in_vdso},
+        {"unexported", unexported},
+        {"null", NULL},
+        {"unmapped", (void (*)(void))(uintptr_t)0x123456789000},
+        {"data", (void (*)(void))(void *)data},
+        {"heap", (void (*)(void))calloc(1, 64)},
+        {0},
+    };
+    install();
+    through_jit(find_scenario(leaves, arguments[0])->run);
+}
+
+static void crash_with_details(void)
+{
+    struct jb_code_opts opts = with_rules;
+    opts.tier = "optimized";
+    opts.file = "main.toy";
+    opts.lines = &(struct jb_line){.line = 7, .inlined = 1};
+    opts.inlines = &(struct jb_inline){.name = "helper", .file = "lib.toy", .call_line = 21};
+    opts.line_count = opts.inline_count = 1;
+    inner = generate("leaves_rbp", arguments[0], &opts);
+    outer = generate("leaves_rbp", "jit_outer", &with_rules);
+    install();
+    through_jit(fault);
+}
+
+static void crash_under_unannounced_code(void)
+{
+    inner = copy_shape("keeps_rbp");
+    install();
+    through_jit(fault);
+}
+
+static void *recursive[2];
+static bool is_irregular;
+
+FRAME void recurse(void)
+{
+    static uint64_t seed = 1;
+    seed = seed * 6364136223846793005 + 1;
+    ((link_function *)recursive[is_irregular && seed >> 63])((void *[]){recurse});
+}
+
+static void *overflow_here(void *how)
+{
+    if (how && !strcmp(how, "prepared"))
+        REQUIRE(jb_crash_thread_prepare() == 0);
+    if (how && !strcmp(how, "announcing"))
+        generate("keeps_rbp", "other", NULL);
+    recurse();
+    return NULL;
+}
+
+static void run_thread(void *(*start)(void *), void *argument)
+{
+    pthread_t thread;
+    REQUIRE(pthread_create(&thread, NULL, start, argument) == 0 && pthread_join(thread, NULL) == 0);
+}
+
+static void overflow(void)
+{
+    recursive[0] = inner;
+    recursive[1] = outer;
+    is_irregular = !strcmp(arguments[0], "irregular");
+    install();
+    if (is_irregular || !strcmp(arguments[0], "main"))
+        recurse();
+    run_thread(overflow_here, arguments[0]);
+}
+
+static pthread_barrier_t together;
+
+static void *fault_together(void *unused)
+{
+    pthread_barrier_wait(&together);
+    through_jit(fault);
+    return unused;
+}
+
+static void crash_in_threads(void)
+{
+    unsigned count = strtoul(arguments[0], NULL, 10);
+    install();
+    pthread_barrier_init(&together, NULL, count);
+    for (pthread_t thread; count; count--)
+        REQUIRE(pthread_create(&thread, NULL, fault_together, NULL) == 0);
+    pthread_exit(NULL);
+}
+
+FRAME void in_coroutine(void)
+{
+    through_jit(fault);
+}
+
+static void crash_in_coroutine(void)
+{
+    static char stack[1 << 16];
+    static ucontext_t coroutine;
+    install();
+    getcontext(&coroutine);
+    coroutine.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+    makecontext(&coroutine, in_coroutine, 0);
+    setcontext(&coroutine);
+}
+
+static void *prepare(void *stack)
+{
+    REQUIRE(jb_crash_thread_prepare() == 0 && jb_crash_thread_prepare() == 0);
+    REQUIRE(sigaltstack(NULL, stack) == 0);
+    return NULL;
+}
+
+static void end_prepared_thread(void)
+{
+    stack_t stack;
+    run_thread(prepare, &stack);
+    REQUIRE(stack.ss_sp);
+    say(syscall(SYS_msync, stack.ss_sp, 1, MS_ASYNC) ? "unmapped" : "mapped");
+}
+
+static const struct scenario scenarios[] = {
+    {"leaf", crash_in_leaf},
+    {"details", crash_with_details},
+    {"unannounced", crash_under_unannounced_code},
+    {"overflow", overflow},
+    {"threads", crash_in_threads},
+    {"coroutine", crash_in_coroutine},
+    {"thread_end", end_prepared_thread},
+    {0},
+};
+
+int main(int argc, char **argv)
+{
+    REQUIRE(argc > 1);
+    outer = generate("scratches_rbp", "jit_outer", NULL);
+    inner = generate("leaves_rbp", "jit_inner", NULL);
+    const struct scenario *group = !strcmp(argv[1], "handler")  ? handler_scenarios
+                                   : !strcmp(argv[1], "damage") ? damage_scenarios
+                                                                : scenarios;
+    arguments = argv + (group == scenarios ? 2 : 3);
+    find_scenario(group, arguments[-1])->run();
+}

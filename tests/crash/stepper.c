@@ -1,0 +1,83 @@
+/* Runs every pair of shapes with the trap flag set, and checks jb_backtrace at each instruction.
+ * usage: crash_stepper announced|unannounced */
+#include "shapes.h"
+
+#include <signal.h>
+#include <ucontext.h>
+
+enum { LINKS = 6, TRAP_FLAG = 0x100, MAX_FRAMES = 64 };
+
+static void *chain[LINKS + 1];
+static bool is_announced;
+static unsigned exact, cut, wrong_but_marked, wrong;
+
+FRAME void innermost(void *const *rest)
+{
+    __asm__ volatile("" : : "r"(rest));
+}
+
+static bool is_in(const struct jb_frame *frame, const void *function)
+{
+    return frame->start ? frame->start == function
+                        : !*frame->file && (uintptr_t)frame->address - (uintptr_t)function < 4096;
+}
+
+static void judge(const struct jb_frame *frames, int count, int depth)
+{
+    int right = 0;
+    while (right < count && right <= depth && is_in(&frames[right], chain[depth - right]))
+        right++;
+    if (right > depth && right < count && !strcmp(frames[right].name, "run_chain") &&
+        frames[count - 1].flags & JB_FRAME_OUTERMOST) {
+        exact++;
+        return;
+    }
+    if (right == count)
+        cut++;
+    else if (frames[right].flags & JB_FRAME_INFERRED)
+        wrong_but_marked++;
+    else
+        wrong++;
+    jb_backtrace_print(STDERR_FILENO, frames, count);
+}
+
+static void on_step(int number, siginfo_t *info, void *context)
+{
+    (void)number, (void)info;
+    static struct jb_frame frames[MAX_FRAMES];
+    static char text[8192];
+    int count = jb_backtrace(context, frames, MAX_FRAMES, text, sizeof text);
+    for (int depth = 0; count > 0 && depth < LINKS; depth++)
+        if (is_in(&frames[0], chain[depth]))
+            judge(frames, count, depth);
+}
+
+FRAME void run_chain(void)
+{
+    __asm__ volatile("pushf; orl %0, (%%rsp); popf" : : "i"(TRAP_FLAG) : "memory", "cc");
+    with_frame_pointer(chain + 1);
+    __asm__ volatile("pushf; andl %0, (%%rsp); popf" : : "i"(~TRAP_FLAG) : "memory", "cc");
+}
+
+static void *make(const struct shape *shape)
+{
+    return is_announced ? generate(shape->name, shape->name, NULL) : copy_shape(shape->name);
+}
+
+int main(int argc, char **argv)
+{
+    is_announced = argc > 1 && !strcmp(argv[1], "announced");
+    /* On its own stack, the handler leaves the litter on the thread's as it is. */
+    struct sigaction action = {.sa_sigaction = on_step, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+    REQUIRE(jb_crash_thread_prepare() == 0 && sigaction(SIGTRAP, &action, NULL) == 0);
+    for (const struct shape *outer = shapes; outer->name; outer++) {
+        for (const struct shape *inner = shapes; inner->name; inner++) {
+            void *links[] = {with_frame_pointer,    make(outer), make(inner),
+                             without_frame_pointer, make(outer), innermost};
+            memcpy(chain, links, sizeof links);
+            run_chain();
+        }
+    }
+    printf("{\"exact\": %u, \"cut\": %u, \"wrong_but_marked\": %u, \"wrong\": %u}\n", exact, cut,
+           wrong_but_marked, wrong);
+}

@@ -1,0 +1,7 @@
+extern "C" void throw_and_catch(void)
+{
+    try {
+        throw 1;
+    } catch (int) {
+    }
+}
