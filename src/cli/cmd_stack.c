@@ -60,9 +60,10 @@ const struct subcommand stack_command = {
     .name = "stack",
     .summary = "Show every thread's stack, of a running process or a core",
     .operands = "(-p PID | CORE) [OPTIONS]",
-    .description = "Prints each thread's frames, innermost first, with generated code named by the "
-                   "process's jitdump or perf map. A running process is stopped for an instant, "
-                   "and goes on as before.",
+    .description =
+        "Prints each thread's frames, innermost first, with generated code named by the "
+        "process's libjitbeacon, jitdump or perf map. A running process is stopped for an instant, "
+        "and goes on as before.",
     .options = options,
     .examples = examples,
     .max_operands = 1,

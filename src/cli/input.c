@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 #include "cli/messages.h"
+#include "formats/core_file.h"
+#include "record/stacks.h"
 #include "report/figure.h"
 
 const char *input_path(const struct invocation *call)
@@ -10,9 +12,21 @@ const char *input_path(const struct invocation *call)
     return !path ? DEFAULT_PROFILE : strcmp(path, "-") == 0 ? "/dev/stdin" : path;
 }
 
+/* It has one sample of each thread. */
+static struct error *open_core(const char *path, struct profile **profile)
+{
+    CLEANUP(stack_dump_free) struct stack_dump dump = {0};
+    TRY(stacks_of_core(path, NULL, &dump));
+    dump.profile->end_ns = dump.profile->start_ns; /* It does not say when it was written. */
+    *profile = TAKE(dump.profile);
+    return NULL;
+}
+
 struct error *input_open(const struct invocation *call, struct profile **profile)
 {
-    struct error *error = profile_open(input_path(call), profile);
+    const char *path = input_path(call);
+    struct error *error =
+        core_file_is_at(path) ? open_core(path, profile) : profile_open(path, profile);
     if (error && !call->operands[0] && access(DEFAULT_PROFILE, F_OK) < 0)
         return error_suggest(error, "name a file, or make one with 'jitbeacon record -- CMD'");
     if (!error)

@@ -22,5 +22,6 @@ enum { CODE_STREAM_MAX_RECORD = 256 << 20 };
 
 /* Events get `process` whatever pid the file states. `path` is copied, for notes. */
 struct code_stream *jitdump_stream_new(const char *path, uint32_t process, struct event_sink *sink);
+struct code_stream *journal_stream_new(const char *path, uint32_t process, struct event_sink *sink);
 struct code_stream *perf_map_stream_new(const char *path, uint32_t process,
                                         struct event_sink *sink);

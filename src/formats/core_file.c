@@ -135,6 +135,17 @@ static struct error *explain_other_file(const char *path, int fd, const struct s
                          "for a running process use 'stack -p PID', and for a profile 'report'");
 }
 
+bool core_file_is_at(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
+        return false;
+    AUTO(close) int fd = open(path, O_RDONLY | O_CLOEXEC);
+    Elf64_Ehdr header;
+    return fd >= 0 && pread(fd, &header, sizeof header, 0) == sizeof header &&
+           memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 && header.e_type == ET_CORE;
+}
+
 struct error *core_file_open(const char *path, struct core_file *core)
 {
     *core = (struct core_file){0};

@@ -40,6 +40,9 @@ struct core_file {
     VEC(struct core_mapped_file) files; /* as are these. */
 };
 
+/* Whether it is a regular file that starts like a core. */
+bool core_file_is_at(const char *path);
+
 /* The caller closes `core` after an error too. */
 struct error *core_file_open(const char *path, struct core_file *core);
 void core_file_close(struct core_file *core);

@@ -211,6 +211,7 @@ struct event {
     /* Of a load or move in a jitdump: its pid if that is not the header's, or 0. It is not saved.
      */
     uint32_t writer_pid;
+    int64_t library_id; /* libjitbeacon's id for the code, or 0. It is not saved either. */
 };
 
 /* A consumer embeds this as its first member. */

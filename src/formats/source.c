@@ -4,6 +4,7 @@
 #include "base/vec.h"
 #include "formats/jbp.h"
 #include "formats/jitdump.h"
+#include "formats/journal.h"
 #include "formats/perf_map.h"
 #include "lib/cursor.h"
 
@@ -15,6 +16,7 @@
 static const struct source_format *const formats[] = {
     &jbp_format,
     &jitdump_format,
+    &journal_format,
     &perf_map_format,
 };
 

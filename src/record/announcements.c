@@ -31,6 +31,7 @@ static void take_event(struct event_sink *sink, const struct event *event)
 void announcements_init(struct recorded_process *process)
 {
     process->announcements = (struct announcements){.sink = {take_event}};
+    library_init(process, &process->announcements.sink);
 }
 
 static bool was_written_for_us(const struct recorded_process *process, enum announcement_kind kind,
@@ -79,11 +80,15 @@ static struct follower *follow(struct recorded_process *process, struct follower
     }
     options.is_finished = process->end_realtime_ns;
     options.process = process->id;
-    options.sink = &process->announcements.sink;
+    struct library_watch *library = &process->announcements.library;
+    bool is_journal = options.kind == ANNOUNCED_BY_JOURNAL;
+    options.sink = is_journal ? &library->journal_sink : &process->announcements.sink;
     struct follower *follower = follower_new(&options);
     VEC_PUSH(process->announcements.followers, follower);
     /* At once, so that neither the program nor a crash of ours gets to see it. */
-    if (was_written_for_us(process, options.kind, options.path)) {
+    if (is_journal) {
+        follower_consume(library->journal = follower, location);
+    } else if (was_written_for_us(process, options.kind, options.path)) {
         follower_consume(follower, location);
         if (process->runtime && process->runtime->side_effect)
             session_note(process->session, NOTE_INFO, "%s", process->runtime->side_effect);
@@ -130,7 +135,8 @@ static int open_jitdump(const struct recorded_process *process, const struct map
 bool announcements_is_marker(const char *path)
 {
     return fnmatch("jit-*.dump", file_name_of(path), 0) == 0 ||
-           fnmatch("jit-*.dump" PROC_DELETED_MARK, file_name_of(path), 0) == 0;
+           fnmatch("jit-*.dump" PROC_DELETED_MARK, file_name_of(path), 0) == 0 ||
+           library_is_marker(path);
 }
 
 bool announcements_take_marker(struct recorded_process *process,
@@ -139,6 +145,9 @@ bool announcements_take_marker(struct recorded_process *process,
     const char *path = mapping->file.path;
     if (!announcements_is_marker(path))
         return false;
+    bool is_journal = library_is_marker(path);
+    if (is_journal && !library_claims_journal(process, &mapping->file))
+        return true;
     proc_update_root(process->live_tid, &process->root);
     AUTO(held) struct held_file directory = {.fd = -1};
     AUTO(free) char *location = locate(process, path, &directory);
@@ -148,12 +157,12 @@ bool announcements_take_marker(struct recorded_process *process,
         close(fd);
     else if (fd >= 0)
         follow(process,
-               (struct follower_options){ANNOUNCED_BY_JITDUMP, fd, path,
-                                         .since_ns = process->start_ns},
+               (struct follower_options){is_journal ? ANNOUNCED_BY_JOURNAL : ANNOUNCED_BY_JITDUMP,
+                                         fd, path, .since_ns = process->start_ns},
                location);
     else if (!process->announcements.followers.count)
-        session_note(process->session, NOTE_WARNING, "cannot read the jitdump %s: %s", path,
-                     strerror(errno));
+        session_note(process->session, NOTE_WARNING, "cannot read the %s %s: %s",
+                     is_journal ? "journal" : "jitdump", path, strerror(errno));
     return true;
 }
 
@@ -222,6 +231,7 @@ void announcements_poll(struct recorded_process *process, uint64_t time_ns)
     heirs_poll(process);
     VEC_FOR (follower, announcements->followers)
         follower_poll(*follower);
+    library_poll(process, time_ns);
     if (!process->has_generated_code || !process->thread_count ||
         time_ns < announcements->next_look_ns)
         return;
@@ -264,6 +274,7 @@ static const char *cause_of_gaps(const struct recorded_process *process)
 void announcements_finish(struct recorded_process *process)
 {
     struct announcements *announcements = &process->announcements;
+    library_finish(process);
     VEC_FOR (follower, announcements->followers)
         follower_finish(*follower);
     VEC_FREE(announcements->followers);

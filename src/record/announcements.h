@@ -1,5 +1,5 @@
-/* The jitdumps and the perf map of one process: finding them, following them, and removing those
- * that exist only because we asked. */
+/* The jitdumps, the perf map and the journal of one process: finding them, following them, and
+ * removing those that exist only because we asked. */
 #pragma once
 
 #include "record/process.h"
@@ -10,14 +10,13 @@ void announcements_init(struct recorded_process *process);
 void announcements_read_old_map(struct recorded_process *process);
 
 /* For an adopted process, once its mappings are known: reads all else that it has announced so far.
- * Every source of names for a running process or a core is read from here; `process->memory` gives
- * the memory of either. */
+ * libjitbeacon's registry is read by library_look. */
 void announcements_catch_up(struct recorded_process *process);
 
-/* Whether a mapping of this file is the marker by which a JIT points to its jitdump. */
+/* Whether a mapping of this file is the marker by which a JIT points to its jitdump or journal. */
 bool announcements_is_marker(const char *path);
 
-/* Follows the jitdump if the mapping is its marker, and returns whether it is. */
+/* Follows the file if the mapping is its marker, and returns whether it is. */
 bool announcements_take_marker(struct recorded_process *process,
                                const struct observed_mapping *mapping);
 

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/vec.h"
+#include "formats/journal.h"
 
 #include <fcntl.h>
 
@@ -24,14 +25,18 @@ struct follower {
     bool has_spare_room;            /* It is sized first and filled later, as through a mapping. */
     uint8_t last[REMEMBERED_BYTES]; /* Of a perf map: what we read last. */
     size_t last_size;
+    struct jbi_journal_header journal;
 };
 
 static void start_stream(struct follower *follower)
 {
     const struct follower_options *options = &follower->options;
-    follower->stream = (options->kind == ANNOUNCED_BY_JITDUMP
-                            ? jitdump_stream_new
-                            : perf_map_stream_new)(options->path, options->process, options->sink);
+    static __typeof__(jitdump_stream_new) *const makers[] = {
+        [ANNOUNCED_BY_JITDUMP] = jitdump_stream_new,
+        [ANNOUNCED_BY_PERF_MAP] = perf_map_stream_new,
+        [ANNOUNCED_BY_JOURNAL] = journal_stream_new,
+    };
+    follower->stream = makers[options->kind](options->path, options->process, options->sink);
 }
 
 static void feed(struct follower *follower, bool is_last)
@@ -133,9 +138,38 @@ static bool read_piece(struct follower *follower, uint64_t end)
     return true;
 }
 
+static bool read_journal_header(int fd, struct jbi_journal_header *header)
+{
+    uint8_t bytes[sizeof *header];
+    return pread(fd, bytes, sizeof bytes, 0) == sizeof bytes &&
+           journal_read_header(bytes, sizeof bytes, header);
+}
+
+/* A journal is sized ahead, and its header says how much of it has been written. The kernel may
+ * copy that word in pieces while it grows, so the lower of two readings counts. */
+static void read_more_of_journal(struct follower *follower, uint64_t limit)
+{
+    struct follower_options *options = &follower->options;
+    struct jbi_journal_header header, again;
+    if (!read_journal_header(options->fd, &header) ||
+        (header.end > options->offset && !read_journal_header(options->fd, &again)))
+        return;
+    if (header.end > options->offset)
+        header.end = MIN(header.end, again.end);
+    follower->journal = header;
+    uint64_t end = options->offset + MIN(header.end - MIN(options->offset, header.end), limit);
+    while (options->offset < end && read_piece(follower, end))
+        continue;
+    free_consumed(follower);
+}
+
 static void read_more(struct follower *follower, uint64_t limit)
 {
     struct follower_options *options = &follower->options;
+    if (options->kind == ANNOUNCED_BY_JOURNAL) {
+        read_more_of_journal(follower, limit);
+        return;
+    }
     uint64_t looked_ns = now_ns();
     struct stat now;
     if (fstat(options->fd, &now) < 0)
@@ -182,6 +216,11 @@ bool follower_reads(const struct follower *follower, const struct stat *file)
     return follower->file.st_dev == file->st_dev && follower->file.st_ino == file->st_ino;
 }
 
+int follower_writer_error(const struct follower *follower)
+{
+    return follower->options.offset >= follower->journal.end ? follower->journal.error : 0;
+}
+
 bool follower_was_orphaned(const struct follower *follower)
 {
     struct stat now;
@@ -191,8 +230,9 @@ bool follower_was_orphaned(const struct follower *follower)
 void follower_consume(struct follower *follower, const char *location)
 {
     struct stat named;
-    if (follower->file.st_nlink != 1 || lstat(location, &named) < 0 ||
-        !follower_reads(follower, &named) || unlink(location) < 0)
+    bool is_in_memory = follower->options.kind == ANNOUNCED_BY_JOURNAL && !follower->file.st_nlink;
+    if (!is_in_memory && (follower->file.st_nlink != 1 || lstat(location, &named) < 0 ||
+                          !follower_reads(follower, &named) || unlink(location) < 0))
         return;
     AUTO(free) char *same_file = xformat("/proc/self/fd/%d", follower->options.fd);
     follower->writable_fd = open(same_file, O_WRONLY | O_CLOEXEC);

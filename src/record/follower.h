@@ -1,4 +1,4 @@
-/* Reads a jitdump or a perf map while a process is writing it. */
+/* Reads a jitdump, a perf map or a journal while a process is writing it. */
 #pragma once
 
 #include "formats/code_stream.h"
@@ -31,6 +31,9 @@ void follower_catch_up(struct follower *follower);
 void follower_finish(struct follower *follower);
 
 bool follower_reads(const struct follower *follower, const struct stat *file);
+
+/* The errno value that ended a journal early, once all that it has has been read; else 0. */
+int follower_writer_error(const struct follower *follower);
 
 /* Whether someone else has removed the file, or renamed another over it. */
 bool follower_was_orphaned(const struct follower *follower);

@@ -98,12 +98,12 @@ void proc_read_identity(int pid, struct proc_identity *identity)
     identity->uid = (uid_t)last_number(status, "\nUid:", identity->uid);
 }
 
-/* "START-END PERMISSIONS OFFSET DEVICE INODE PATH". False unless it is executable. */
-static bool parse_mapping(char *line, struct observed_mapping *mapping)
+/* "START-END PERMISSIONS OFFSET DEVICE INODE PATH". False unless it has the permission. */
+static bool parse_mapping(char *line, char permission, struct observed_mapping *mapping)
 {
     mapping->address = strtoull(line, &line, 16);
     mapping->size = strtoull(line + 1, &line, 16) - mapping->address;
-    if (strlen(line) < sizeof " rwxp" || line[3] != 'x')
+    if (strlen(line) < sizeof " rwxp" || !memchr(line, permission, strlen(" rwx")))
         return false;
     mapping->is_shared = line[4] == 's';
     mapping->file_offset = strtoull(line + 5, &line, 16);
@@ -127,7 +127,7 @@ void proc_list_mappings(int pid,
     ssize_t root_length = readlink(root_link, root, sizeof root);
     struct observed_mapping mapping = {0};
     for (char *rest = text, *line; (line = strsep(&rest, "\n")) && *line;) {
-        if (!parse_mapping(line, &mapping))
+        if (!parse_mapping(line, 'x', &mapping))
             continue;
         /* After a chroot these paths start with the new root, which the process does not see. */
         const char *path = mapping.file.path;
@@ -136,6 +136,16 @@ void proc_list_mappings(int pid,
             mapping.file.path += root_length;
         receive(context, &mapping);
     }
+}
+
+void proc_list_file_starts(int pid, void (*receive)(void *context, uint64_t address), void *context)
+{
+    AUTO(free) char *text = proc_read(pid, "maps", NULL);
+    struct observed_mapping mapping = {0};
+    for (char *rest = text, *line; (line = strsep(&rest, "\n")) && *line;)
+        if (parse_mapping(line, 'r', &mapping) && mapping.file.inode && !mapping.file_offset &&
+            !mapping.is_shared)
+            receive(context, mapping.address);
 }
 
 struct observer {

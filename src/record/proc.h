@@ -49,6 +49,10 @@ void proc_list_mappings(int pid,
                         void (*receive)(void *context, const struct observed_mapping *mapping),
                         void *context);
 
+/* Passes on each address at which the start of a file is mapped, privately and for reading. */
+void proc_list_file_starts(int pid, void (*receive)(void *context, uint64_t address),
+                           void *context);
+
 /* Adds an OBSERVED_MAPPING for each. */
 void proc_observe_mappings(int pid, uint64_t time_ns, struct observations *queue);
 

@@ -108,11 +108,38 @@ static bool was_sampled_unannounced(const struct recorded_process *process,
     return false;
 }
 
+static const struct live_code *library_code_at(const struct recorded_process *process,
+                                               uint64_t address)
+{
+    const struct live_code *code = address_space_code_at(&process->space, address);
+    return code && code->is_from_library ? code : NULL;
+}
+
+/* libjitbeacon may write a jitdump or a map too, which must not displace its own, fuller account.
+ * The model weeds out the repeats that come too early or too late to be seen here. */
+static bool take_if_echo(struct recorded_process *process, const struct event *event)
+{
+    if (event->library_id)
+        return false;
+    if (event->kind == EVENT_CODE_MOVE)
+        return library_code_at(process, event->move.from) ||
+               library_code_at(process, event->move.to);
+    const struct live_code *code =
+        event->kind == EVENT_CODE_LOAD ? library_code_at(process, event->load.address) : NULL;
+    if (code && (code->address != event->load.address || code->size != event->load.size))
+        process->session->sink->emit(process->session->sink, event);
+    return code;
+}
+
 void process_change_code(struct recorded_process *process, const struct event *event)
 {
+    if (take_if_echo(process, event))
+        return;
     struct live_code *code = address_space_change_code(&process->space, event);
     if (code && !code->is_dated)
         process->session->stir_ns = event->time_ns;
+    if (code && event->library_id)
+        code->is_from_library = true;
     if (code && code->has_replaced_code && !code->is_dated)
         process->session->haste_ns = event->time_ns;
     struct event without_bytes = *event;
@@ -158,6 +185,7 @@ void process_map(struct recorded_process *process, const struct observed_mapping
     if (mapping.binary->elf)
         elf_file_address_of_offset(mapping.binary->elf, observed->file_offset,
                                    &mapping.module_address);
+    process->announcements.library.has_new_modules |= mapping.binary->kind != MODULE_MEMORY;
     if (mapping.binary->kind == MODULE_MEMORY) {
         if (!process->has_generated_code) /* A JIT's first moments are its most changeable. */
             process->session->haste_ns = mapping.time_ns;
@@ -265,6 +293,7 @@ struct recorded_process *process_new(struct session *session, const struct obser
         process->runtime = before->runtime;
         process->has_generated_code = before->has_generated_code;
         address_space_fork(&process->space, &before->space);
+        library_inherit(process);
         memcpy(process->name, before->name, sizeof process->name);
     } else if (birth->kind == OBSERVED_EXEC) {
         memcpy(process->name, birth->name, sizeof process->name);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/heirs.h"
+#include "record/library.h"
 #include "record/session.h"
 
 struct announcements {
@@ -9,6 +10,7 @@ struct announcements {
     VEC(struct follower *) followers;
     struct follower *perf_map; /* One of them, or NULL. */
     struct heirs heirs;
+    struct library_watch library;
     bool has_any;
     uint64_t looked_ns, next_look_ns; /* For a perf map. */
     uint64_t round;                   /* The last in which they were polled. */

@@ -119,6 +119,7 @@ struct recorded_process *running_process_observe(const struct running_process *p
             tracker_adopt_thread(tracker, adopted, *tid, stat.name);
     }
     process_scan_mappings(adopted);
+    library_look(adopted, now_ns());
     announcements_catch_up(adopted);
     return adopted;
 }

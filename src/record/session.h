@@ -18,6 +18,7 @@ struct session {
     struct kernel_symbols *kernel_symbols;
     struct stale_maps stale_maps;
     struct string_pool notes;
+    bool is_recording;   /* As against taking one look. */
     bool defers_symbols; /* Reading them is slow, and threads are stopped. */
     VEC(struct deferred_symbol) deferred;
     uint32_t process_count, thread_count;

@@ -5,5 +5,9 @@
 
 struct error *stacks_of_process(int pid, struct stack_dump *dump);
 
+/* The code that a process has announced so far, with no samples. It is not stopped. The caller
+ * closes `profile`, after an error too. */
+struct error *code_of_process(int pid, struct profile **profile);
+
 /* `root` is the directory under which the process's files are to be found, or NULL for "/". */
 struct error *stacks_of_core(const char *path, const char *root, struct stack_dump *dump);

@@ -175,6 +175,10 @@ struct error *stacks_of_core(const char *path, const char *root, struct stack_du
                      path);
     map_memory(taker.process, &core);
     map_files(taker.process, &core);
+    VEC_FOR (segment, core.segments)
+        registry_find_in_module(&memory.memory, segment->address,
+                                &taker.process->announcements.library.copies);
+    library_look(taker.process, CORE_TIME_NS);
     announcements_catch_up(taker.process);
     take_threads(&taker, &core, dump);
     dump->profile = stack_taker_finish(&taker, core.command);

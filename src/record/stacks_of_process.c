@@ -126,9 +126,14 @@ static size_t check_threads(struct inspection *inspection)
 
 static void take_stopped(struct inspection *inspection)
 {
+    bool has_looked = false;
     VEC_FOR (thread, inspection->threads) {
         if (thread->hold.state != HOLD_STOPPED)
             continue;
+        /* Whatever a stopped thread is running is in the registry now. */
+        if (!has_looked)
+            library_look(inspection->taker.process, now_ns());
+        has_looked = true;
         take(inspection, thread, &thread->hold.registers);
         hold_release(&thread->hold);
         struct stack_dump *dump = inspection->dump;
@@ -196,6 +201,18 @@ static struct error *check_memory(const struct running_process *target)
     return error_suggest(
         error_os(EPERM, "cannot read the memory of process %d (%s)", target->pid, target->name),
         "%s", proc_advice_on_refusal());
+}
+
+struct error *code_of_process(int pid, struct profile **profile)
+{
+    CLEANUP(running_process_close) struct running_process target = {.pid_fd = -1};
+    TRY(running_process_open(pid, &target));
+    AUTO(free) char *command = running_process_command(&target);
+    struct stack_taker taker = stack_taker_open();
+    taker.process = running_process_observe(&target, taker.tracker);
+    bool is_refused = taker.process->live_memory.was_refused;
+    *profile = stack_taker_finish(&taker, command);
+    return is_refused && !(*profile)->codes.count ? check_memory(&target) : NULL;
 }
 
 struct error *stacks_of_process(int pid, struct stack_dump *dump)

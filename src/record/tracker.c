@@ -34,6 +34,7 @@ struct tracker *tracker_new(struct event_sink *sink, const struct hints *hints,
 void tracker_begin(struct tracker *tracker, uint64_t time_ns)
 {
     tracker->begin_ns = time_ns;
+    tracker->session.is_recording = true;
     observations_take_lost(tracker->queue);
     stale_maps_survey(&tracker->session.stale_maps);
 }

@@ -1,6 +1,7 @@
 #include "report/code_list.h"
 
 #include "model/code_map.h"
+#include "report/code_details.h"
 #include "report/figure.h"
 #include "report/ranking.h"
 #include "report/top.h"
@@ -73,6 +74,7 @@ static void print_json(const struct profile *profile, const load_list *loads, FI
         json_put(object, "tier", json_text(code->tier));
         put_function(object, "function", &profile->functions.items[code->function]);
         json_put(object, "line_entries", json_count(code->line_count));
+        put_code_details(object, profile, load->key);
         json_put(object, "self_samples", json_count(load->self));
         json_put(object, "total_samples", json_count(load->total));
         json_rows_add(&rows, object);

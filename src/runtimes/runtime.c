@@ -1,5 +1,7 @@
 #include "runtimes/row.h"
 
+#include "lib/journal_format.h"
+
 #include <fnmatch.h>
 
 /* Forms that a prefix gives away come first, since they are the quickest to refuse. */
@@ -44,6 +46,8 @@ bool runtime_wrote_for_us(const struct runtime *writer, const struct hints *hint
 
 void runtimes_add_hints(struct hints *hints)
 {
+    if (hints_directory(hints))
+        hints_set(hints, JBI_RECORDER_VARIABLE, "%s", hints_directory(hints));
     for (const struct runtime *const *runtime = runtimes; *runtime; runtime++)
         if ((*runtime)->add_hints)
             (*runtime)->add_hints(hints);

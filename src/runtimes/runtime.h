@@ -20,7 +20,7 @@ struct code_name {
 #define TIER_OPTIMIZED "optimized"
 #define TIER_STUB "stub" /* The runtime's own helpers, builtins and trampolines. */
 
-enum announcement_kind { ANNOUNCED_BY_JITDUMP, ANNOUNCED_BY_PERF_MAP };
+enum announcement_kind { ANNOUNCED_BY_JITDUMP, ANNOUNCED_BY_PERF_MAP, ANNOUNCED_BY_JOURNAL };
 
 /* A jitdump or perf map that a recorded process has written. */
 struct announcement_file {

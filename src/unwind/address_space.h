@@ -20,6 +20,7 @@ struct live_code {
     bool was_sampled;
     bool is_dated; /* It came at exactly `time_ns`. */
     bool has_replaced_code;
+    bool is_from_library;
 };
 
 /* A zeroed one is empty. */
