@@ -165,7 +165,7 @@ static bool search_for_header(struct jbi_modules *modules, uint64_t address,
     return false;
 }
 
-static const struct jbi_module *find_library(struct jbi_modules *modules, uint64_t address)
+static struct jbi_module *find_library(struct jbi_modules *modules, uint64_t address)
 {
     struct jbi_memory *memory = modules->memory;
     if (modules->linked_epoch != memory->epoch)
@@ -189,7 +189,7 @@ static const struct jbi_module *find_library(struct jbi_modules *modules, uint64
     return module;
 }
 
-const struct jbi_module *jbi_module_at(struct jbi_modules *modules, uint64_t address)
+struct jbi_module *jbi_module_at(struct jbi_modules *modules, uint64_t address)
 {
     struct jbi_memory *memory = modules->memory;
     if (!modules->program.end)

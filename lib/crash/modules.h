@@ -4,7 +4,12 @@
 #include "lib/crash/memory.h"
 #include "lib/unwind/cfi.h"
 
-enum { JBI_KEPT_MODULES = 64, JBI_MAX_LINKED_MODULES = 4096, JBI_MODULE_PATH_BYTES = 512 };
+enum {
+    JBI_KEPT_MODULES = 64,
+    JBI_MAX_LINKED_MODULES = 4096,
+    JBI_MODULE_PATH_BYTES = 512,
+    JBI_MAX_EXPORTS = 1 << 18,
+};
 
 struct jbi_module {
     uint64_t start, end, bias;
@@ -15,6 +20,8 @@ struct jbi_module {
     uint64_t dynamic, eh_frame_hdr;
     struct jbi_table bare_eh_frame; /* A static program has no .eh_frame_hdr. */
     uint32_t header_count;
+    bool has_exports; /* Whether these are set. */
+    uint32_t first_export, export_count;
     char path[JBI_MODULE_PATH_BYTES];
 };
 
@@ -29,10 +36,16 @@ struct jbi_modules {
         uint64_t bias, path;
     } linked[JBI_MAX_LINKED_MODULES];
     uint8_t entry_bytes[64 << 10];
+    /* Each module's are sorted when one is first asked for: a large library has 50,000. */
+    uint32_t export_count;
+    struct jbi_export {
+        uint32_t start, size; /* From the module's start. */
+        uint32_t name, is_weak;
+    } exports[JBI_MAX_EXPORTS];
 };
 
 /* NULL if there is none. Valid until the next call. */
-const struct jbi_module *jbi_module_at(struct jbi_modules *modules, uint64_t address);
+struct jbi_module *jbi_module_at(struct jbi_modules *modules, uint64_t address);
 
 /* The value of an entry in the dynamic section, or 0. */
 uint64_t jbi_module_dynamic(struct jbi_memory *memory, const struct jbi_module *module,
@@ -53,5 +66,5 @@ struct jbi_symbol {
 };
 
 /* The exported function that holds the address. */
-struct jbi_symbol jbi_module_symbol(struct jbi_memory *memory, const struct jbi_module *module,
+struct jbi_symbol jbi_module_symbol(struct jbi_modules *modules, struct jbi_module *module,
                                     uint64_t address);

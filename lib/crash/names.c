@@ -37,11 +37,11 @@ static struct jb_frame name_native(struct jbi_sites *sites, struct jbi_stop stop
     struct jbi_frame place = {.registers.value[JBI_PC] = stop.address + stop.is_at_return,
                               .is_at_return = stop.is_at_return};
     struct jbi_site *site = jbi_site_of(sites, &place);
-    const struct jbi_module *module = jbi_module_at(&sites->modules, stop.address);
+    struct jbi_module *module = jbi_module_at(&sites->modules, stop.address);
     if (!module)
         return frame;
     if (!site->has_symbol)
-        site->symbol = jbi_module_symbol(&sites->memory, module, stop.address);
+        site->symbol = jbi_module_symbol(&sites->modules, module, stop.address);
     site->has_symbol = true;
     frame.start = (const void *)site->symbol.start;
     if (site->symbol.name && text->left)
@@ -66,6 +66,7 @@ size_t jbi_name_stop(struct jbi_sites *sites, struct jbi_stop stop, struct jb_fr
         frames[0] = name_native(sites, stop, text);
         count = 1;
     }
-    frames[count - 1].flags |= stop.flags;
+    frames[0].flags |= stop.flags & JB_FRAME_AFTER_GAP;
+    frames[count - 1].flags |= stop.flags & ~JB_FRAME_AFTER_GAP;
     return (size_t)count;
 }

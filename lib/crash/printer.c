@@ -160,6 +160,8 @@ static void print_origin(struct jbi_printer *printer, const struct jb_frame *fra
 
 void jbi_print_frame(struct jbi_printer *printer, uint64_t number, const struct jb_frame *frame)
 {
+    if (frame->flags & JB_FRAME_AFTER_GAP)
+        jbi_print(printer, "  ... the stack is damaged here, and frames may be missing\n");
     jbi_print(printer, "  #");
     jbi_print_decimal(printer, number);
     jbi_print(printer, number < 10 ? "  " : " ");
@@ -178,7 +180,7 @@ void jbi_print_frame(struct jbi_printer *printer, uint64_t number, const struct 
 void jbi_print_ending(struct jbi_printer *printer, uint32_t flags)
 {
     if (!(flags & JB_FRAME_OUTERMOST))
-        jbi_print(printer, "  [cut] the frames further out are not known\n");
+        jbi_print(printer, "  [cut] this is not the whole stack\n");
     if (flags & JB_FRAME_INFERRED)
         jbi_print(printer, "  ~ inferred: found without unwind rules\n");
 }

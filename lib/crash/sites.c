@@ -104,6 +104,13 @@ static void find_native_rule(struct jbi_sites *sites, const struct jbi_frame *fr
     }
 }
 
+/* Code that is entered by a jump seems, from its start, to have no frame. */
+static bool is_doubtful(const struct jbi_site *site)
+{
+    bool is_empty = site->rule.cfa.base == JBI_SP && site->rule.cfa.offset == sizeof(uint64_t);
+    return site->source == JBI_READ ? is_empty : site->source != JBI_STATED;
+}
+
 struct jbi_site *jbi_site_of(struct jbi_sites *sites, const struct jbi_frame *frame)
 {
     uint64_t address = jbi_frame_address(frame);
@@ -128,8 +135,7 @@ struct jbi_site *jbi_site_of(struct jbi_sites *sites, const struct jbi_frame *fr
         find_announced_rule(sites, frame, &code, site);
     else if (module)
         find_native_rule(sites, frame, module, site);
-    if ((site->source == JBI_NO_RULE || site->source == JBI_USUAL) &&
-        jbi_follow_to_return(&sites->follower, site->end, frame, &site->rule))
+    if (is_doubtful(site) && jbi_follow_to_return(&sites->follower, site->end, frame, &site->rule))
         site->source = JBI_READ;
     return site;
 }

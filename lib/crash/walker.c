@@ -127,6 +127,7 @@ static enum jbi_step step(struct jbi_walker *walker)
     }
     if (++walker->scans > MAX_SCANS)
         return JBI_LOST;
+    walker->is_after_gap = source == JBI_STATED;
     sites->unannounced_pc = is_unknown && !is_wild ? pc : 0;
     return step_unsurely(sites, frame, source == JBI_USUAL);
 }
@@ -153,6 +154,9 @@ bool jbi_walker_next(struct jbi_walker *walker, struct jbi_stop *stop)
     *stop = (struct jbi_stop){jbi_frame_address(&walker->at.frame),
                               walker->is_inferred ? JB_FRAME_INFERRED : 0,
                               walker->at.frame.is_at_return};
+    stop->flags |= walker->is_after_gap ? JB_FRAME_AFTER_GAP : 0;
+    walker->has_gap |= walker->is_after_gap;
+    walker->is_after_gap = false;
     enum jbi_step result = step(walker);
     if (result == JBI_SCANNED && !walker->is_scan_proven) {
         walker->is_scan_proven = reaches_root(*walker);
@@ -160,6 +164,6 @@ bool jbi_walker_next(struct jbi_walker *walker, struct jbi_stop *stop)
     }
     walker->is_inferred |= result != JBI_STEPPED;
     walker->has_ended = !has_moved(result);
-    stop->flags |= result == JBI_OUTERMOST ? JB_FRAME_OUTERMOST : 0;
+    stop->flags |= result == JBI_OUTERMOST && !walker->has_gap ? JB_FRAME_OUTERMOST : 0;
     return true;
 }

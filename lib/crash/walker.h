@@ -8,7 +8,7 @@
 /* A machine frame, as much of it as naming needs. */
 struct jbi_stop {
     uint64_t address;
-    uint32_t flags; /* JB_FRAME_INFERRED and JB_FRAME_OUTERMOST. */
+    uint32_t flags; /* Those JB_FRAME_ bits that the walk decides. */
     bool is_at_return;
 };
 
@@ -17,6 +17,7 @@ struct jbi_walker {
     struct jbi_origin at;
     uint32_t steps, signal_frames, scans;
     bool is_inferred, has_ended, is_scan_proven;
+    bool is_after_gap, has_gap;
 };
 
 struct jbi_walker jbi_walker_start(struct jbi_sites *sites, const struct jbi_origin *origin);

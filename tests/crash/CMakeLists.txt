@@ -29,3 +29,7 @@ foreach(name one two)
     target_compile_definitions(crash_plugin_${name} PRIVATE NAME=in_plugin_${name})
     target_compile_options(crash_plugin_${name} PRIVATE -fno-optimize-sibling-calls)
 endforeach()
+
+add_library(crash_preload MODULE preload.c)
+set_target_properties(crash_preload PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${bin})
+target_link_libraries(crash_preload PRIVATE jitbeacon_shared)

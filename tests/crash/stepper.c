@@ -1,5 +1,5 @@
 /* Runs every pair of shapes with the trap flag set, and checks jb_backtrace at each instruction.
- * usage: crash_stepper announced|unannounced */
+ * usage: crash_stepper whole|bodies|none      (how much of each shape is announced) */
 #include "shapes.h"
 
 #include <signal.h>
@@ -8,7 +8,7 @@
 enum { LINKS = 6, TRAP_FLAG = 0x100, MAX_FRAMES = 64 };
 
 static void *chain[LINKS + 1];
-static bool is_announced;
+static const char *announced;
 static unsigned exact, cut, wrong_but_marked, wrong;
 
 FRAME void innermost(void *const *rest)
@@ -18,8 +18,8 @@ FRAME void innermost(void *const *rest)
 
 static bool is_in(const struct jb_frame *frame, const void *function)
 {
-    return frame->start ? frame->start == function
-                        : !*frame->file && (uintptr_t)frame->address - (uintptr_t)function < 4096;
+    return *frame->file ? frame->start == function
+                        : (uintptr_t)frame->address - (uintptr_t)function < 4096;
 }
 
 static void judge(const struct jb_frame *frames, int count, int depth)
@@ -61,12 +61,18 @@ FRAME void run_chain(void)
 
 static void *make(const struct shape *shape)
 {
-    return is_announced ? generate(shape->name, shape->name, NULL) : copy_shape(shape->name);
+    char *code = copy_shape(shape->name), *end = code + (shape->end - shape->start);
+    /* A body is entered with its frame already built, as a loop or a trace is. */
+    char *start = strcmp(announced, "bodies") ? code : memmem(code, end - code, "\x48\x8b\x07", 3);
+    if (strcmp(announced, "none"))
+        REQUIRE(jb_code_load(shape->name, start, end - start, NULL) > 0);
+    return code;
 }
 
 int main(int argc, char **argv)
 {
-    is_announced = argc > 1 && !strcmp(argv[1], "announced");
+    REQUIRE(argc == 2);
+    announced = argv[1];
     /* On its own stack, the handler leaves the litter on the thread's as it is. */
     struct sigaction action = {.sa_sigaction = on_step, .sa_flags = SA_SIGINFO | SA_ONSTACK};
     REQUIRE(jb_crash_thread_prepare() == 0 && sigaction(SIGTRAP, &action, NULL) == 0);

@@ -24,7 +24,10 @@ static void on_tick(int number, siginfo_t *info, void *context)
     int count = jb_backtrace(traces % 2 ? context : NULL, frames, MAX_FRAMES, text, sizeof text);
     total_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
     traces++;
-    whole += count > 0 && frames[count - 1].flags & JB_FRAME_OUTERMOST;
+    if (count > 0 && frames[count - 1].flags & JB_FRAME_OUTERMOST)
+        whole++;
+    else
+        jb_backtrace_print(STDERR_FILENO, frames, count);
     for (int i = 0; i < count; i++) {
         in_vdso += !strcmp(frames[i].file, "linux-vdso.so.1");
         in_generated += !strcmp(frames[i].name, "churned");

@@ -70,6 +70,20 @@ def test_generated_frames_have_lines_and_inlined_calls_and_with_rules_are_sure(b
     assert "~" not in trace
 
 
+def test_a_crash_of_the_example_language(box):
+    """Duo has its own copy of the library, which then serves the preloaded one too."""
+    env = libraries(box) | {
+        "LD_PRELOAD": str(box.stage.program("crash_preload.so")),
+        "ASAN_OPTIONS": "verify_asan_link_order=0:detect_odr_violation=0:handle_segv=0",
+    }
+    argv = [box.stage.example("duo"), "--hot", 0, box.stage.example("frames.duo"), 2]
+    trace = box.run(*argv, env=env, status=-SIGSEGV).stderr
+    frames = re.findall(r" (\w+)\S* at \S*frames.duo:(\d+)", trace)
+    assert frames[:3] == [("act", "5"), ("inlined", "10"), ("outer", "14")]
+    assert "~" not in trace
+    assert "[cut]" not in trace
+
+
 def test_names_stay_text(box):
     trace = crash(box, "details", "a\x1b[2J\n\x9b\u202eé\udcff").stderr
     assert r"a\x1b[2J\x0a\xc2\x9b\xe2\x80\xaeé\xff" in names(trace)
@@ -237,11 +251,14 @@ def test_a_trace_needs_no_new_memory(box):
     assert_whole(crash(box, "damage", "no_memory").stderr, "fault", *CALLERS)
 
 
-@pytest.mark.parametrize(("how", "sure"), [("lost", ["lose_stack"]), ("", ["fault", "smash_stack"])])
+@pytest.mark.parametrize(
+    ("how", "sure"), [("lost", ["lose_stack"]), ("", ["fault", "smash_stack"])]
+)
 def test_a_ruined_stack_gives_no_wrong_frame_unmarked(box, how, sure):
     trace = crash(box, "damage", "stack", how).stderr
     assert [name for _, mark, name, _ in FRAME.findall(trace) if not mark] == sure
-    assert "[cut]" in trace or inferred(trace)
+    assert "[cut]" in trace
+    assert ("frames may be missing" in trace) == bool(inferred(trace))
 
 
 def test_a_fault_in_the_handler_leaves_the_first_signal_as_the_cause(box):
@@ -256,21 +273,23 @@ def test_output_that_goes_nowhere_does_not_change_the_end(box, pipe):
 
 
 def test_code_without_rules_is_unwound_exactly_at_every_instruction(box):
-    result = box.run(box.stage.program("crash_stepper"), "announced")
+    result = box.run(box.stage.program("crash_stepper"), "whole")
     counts = json.loads(result.stdout)
     assert counts.pop("exact") > 3000
     assert not any(counts.values()), result.stderr[:4000]
 
 
-def test_unannounced_code_gives_no_wrong_frame_unmarked(box):
-    counts = json.loads(box.run(box.stage.program("crash_stepper"), "unannounced").stdout)
+@pytest.mark.parametrize("announced", ["bodies", "none"])
+def test_code_with_no_known_entry_is_nearly_always_exact_and_never_wrong_unmarked(box, announced):
+    counts = json.loads(box.run(box.stage.program("crash_stepper"), announced).stdout)
     assert counts["wrong"] == 0
-    assert counts["exact"] > 1000
+    assert counts["exact"] > 0.99 * sum(counts.values()) > 3000
 
 
 def test_traces_at_1_khz_while_threads_throw_dlopen_and_announce(box):
     plugins = [box.stage.program(f"crash_plugin_{name}.so") for name in ("one", "two")]
     counts = json.loads(box.run(box.stage.program("crash_storm"), 3, *plugins).stdout)
-    assert counts["whole"] >= 0.99 * counts["traces"] > 300
+    # While libgcc enters a catch block, it overwrites its own return address.
+    assert counts["whole"] >= 0.95 * counts["traces"] > 300
     assert counts["in_generated"] > 0
     assert counts["misnamed"] == 0

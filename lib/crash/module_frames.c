@@ -1,5 +1,5 @@
-/* A module's unwind table and exported symbols. Both are read by copying: a library can be closed,
- * or its file cut short, while we look. */
+/* A module's unwind table. It is read by copying: a library can be closed, or its file cut short,
+ * while we look. */
 #include "lib/crash/modules.h"
 
 /* The one form of .eh_frame_hdr that linkers write. Its offsets count from its start. */
@@ -83,65 +83,4 @@ struct jbi_table jbi_find_bare_eh_frame(uint64_t segment, uint64_t size)
             return table;
     }
     return (struct jbi_table){0};
-}
-
-static uint32_t word_at(struct jbi_memory *memory, uint64_t table, uint64_t index)
-{
-    uint32_t word;
-    return jbi_memory_read(memory, table + index * sizeof word, &word, sizeof word) ? word : 0;
-}
-
-/* Only the hash tables tell how many there are. */
-static uint32_t count_symbols(struct jbi_memory *memory, const struct jbi_module *module)
-{
-    uint64_t table = jbi_module_table(memory, module, DT_HASH);
-    if (table)
-        return word_at(memory, table, 1);
-    table = jbi_module_table(memory, module, DT_GNU_HASH);
-    uint32_t bucket_count = word_at(memory, table, 0), first = word_at(memory, table, 1), last = 0;
-    uint64_t buckets = 4 + 2 * (uint64_t)word_at(memory, table, 2);
-    if (bucket_count > module->end - module->start)
-        return 0;
-    for (uint32_t i = bucket_count; i > 0 && !last; i--)
-        last = word_at(memory, table, buckets + i - 1);
-    if (last < first)
-        return first;
-    /* An odd hash ends the last bucket's chain. */
-    for (uint32_t hash;
-         (hash = word_at(memory, table, buckets + bucket_count + last - first)) && hash % 2 == 0;)
-        last++;
-    return last + 1;
-}
-
-static unsigned count_underscores(struct jbi_memory *memory, uint64_t name)
-{
-    char start[4];
-    jbi_memory_read_string(memory, name, start, sizeof start);
-    return (unsigned)strspn(start, "_");
-}
-
-struct jbi_symbol jbi_module_symbol(struct jbi_memory *memory, const struct jbi_module *module,
-                                    uint64_t address)
-{
-    uint64_t symbols = jbi_module_table(memory, module, DT_SYMTAB);
-    uint64_t names = jbi_module_table(memory, module, DT_STRTAB);
-    struct jbi_symbol best = {0};
-    unsigned best_rank = UINT32_MAX;
-    Elf64_Sym symbol;
-    for (uint32_t i = 0, count = count_symbols(memory, module);
-         i < count && jbi_memory_read(memory, symbols + i * sizeof symbol, &symbol, sizeof symbol);
-         i++) {
-        uint64_t start = module->bias + symbol.st_value;
-        if (address - start >= symbol.st_size || symbol.st_shndx == SHN_UNDEF ||
-            ELF64_ST_TYPE(symbol.st_info) == STT_TLS)
-            continue;
-        /* Of a function's aliases, the one that people write: raise, not gsignal or __raise. */
-        unsigned rank = 2 * count_underscores(memory, names + symbol.st_name) +
-                        (ELF64_ST_BIND(symbol.st_info) == STB_WEAK);
-        if (rank < best_rank) {
-            best = (struct jbi_symbol){start, names + symbol.st_name};
-            best_rank = rank;
-        }
-    }
-    return best;
 }
