@@ -1,5 +1,7 @@
 #include "lib/description.h"
 
+#include <endian.h>
+
 static void read_row(struct jbi_description description, uint64_t offset, void *row, size_t size)
 {
     for (size_t at = 0; at < size; at += sizeof(uint32_t)) {
@@ -78,15 +80,15 @@ size_t jbi_description_copy_string(struct jbi_description description, uint32_t 
     /* Strings start on a word. */
     for (uint64_t at = offset; offset; at += sizeof(uint32_t)) {
         uint32_t word = jbi_description_word(description, at);
-        char bytes[sizeof word];
-        memcpy(bytes, &word, sizeof word);
-        bool has_zero_byte = (word - 0x01010101) & ~word & 0x80808080;
-        if (has_zero_byte || capacity - length <= sizeof word) {
-            for (size_t i = 0; i < sizeof word && bytes[i] && length + 1 < capacity; i++)
-                to[length++] = bytes[i];
+        if (capacity - length <= sizeof word) {
+            memcpy(to + length, &word, capacity - length - 1);
+            length += strnlen(to + length, capacity - length - 1);
             break;
         }
-        memcpy(to + length, bytes, sizeof word);
+        memcpy(to + length, &word, sizeof word);
+        uint32_t bytes = le32toh(word), zeros = (bytes - 0x01010101) & ~bytes & 0x80808080;
+        if (zeros)
+            return length + (unsigned)__builtin_ctz(zeros) / 8;
         length += sizeof word;
     }
     to[length] = '\0';

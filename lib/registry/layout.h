@@ -35,8 +35,10 @@ struct jbi_pool_place {
 
 static inline struct jbi_pool_place jbi_pool_place(uint32_t index)
 {
-    uint32_t chunk = 31 - (uint32_t)__builtin_clz(index / JBI_FIRST_CHUNK_ITEMS + 1);
-    return (struct jbi_pool_place){chunk, index - ((1U << chunk) - 1) * JBI_FIRST_CHUNK_ITEMS};
+    uint64_t biased = (uint64_t)index + JBI_FIRST_CHUNK_ITEMS;
+    uint32_t top_bit = 63 ^ (uint32_t)__builtin_clzll(biased);
+    return (struct jbi_pool_place){top_bit - __builtin_ctz(JBI_FIRST_CHUNK_ITEMS),
+                                   (uint32_t)(biased & ~(UINT64_C(1) << top_bit))};
 }
 
 struct jbi_entry {

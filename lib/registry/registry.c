@@ -1,8 +1,6 @@
 #include "lib/registry/registry.h"
 
-/* A lookup is disturbed only by a removal in the same instant, so this many never all are. */
-enum { MAX_ATTEMPTS = 1000 };
-
+struct jbi_pool jbi_hints;
 static uint32_t free_entries; /* An index plus 1. Each links to the next by its `size`. */
 
 static void count_change(void)
@@ -13,7 +11,9 @@ static void count_change(void)
 uint64_t jbi_registry_prepare(const struct jbi_buffer *description)
 {
     struct jbi_pool *entries = &jbi_registry.entries;
-    if (!free_entries && jbi_pool_grow(entries, entries->count + 1, sizeof(struct jbi_entry)))
+    if (!free_entries && entries->count < JBI_MAX_ENTRIES &&
+        jbi_pool_grow(&jbi_hints, entries->count + 1, sizeof(int32_t)) &&
+        jbi_pool_grow(entries, entries->count + 1, sizeof(struct jbi_entry)))
         free_entries = entries->count;
     return free_entries && jbi_index_reserve() ? jbi_block_new(description) : 0;
 }
@@ -22,8 +22,10 @@ uint32_t jbi_registry_add(uint64_t block, uint64_t start, uint32_t size, uint64_
 {
     uint32_t index = free_entries - 1;
     struct jbi_entry *entry = jbi_entry_at(index);
+    JBI_STORE(entry->description, block); /* First: a load would make a new page fault twice. */
     free_entries = entry->size;
-    JBI_STORE(entry->description, block);
+    JBI_STORE(*jbi_hint_at(index),
+              (int32_t)(((uintptr_t)jbi_block_words(block) - (uintptr_t)entry) / 8));
     JBI_STORE(entry->size, size);
     JBI_STORE(entry->start, start);
     JBI_STORE(entry->time_ns, time_ns);
@@ -72,25 +74,4 @@ uint32_t jbi_registry_find_overlap(uint64_t start, uint32_t size)
     uint32_t index = jbi_index_floor(start + size - 1);
     const struct jbi_entry *entry = index == JBI_NO_ENTRY ? NULL : jbi_entry_at(index);
     return entry && entry->start + entry->size > start ? index : JBI_NO_ENTRY;
-}
-
-bool jbi_registry_sight(uint64_t address, struct jbi_sighting *sighting)
-{
-    for (unsigned attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
-        uint32_t disturbances = jbi_index_disturbances();
-        sighting->index = jbi_index_floor(address);
-        if (sighting->index != JBI_NO_ENTRY) {
-            const struct jbi_entry *entry = jbi_entry_at(sighting->index);
-            sighting->generation = JBI_LOAD(entry->generation);
-            sighting->start = JBI_LOAD(entry->start);
-            sighting->size = JBI_LOAD(entry->size);
-            sighting->description = jbi_block_bounds(JBI_LOAD(entry->description));
-            if (sighting->generation % 2 && address - sighting->start < sighting->size &&
-                jbi_sighting_holds(sighting))
-                return true;
-        }
-        if (jbi_index_disturbances() == disturbances)
-            break;
-    }
-    return false;
 }

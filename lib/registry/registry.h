@@ -11,6 +11,15 @@ static inline struct jbi_entry *jbi_entry_at(uint32_t index)
     return jbi_pool_item(&jbi_registry.entries, index, sizeof(struct jbi_entry));
 }
 
+/* For each entry, the distance to its description in units of 8 bytes, cut to 32 bits. These stay
+ * in the cache, so a lookup can fetch the entry and its name at the same time. */
+extern struct jbi_pool jbi_hints __attribute__((visibility("hidden")));
+
+static inline int32_t *jbi_hint_at(uint32_t index)
+{
+    return jbi_pool_item(&jbi_hints, index, sizeof(int32_t));
+}
+
 /* ---- For the lock's holder ---- */
 
 /* Takes all the memory that jbi_registry_add will need. Returns the description's block, or 0. */
@@ -31,6 +40,7 @@ uint32_t jbi_registry_find_overlap(uint64_t start, uint32_t size);
 /* ---- For anyone, a signal handler too ---- */
 
 struct jbi_sighting {
+    const struct jbi_entry *entry;
     uint32_t index, generation;
     uint64_t start;
     uint32_t size;
@@ -42,7 +52,7 @@ bool jbi_registry_sight(uint64_t address, struct jbi_sighting *sighting);
 
 static inline bool jbi_sighting_holds(const struct jbi_sighting *sighting)
 {
-    return JBI_LOAD(jbi_entry_at(sighting->index)->generation) == sighting->generation;
+    return JBI_LOAD(sighting->entry->generation) == sighting->generation;
 }
 
 int jbi_lookup(const void *address, struct jb_frame *frames, size_t frame_capacity, char *text,
