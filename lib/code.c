@@ -12,7 +12,7 @@ enum { MAX_OPTS_BYTES = 4096 };
 /* An older caller's missing fields stay zero. A newer one's extra fields must be. */
 static int copy_opts(struct jb_code_opts *known, const struct jb_code_opts *given)
 {
-    if (given->size < sizeof given->size || given->size > MAX_OPTS_BYTES)
+    if (!given->size || given->size % sizeof given->size || given->size > MAX_OPTS_BYTES)
         return -EINVAL;
     for (size_t at = sizeof *known; at < given->size; at++)
         if (((const char *)given)[at])

@@ -2,6 +2,7 @@
  * readers find them, by an ELF note: that survives stripping and hidden symbols. */
 #include "lib/api.h"
 #include "lib/loader.h"
+#include "lib/lock.h"
 #include "lib/note.h"
 #include "lib/registry/registry.h"
 
@@ -56,9 +57,10 @@ const struct jbi_api *jbi_find_serving_api(void)
     if (!election.winner) {
         election.winner = jbi_registry.api = &jbi_own_api;
         jbi_registry.version = JBI_REGISTRY_VERSION;
+        jbi_lock_guard_forks();
         JBI_STORE(jbi_registry.magic, JBI_REGISTRY_MAGIC);
         /* Others come to depend on this copy, so its plug-in must stay loaded. */
-        if (jbi_dlopen && election.own_module && *election.own_module)
+        if (election.own_module && *election.own_module)
             jbi_dlopen(election.own_module, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
     }
     JBI_STORE(jbi_serving_api, election.winner);
@@ -66,7 +68,8 @@ const struct jbi_api *jbi_find_serving_api(void)
     return election.winner;
 }
 
-__attribute__((constructor)) static void elect_at_load(void)
+/* Ahead of the host's own constructors, when it is linked statically. */
+__attribute__((constructor(101))) static void elect_at_load(void)
 {
     jbi_api();
 }

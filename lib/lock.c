@@ -7,9 +7,8 @@
 #include <sys/mman.h>
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static pthread_once_t fork_handlers = PTHREAD_ONCE_INIT;
 static bool has_started;
-static int saved_errno;
+static int saved_errno, saved_cancel_state;
 
 /* The kernel clears it in a child, also one that was made without running the fork handlers. */
 static bool *is_own_process;
@@ -49,7 +48,7 @@ static void after_fork_in_child(void)
     errno = os_errno;
 }
 
-static void install_fork_handlers(void)
+void jbi_lock_guard_forks(void)
 {
     pthread_atfork(before_fork, after_fork, after_fork_in_child);
 }
@@ -70,11 +69,13 @@ int jbi_lock(void)
 {
     if (thread.has_lock)
         return -EDEADLK;
-    int os_errno = errno;
-    pthread_once(&fork_handlers, install_fork_handlers);
+    int os_errno = errno, cancel_state;
+    /* Sinks and listeners pass cancellation points, and a thread must not end with the lock. */
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     thread.has_lock = true;
     pthread_mutex_lock(&mutex);
     saved_errno = os_errno;
+    saved_cancel_state = cancel_state;
     if (!has_started)
         start();
     else if (is_own_process && !*is_own_process)
@@ -86,9 +87,10 @@ void jbi_unlock(void)
 {
     if (!thread.batch_depth)
         jbi_sinks_flush();
-    int os_errno = saved_errno;
+    int os_errno = saved_errno, cancel_state = saved_cancel_state;
     pthread_mutex_unlock(&mutex);
     thread.has_lock = false;
+    pthread_setcancelstate(cancel_state, &cancel_state);
     errno = os_errno;
 }
 

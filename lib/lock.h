@@ -4,6 +4,10 @@
 
 #include <stdbool.h>
 
+/* Call it once, as early as can be. Handlers that are registered later run first at a fork, so a
+ * host that announces under a lock of its own, and takes that for a fork, takes it before ours. */
+void jbi_lock_guard_forks(void);
+
 /* Returns -EDEADLK if this thread has it already, as in a listener. */
 int jbi_lock(void);
 

@@ -82,7 +82,7 @@ static int open_agent(bool is_after_fork)
     (void)is_after_fork;
     if (agent.handle && agent.pid == getpid())
         return 0;
-    if (!jbi_dlopen || !jbi_dlsym)
+    if (!jbi_dlsym)
         return -ENOTSUP;
     void *library = load_library();
     if (!library)

@@ -211,7 +211,7 @@ static int open_collector(bool is_after_fork)
     (void)is_after_fork;
     if (initialized_pid == getpid())
         return 0;
-    if (!jbi_dlopen || !jbi_dlsym)
+    if (!jbi_dlsym)
         return -ENOTSUP;
     const char *path =
         secure_getenv(sizeof(void *) == 8 ? "INTEL_JIT_PROFILER64" : "INTEL_JIT_PROFILER32");
