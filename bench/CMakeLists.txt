@@ -1,3 +1,7 @@
 add_executable(unwind_time unwind_time.c)
 target_link_libraries(unwind_time PRIVATE live_process)
 jitbeacon_sanitize(unwind_time)
+
+add_executable(library_time library_time.c)
+target_link_libraries(library_time PRIVATE jitbeacon_shared)
+jitbeacon_sanitize(library_time)

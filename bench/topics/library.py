@@ -1,0 +1,31 @@
+from collections.abc import Callable, Iterator
+
+from measure import Bench, Trial
+from results import AtMost, Row, TimesBetter
+
+SIZES = {"256-byte functions": 256, "mixed sizes": 0}
+SPACINGS = {"16 bytes apart": 16, "2 KiB apart": 2048, "mixed sizes": 0}
+
+
+def measure(bench: Bench) -> Iterator[Row]:
+    """libjitbeacon: announcing beside a flushed jitdump record, jb_lookup, and memory"""
+
+    def figure(name: str, spacing: int) -> Callable[[Trial], float]:
+        command = [str(bench.build / "bench/library_time"), name, str(spacing)]
+        return lambda trial: float(trial.run(command).stdout)
+
+    # Other programs' use of the shared cache only ever adds time, so the least counts.
+    for name, title, ratio in (("announce", "by default", 5), ("journal", "with the journal", 2)):
+        pairs = bench.pairs(figure(name, 256), figure("fflush", 256), repeats=9)
+        ours, peer = min(pair[0] for pair in pairs), min(pair[1] for pair in pairs)
+        yield Row(f"announce 256 bytes, {title}", "ns", ours, peer, TimesBetter(ratio))
+    trial = Trial(bench.dir)
+    for title, spacing in SIZES.items():
+        ours = min(figure("lookup", spacing)(trial) for _ in range(bench.forced_repeats or 15))
+        yield Row(f"jb_lookup among 100,000, {title}", "ns", ours, None, AtMost(100))
+    for title, spacing in SPACINGS.items():
+        ours = figure("hold", spacing)(trial)
+        yield Row(f"memory for each of a million, {title}", "B", ours, None, AtMost(100))
+    for title, spacing in {"same addresses": 0, "new addresses": 256}.items():
+        ours = figure("churn", spacing)(trial)
+        yield Row(f"growth in ten million reloads, {title}", "KiB", ours, None, AtMost(64))
