@@ -54,19 +54,6 @@ static void add_patch(struct profile *profile, const struct event *event)
                                                        patch->bytes, place.code});
 }
 
-/* The library tells of a move in its jitdump as well as in its journal. */
-static void drop_repeated_moves(struct profile *profile)
-{
-    size_t kept = 0;
-    VEC_FOR (move, profile->moves) {
-        const struct code_move *last = kept ? &profile->moves.items[kept - 1] : NULL;
-        if (!last || last->code != move->code || last->time_ns != move->time_ns ||
-            last->address != move->address)
-            profile->moves.items[kept++] = *move;
-    }
-    profile->moves.count = kept;
-}
-
 void details_find_history(struct profile *profile, const struct code_changes *changes)
 {
     VEC_FOR (event, changes->events)
@@ -76,7 +63,6 @@ void details_find_history(struct profile *profile, const struct code_changes *ch
         add_patch(profile, event);
     VEC_SORT_BY(profile->moves, .time_ns);
     VEC_SORT_BY(profile->moves, .code);
-    drop_repeated_moves(profile);
     VEC_SORT_BY(profile->patches, .time_ns);
     VEC_SORT_BY(profile->patches, .code);
 }

@@ -244,6 +244,15 @@ void announcements_poll(struct recorded_process *process, uint64_t time_ns)
     announcements->looked_ns = time_ns;
 }
 
+void announcements_note_exec(struct recorded_process *process, uint64_t time_ns)
+{
+    struct observed_mapping marker = {0};
+    AUTO(free) char *path = library_find_missed_journal(process, time_ns, &marker.file.inode);
+    marker.file.path = path;
+    if (path)
+        announcements_take_marker(process, &marker);
+}
+
 void announcements_last_look(struct recorded_process *process, bool is_exec)
 {
     /* After an exec, a map under this pid is most likely the next program's. */

@@ -22,6 +22,8 @@ bool announcements_take_marker(struct recorded_process *process,
 
 void announcements_poll(struct recorded_process *process, uint64_t time_ns);
 
+void announcements_note_exec(struct recorded_process *process, uint64_t time_ns);
+
 /* The process has ended, or made an exec. Its forked children may write on. */
 void announcements_last_look(struct recorded_process *process, bool is_exec);
 

@@ -6,6 +6,7 @@
 #include "record/follower.h"
 #include "record/process.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 
 /* So long after a change, the journal that we asked for has been noticed if it is coming. */
@@ -118,6 +119,30 @@ bool library_claims_journal(struct recorded_process *process, const struct mappe
     if (!is_expected)
         watch->foreign_inode = marker->inode;
     return marker->inode != watch->foreign_inode;
+}
+
+char *library_find_missed_journal(struct recorded_process *process, uint64_t exec_ns,
+                                  uint64_t *inode)
+{
+    enum { NAMES_TO_TRY = 4 }; /* Earlier programs' names are free again, or soon will be. */
+    const struct hints *hints = process->session->hints;
+    const char *directory = hints && !watch_of(process)->journal ? hints_directory(hints) : NULL;
+    for (int attempt = 0; directory && attempt < NAMES_TO_TRY; attempt++) {
+        AUTO(free) char *suffix = attempt ? xformat("-%d", attempt) : xstrdup("");
+        AUTO(free)
+        char *path = xformat("%s/" JBI_RECORDER_PREFIX "%d%s.journal", directory,
+                             process->identity.inner_pid, suffix);
+        AUTO(close) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
+        struct jbi_journal_record first;
+        struct stat file;
+        if (fd >= 0 && fstat(fd, &file) == 0 &&
+            pread(fd, &first, sizeof first, sizeof(struct jbi_journal_header)) == sizeof first &&
+            process->start_ns <= first.time_ns && first.time_ns < exec_ns) {
+            *inode = file.st_ino;
+            return TAKE(path);
+        }
+    }
+    return NULL;
 }
 
 /* A recorder asks with its own pid. */

@@ -38,6 +38,11 @@ bool library_is_marker(const char *path);
 /* Whether the journal that this marker points to was started for us. */
 bool library_claims_journal(struct recorded_process *process, const struct mapped_file *marker);
 
+/* ptrace reports an exec only when the old mappings are gone. Returns the path of a journal that
+ * the process began before `exec_ns` and that we have not seen, or NULL. The caller frees it. */
+char *library_find_missed_journal(struct recorded_process *process, uint64_t exec_ns,
+                                  uint64_t *inode);
+
 /* Once a round, after the journal has been read, from `time_ns` on. */
 void library_poll(struct recorded_process *process, uint64_t time_ns);
 

@@ -108,27 +108,18 @@ static bool was_sampled_unannounced(const struct recorded_process *process,
     return false;
 }
 
-static const struct live_code *library_code_at(const struct recorded_process *process,
-                                               uint64_t address)
-{
-    const struct live_code *code = address_space_code_at(&process->space, address);
-    return code && code->is_from_library ? code : NULL;
-}
-
 /* libjitbeacon may write a jitdump or a map too, which must not displace its own, fuller account.
  * The model weeds out the repeats that come too early or too late to be seen here. */
 static bool take_if_echo(struct recorded_process *process, const struct event *event)
 {
-    if (event->library_id)
+    if (event->library_id || event->kind != EVENT_CODE_LOAD)
         return false;
-    if (event->kind == EVENT_CODE_MOVE)
-        return library_code_at(process, event->move.from) ||
-               library_code_at(process, event->move.to);
-    const struct live_code *code =
-        event->kind == EVENT_CODE_LOAD ? library_code_at(process, event->load.address) : NULL;
-    if (code && (code->address != event->load.address || code->size != event->load.size))
+    const struct live_code *code = address_space_code_at(&process->space, event->load.address);
+    if (!code || !code->is_from_library)
+        return false;
+    if (code->address != event->load.address || code->size != event->load.size)
         process->session->sink->emit(process->session->sink, event);
-    return code;
+    return true;
 }
 
 void process_change_code(struct recorded_process *process, const struct event *event)
@@ -296,6 +287,8 @@ struct recorded_process *process_new(struct session *session, const struct obser
         library_inherit(process);
         memcpy(process->name, before->name, sizeof process->name);
     } else if (birth->kind == OBSERVED_EXEC) {
+        if (before)
+            announcements_note_exec(before, birth->time_ns);
         memcpy(process->name, birth->name, sizeof process->name);
         process->identity = before ? before->identity : process->identity;
     }

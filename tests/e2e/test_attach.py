@@ -12,6 +12,7 @@ from harness.process import wait_until
 from harness.running import (
     ANNOUNCING,
     WITHOUT_LEAK_CHECK,
+    attach,
     start_contained,
     start_running,
     wait_for_state,
@@ -20,15 +21,6 @@ from harness.stage import tool
 
 both_formats = pytest.mark.parametrize("how", ["dump", "map"])
 REGION = r"\[generated code at .*\]"
-
-
-def attach(box, pid, *flags, before=(), **options):
-    recorder = box.start(*before, box.stage.jitbeacon, "record", "-p", pid, *flags, **options)
-    wait_until(
-        lambda: "recording process" in recorder.stderr or recorder.popen.poll() is not None,
-        "the recording to begin",
-    )
-    return recorder
 
 
 def processor_ms(pid):

@@ -4,12 +4,11 @@ import json
 import os
 import random
 import re
-import resource
 import signal
-from pathlib import Path
 
 import pytest
 
+from harness.cores import allow_cores, both_writers, dump_core
 from harness.process import wait_until
 from harness.running import (
     ANNOUNCING,
@@ -22,7 +21,6 @@ from harness.running import (
 from harness.stage import tool
 
 both_formats = pytest.mark.parametrize("how", ["dump", "map"])
-both_writers = pytest.mark.parametrize("writer", ["kernel", "gcore"])
 JIT_NAME = "jit \x1b[1mcaller"
 
 
@@ -189,24 +187,10 @@ def test_a_refusal_is_explained(box):
     assert "No stack: it could not be stopped" in result.stdout
 
 
-def allow_cores():
-    resource.setrlimit(resource.RLIMIT_CORE, (resource.getrlimit(resource.RLIMIT_CORE)[1],) * 2)
-
-
 def make_core(box, writer, how="dump", program=None):
     """Returns the core of `running crash`."""
-    pattern = Path("/proc/sys/kernel/core_pattern").read_text().strip()
-    if writer == "kernel" and (
-        pattern != "core" or not resource.getrlimit(resource.RLIMIT_CORE)[1]
-    ):
-        pytest.skip("needs a kernel that writes cores to the current directory")
     target = start_running(box, "crash", ANNOUNCING[how], program=program, preexec_fn=allow_cores)
-    if writer == "gcore":
-        box.run(tool("gcore"), target.pid)
-    else:
-        box.write("crash", "")
-        assert target.wait().status == -signal.SIGSEGV
-    return next(box.dir.glob("core*"))
+    return dump_core(box, target, writer, signal.SIGSEGV)
 
 
 def crasher_in(threads):

@@ -35,3 +35,12 @@ def states(pid):
 
 def wait_for_state(pid, letter):
     wait_until(lambda: states(pid)[0] == letter, f"process {pid} to be in state {letter}")
+
+
+def attach(box, pid, *flags, before=(), **options):
+    recorder = box.start(*before, box.stage.jitbeacon, "record", "-p", pid, *flags, **options)
+    wait_until(
+        lambda: "recording process" in recorder.stderr or recorder.popen.poll() is not None,
+        "the recording to begin",
+    )
+    return recorder
