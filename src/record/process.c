@@ -126,7 +126,8 @@ void process_change_code(struct recorded_process *process, const struct event *e
 {
     if (take_if_echo(process, event))
         return;
-    struct live_code *code = address_space_change_code(&process->space, event);
+    struct live_code *code =
+        process->session->lists_only ? NULL : address_space_change_code(&process->space, event);
     if (code && !code->is_dated)
         process->session->stir_ns = event->time_ns;
     if (code && event->library_id)

@@ -19,6 +19,7 @@ struct session {
     struct stale_maps stale_maps;
     struct string_pool notes;
     bool is_recording;   /* As against taking one look. */
+    bool lists_only;     /* Nothing will be unwound. */
     bool defers_symbols; /* Reading them is slow, and threads are stopped. */
     VEC(struct deferred_symbol) deferred;
     uint32_t process_count, thread_count;

@@ -209,6 +209,7 @@ struct error *code_of_process(int pid, struct profile **profile)
     TRY(running_process_open(pid, &target));
     AUTO(free) char *command = running_process_command(&target);
     struct stack_taker taker = stack_taker_open();
+    tracker_list_only(taker.tracker);
     taker.process = running_process_observe(&target, taker.tracker);
     bool is_refused = taker.process->live_memory.was_refused;
     *profile = stack_taker_finish(&taker, command);

@@ -31,6 +31,11 @@ struct tracker *tracker_new(struct event_sink *sink, const struct hints *hints,
     return tracker;
 }
 
+void tracker_list_only(struct tracker *tracker)
+{
+    tracker->session.lists_only = true;
+}
+
 void tracker_begin(struct tracker *tracker, uint64_t time_ns)
 {
     tracker->begin_ns = time_ns;

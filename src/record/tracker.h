@@ -9,6 +9,9 @@ struct tracker;
 struct tracker *tracker_new(struct event_sink *sink, const struct hints *hints,
                             struct observations *queue);
 
+/* No sample will come, so announced code need not be kept for the unwinder. */
+void tracker_list_only(struct tracker *tracker);
+
 /* Takes on a process whose past it has not seen. The result lasts until the tracker advances. */
 struct recorded_process *tracker_adopt(struct tracker *tracker, const struct adoption *adoption);
 void tracker_adopt_thread(struct tracker *tracker, struct recorded_process *process, int tid,
