@@ -81,10 +81,12 @@ static void assert_code(struct reading *reading, const char *expected)
 static void journal_load(struct reading *reading, uint32_t index, uint32_t generation,
                          uint64_t time_ns, const char *name)
 {
-    library_code_take(&reading->code,
-                      (struct event){EVENT_CODE_LOAD, time_ns,
-                                     .load = {0, address_of(index), CODE_BYTES, .name = name},
-                                     .library_id = jbi_code_id(index, generation)});
+    library_code_take(
+        &reading->code,
+        (struct event){EVENT_CODE_LOAD, time_ns,
+                       .load = {0, address_of(index), CODE_BYTES, name,
+                                .details = &(struct code_details){.tier = "", .file = ""}},
+                       .library_id = jbi_code_id(index, generation)});
 }
 
 TEST(an_entry_that_is_reused_while_it_is_read_is_left_out)
