@@ -5,6 +5,7 @@
 #include "lib/crash/outline.h"
 
 #include <Zydis/Zydis.h>
+#include <gnu/libc-version.h>
 #include <stdlib.h>
 
 struct tally {
@@ -55,7 +56,7 @@ TEST(reading_code_agrees_with_zydis_and_with_the_tables)
 {
     struct jbi_sites *sites = calloc(1, sizeof *sites);
     jbi_sites_open(sites);
-    struct jbi_module libc = *jbi_module_at(&sites->modules, (uintptr_t)getloadavg);
+    struct jbi_module libc = *jbi_module_at(&sites->modules, (uintptr_t)gnu_get_libc_version);
     struct tally tally = {0};
     struct jbi_fde fde;
     for (uint64_t address = libc.code_start; address < libc.code_end; address++) {
