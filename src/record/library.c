@@ -44,6 +44,7 @@ void library_inherit(struct recorded_process *child)
     watch->state = parents->state;
     watch->has_new_modules = parents->has_new_modules || parents->copies.count;
     watch->is_heir_to_journal = parents->journal || parents->is_heir_to_journal;
+    watch->code.lead_ns = parents->code.lead_ns;
     watch->code.true_ns = child->start_ns;
 }
 
@@ -86,6 +87,7 @@ void library_look(struct recorded_process *process, uint64_t time_ns)
         return;
     }
     uint64_t began_ns = now_ns();
+    proc_read_clock_lead(process->live_tid, &watch->code.lead_ns);
     watch->change_count = header.change_count;
     if (library_code_look(&watch->code, process->memory, &header, time_ns))
         session_note(process->session, NOTE_WARNING,
@@ -112,6 +114,7 @@ bool library_claims_journal(struct recorded_process *process, const struct mappe
 {
     struct library_watch *watch = watch_of(process);
     const struct hints *hints = process->session->hints;
+    proc_read_clock_lead(process->live_tid, &watch->code.lead_ns);
     if (!is_in_memory(marker->path))
         return hints && hints_own_path(hints, marker->path);
     bool is_expected =

@@ -33,8 +33,8 @@ static void emit_loads(struct library_code *code, const struct registry_copy *co
         const uint32_t *words = copy->descriptions[index];
         if (!words)
             continue;
-        /* Its clock is ahead of ours in a time namespace, and the code is there now. */
-        uint64_t time_ns = MIN(MAX(entry->time_ns, code->true_ns), code->read_ns);
+        /* Whatever its time says, it came since the last look and is there now. */
+        uint64_t time_ns = MIN(MAX(entry->time_ns - code->lead_ns, code->true_ns), code->read_ns);
         struct event event = {EVENT_CODE_LOAD, time_ns,
                               .load = {code->process, entry->start, entry->size},
                               .library_id = jbi_code_id(index, entry->generation)};
@@ -58,8 +58,8 @@ size_t library_code_look(struct library_code *code, struct target_memory *memory
         /* It ends when it was last seen: other code may have come and gone there since. */
         if (is_new(code, index, entry))
             end_code(code, known, code->true_ns);
-        *known = (struct known_entry){entry->start, entry->time_ns, entry->size, entry->generation,
-                                      .is_live = registry_entry_is_live(entry)};
+        *known = (struct known_entry){entry->start, entry->time_ns - code->lead_ns, entry->size,
+                                      entry->generation, .is_live = registry_entry_is_live(entry)};
     }
     emit_loads(code, &copy);
     code->true_ns = time_ns;
@@ -98,6 +98,7 @@ static bool update(struct library_code *code, struct known_entry *known, const s
 
 void library_code_take(struct library_code *code, struct event event)
 {
+    event.time_ns -= code->lead_ns;
     if (code->awaits_replay && event.time_ns > code->read_ns)
         end_replay(code);
     uint32_t index = (uint32_t)event.library_id - 1;

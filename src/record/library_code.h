@@ -12,6 +12,7 @@ struct library_code {
     VEC(struct known_entry) known; /* By index in the registry. */
     uint64_t true_ns;              /* All that we know still held at this time. */
     uint64_t read_ns;              /* When the last look ended. */
+    uint64_t lead_ns;              /* Of the library's clock over ours, modulo 2^64. */
     bool awaits_replay;
 };
 

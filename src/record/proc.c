@@ -98,6 +98,24 @@ void proc_read_identity(int pid, struct proc_identity *identity)
     identity->uid = (uid_t)last_number(status, "\nUid:", identity->uid);
 }
 
+static bool read_clock_offset(int pid, uint64_t *offset_ns)
+{
+    AUTO(free) char *text = proc_read(pid, "timens_offsets", NULL);
+    if (!text || !starts_with(text, "monotonic"))
+        return false;
+    char *rest;
+    *offset_ns = (uint64_t)strtoll(text + strlen("monotonic"), &rest, 10) * NS_PER_S;
+    *offset_ns += strtoull(rest, NULL, 10);
+    return true;
+}
+
+void proc_read_clock_lead(int pid, uint64_t *lead_ns)
+{
+    uint64_t theirs, ours;
+    if (read_clock_offset(pid, &theirs) && read_clock_offset(getpid(), &ours))
+        *lead_ns = theirs - ours;
+}
+
 /* "START-END PERMISSIONS OFFSET DEVICE INODE PATH". False unless it has the permission. */
 static bool parse_mapping(char *line, char permission, struct observed_mapping *mapping)
 {

@@ -36,6 +36,10 @@ static inline bool proc_state_is_dead(char state)
     return state == 'Z' || state == 'X';
 }
 
+/* How far the CLOCK_MONOTONIC of the process's time namespace is ahead of ours, modulo 2^64. Leaves
+ * `lead_ns` as it is if the process has gone. */
+void proc_read_clock_lead(int pid, uint64_t *lead_ns);
+
 struct proc_identity {
     int inner_pid; /* What the process takes its own pid to be. */
     uid_t uid;     /* Who owns the files that it creates. */

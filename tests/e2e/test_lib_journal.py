@@ -121,6 +121,12 @@ def test_a_host_that_is_cut_off_from_the_directory_is_still_named(box, variable)
     assert_ran(box, "only")
 
 
+def test_a_host_whose_clock_is_set_off_is_named_at_the_right_moments(box):
+    unshare = ["unshare", "--map-root-user", "--time", "--monotonic=-5", "--fork"]
+    box.record(*unshare, *host(box, "load=first", "run", "replace=second", "run"))
+    assert_ran(box, "first", "second")
+
+
 def test_the_registry_takes_over_from_a_journal_that_fails(box):
     steps = ("load=early", "run", "limit=20000", "many=1000", "replace=late", "run", "run")
     result = box.record(*host(box, *steps))
