@@ -74,6 +74,10 @@ void code_heap_compact(void)
         return;
     has_garbage = false;
     used = 0;
+    /* A debugger's breakpoints are bytes in the code, and must not be copied with it. */
+    bool is_debugged = jb_sink_status("gdb") == 1;
+    if (is_debugged)
+        jb_disable("gdb");
     jb_batch_begin();
     for (after_newest = &oldest; *after_newest;) {
         struct code *code = *after_newest;
@@ -92,4 +96,6 @@ void code_heap_compact(void)
     }
     link_all_calls();
     jb_batch_end();
+    if (is_debugged)
+        jb_enable("gdb");
 }

@@ -3,6 +3,7 @@
 #include "lib/eh_frame.h"
 #include "lib/elf/dwarf.h"
 
+#include <ctype.h>
 #include <elf.h>
 
 #if defined(__x86_64__)
@@ -20,6 +21,7 @@ struct writer {
     struct jbi_buffer *image;
     struct jbi_buffer headers, strings, symbols, symbol_sections, eh_frame;
     struct jbi_dwarf dwarf;
+    bool pads_names;
 };
 
 static uint32_t add_string(struct writer *writer, const char *text)
@@ -42,15 +44,38 @@ static void add_symbol(struct writer *writer, Elf64_Sym symbol, uint32_t section
     jbi_buffer_put(&writer->symbol_sections, &extended, sizeof extended);
 }
 
+/* GDB tries Ada's decoding on every ELF symbol, so that `info symbol` has jitB as jit, a__b as a.b
+ * and a.b as a[b]. It gives up if the result has a space or a capital. */
+static bool looks_like_ada(const char *name)
+{
+    static const char capitals[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZ";
+    const char *suffix = name + strlen(name), *separator = strstr(name, "__");
+    while (suffix > name && isalnum((unsigned char)suffix[-1]))
+        suffix--;
+    const char *capital = name + strcspn(name, capitals);
+    if (strchr(name, ' ') || *name == '_' || capital == name)
+        return false;
+    return (separator && separator < capital) ||
+           (suffix > name && strchr(".$", suffix[-1]) && suffix <= capital) ||
+           (*capital && !capital[strspn(capital, "BKNTXbn")]);
+}
+
+static uint32_t add_symbol_name(struct writer *writer, const char *name)
+{
+    size_t offset = writer->strings.size;
+    jbi_buffer_put(&writer->strings, name, strlen(name));
+    jbi_dwarf_put_string(&writer->strings, writer->pads_names && looks_like_ada(name) ? " " : "");
+    return (uint32_t)offset;
+}
+
 static void describe(struct writer *writer, const struct jbi_elf_function *function)
 {
-    add_symbol(
-        writer,
-        (Elf64_Sym){.st_name = add_string(writer, jbi_description_name(function->description)),
-                    .st_info = ELF64_ST_INFO(STB_GLOBAL, STT_FUNC),
-                    .st_value = function->start,
-                    .st_size = function->size},
-        (uint32_t)section_count(writer));
+    Elf64_Sym symbol = {.st_name =
+                            add_symbol_name(writer, jbi_description_name(function->description)),
+                        .st_info = ELF64_ST_INFO(STB_GLOBAL, STT_FUNC),
+                        .st_value = function->start,
+                        .st_size = function->size};
+    add_symbol(writer, symbol, (uint32_t)section_count(writer));
     jbi_dwarf_add(&writer->dwarf, function);
     jbi_eh_frame_place(&writer->eh_frame, function->description,
                        &(struct jbi_eh_frame_placement){.code_address = function->start,
@@ -167,7 +192,7 @@ static void finish(struct writer *writer, uint16_t machine)
 void jbi_elf_write(struct jbi_buffer *image, const struct jbi_elf_function *functions, size_t count,
                    struct jbi_elf_options options)
 {
-    struct writer writer = {.image = image};
+    struct writer writer = {.image = image, .pads_names = options.pads_names};
     jbi_buffer_extend(image, sizeof(Elf64_Ehdr));
     jbi_buffer_extend(&writer.headers, FIRST_CODE_SECTION * sizeof(Elf64_Shdr));
     add_string(&writer, "");

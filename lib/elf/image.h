@@ -18,6 +18,8 @@ struct jbi_elf_options {
     uint16_t machine; /* ELF's EM_ value; 0 for this processor. */
     /* Neighbours share a section unless a whole page, which may be someone else's, lies between. */
     bool bridges_gaps;
+    /* A symbol that GDB would decode as Ada gets a space at its end. DWARF has the exact name. */
+    bool pads_names;
 };
 
 /* Appends the file to an empty buffer, and sets its `failed` if memory or DWARF's 32-bit offsets

@@ -168,9 +168,9 @@ static bool merge_groups(void)
 static struct jbi_gdb_image *write_image(const struct group *group)
 {
     struct jbi_buffer file = {0};
-    jbi_elf_write(
-        &file, group->functions, group->count,
-        (struct jbi_elf_options){.bridges_gaps = function_count > JBI_ELF_MANY_FUNCTIONS});
+    jbi_elf_write(&file, group->functions, group->count,
+                  (struct jbi_elf_options){.bridges_gaps = function_count > JBI_ELF_MANY_FUNCTIONS,
+                                           .pads_names = true});
     struct jbi_gdb_image *image = jbi_gdb_image_new(&file);
     if (image)
         image->start = group->functions->start;
@@ -209,10 +209,21 @@ static int flush(void)
     return 0;
 }
 
+/* Memory that code has left may be reused before the batch ends, so the debugger must take its
+ * breakpoints out now. The rest of the group comes back with the flush. */
+static void withdraw_stale_images(void)
+{
+    for (struct jbi_gdb_image *image = jbi_gdb_list_first(); image != jbi_gdb_list_end();)
+        image = image->is_stale ? jbi_gdb_list_remove(image) : image->next;
+    jbi_gdb_list_settle();
+}
+
 static int take_event(const struct jbi_event *event)
 {
     if (event->kind != JB_EVENT_LOAD)
         remove_function(event->kind == JB_EVENT_MOVE ? event->old_start : event->start);
+    if (event->kind != JB_EVENT_LOAD && event->is_batched)
+        withdraw_stale_images();
     struct jbi_elf_function function = {event->start, event->size, event->description, NULL};
     return event->kind == JB_EVENT_UNLOAD || add_function(&function) ? 0 : -ENOMEM;
 }
