@@ -1,5 +1,7 @@
 #include "cli/help.h"
 #include "cli/input.h"
+#include "cli/messages.h"
+#include "record/stacks.h"
 #include "report/destination.h"
 #include "report/export.h"
 
@@ -8,6 +10,7 @@
 static struct {
     const struct export_format *format;
     const char *output;
+    uint32_t running_pid;
     struct sample_filter filter;
 } settings;
 
@@ -30,12 +33,39 @@ static void print_formats(const struct terminal *out)
         print_help_row(out, format->name, format->summary);
 }
 
+static struct error *export_code(struct invocation *call, struct destination *output)
+{
+    const struct sample_filter *filter = &settings.filter;
+    if (filter->name || filter->thread || filter->state || filter->from_ns || filter->to_ns)
+        return usage_error(call, error_new("--format %s holds no samples, so of the filters only "
+                                           "--pid applies",
+                                           settings.format->name));
+    if (isatty(fileno(destination_stream(output))))
+        return usage_error(
+            call, error_new("--format %s is binary: name a file with -o", settings.format->name));
+    AUTO(profile_close) struct profile *profile = NULL;
+    if (settings.running_pid) {
+        TRY(code_of_process((int)settings.running_pid, &profile));
+        print_notes(profile, NOTE_WARNING);
+    } else {
+        TRY(input_open(call, &profile));
+    }
+    TRY(settings.format->write_code(profile, filter->pid, destination_stream(output)));
+    return destination_commit(output);
+}
+
 static struct error *run_export(struct invocation *call)
 {
     if (!settings.format)
         return usage_error(call, error_new("export needs a format, such as --format folded"));
+    if (settings.running_pid && (call->operands[0] || !settings.format->write_code))
+        return usage_error(
+            call, error_suggest(error_new("-p PID is for --format elf, in place of a file"),
+                                "--pid PID chooses one process in a file"));
     AUTO(destination_close) struct destination *output = NULL;
     TRY(destination_open(settings.output, input_path(call), DEFFILEMODE, &output));
+    if (settings.format->write_code)
+        return export_code(call, output);
     AUTO(profile_close) struct profile *profile = NULL;
     AUTO(selection_free) struct selection *selection = NULL;
     TRY(input_select(call, &settings.filter, &profile, &selection));
@@ -47,6 +77,8 @@ static const struct option_spec options[] = {
     {"format", 'f', "FORMAT", "One of the formats below", value_format, .target = &settings.format},
     {"output", 'o', "OUT", "Write to this file, not to standard output", value_text,
      .target = &settings.output},
+    {"process", 'p', "PID", "With --format elf: a running process, instead of a file", value_count,
+     &settings.running_pid, .max = INT32_MAX},
     FILTER_OPTIONS(settings.filter),
     {0},
 };
@@ -54,6 +86,7 @@ static const struct option_spec options[] = {
 static const struct example examples[] = {
     {"export --format folded | flamegraph.pl > profile.svg", "Draw a flame graph"},
     {"export app.jbp --format folded --from 2s -o warm.folded", "Leave out the warm-up"},
+    {"export core --format elf -o jit.elf", "Make a file for GDB's add-symbol-file"},
     {0},
 };
 

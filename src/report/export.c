@@ -1,6 +1,7 @@
 #include "report/export.h"
 
 const struct export_format export_formats[] = {
-    {"folded", "One line for each stack, for flame graph tools", export_folded},
+    {"folded", "One line for each stack, for flame graph tools", .write = export_folded},
+    {"elf", "The code live at the end, as a symbol file for a debugger", .write_code = export_elf},
     {0},
 };

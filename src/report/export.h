@@ -8,8 +8,11 @@
 struct export_format {
     const char *name, *summary;
     struct error *(*write)(const struct selection *selection, FILE *out);
+    /* In its place, for a format that holds code and no samples. A `pid` of 0 is the only one. */
+    struct error *(*write_code)(const struct profile *profile, uint32_t pid, FILE *out);
 };
 
 extern const struct export_format export_formats[]; /* Ended by one with no name. */
 
 struct error *export_folded(const struct selection *selection, FILE *out);
+struct error *export_elf(const struct profile *profile, uint32_t pid, FILE *out);
