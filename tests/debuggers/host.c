@@ -4,7 +4,7 @@
  *   lines SLOT NAME    with unwind rules, and lines 10, 20 and 30 of NAME.toy
  *   inlines SLOT NAME  the same, but the call is in `inner`, inlined into `middle`, inlined at 20
  *   many FIRST COUNT   as `lines`, named fSLOT; `free FIRST COUNT` unloads them in a mixed order
- *   move FROM TO, call SLOT, scribble SLOT, check SLOT, begin, end, off, status, pause, wait, abort
+ *   move FROM TO, call SLOT, scribble SLOT, check SLOT, begin, end, off, status, pause, wait
  *   other              runs the code of another JIT, if one is linked */
 #include <jitbeacon/jitbeacon.h>
 
@@ -136,8 +136,6 @@ static int obey_word(char **at)
         paused();
     else if (IS("wait"))
         wait_for_a_line();
-    else if (IS("abort"))
-        abort();
     else if (IS("other") && run_other_jit)
         run_other_jit(callback);
     else
@@ -163,7 +161,7 @@ int main(int argc, char **argv)
 {
     setvbuf(stdout, NULL, _IOLBF, 0);
     slots =
-        mmap((void *)0x500000000000, sizeof *slots * SLOT_COUNT, PROT_READ | PROT_WRITE | PROT_EXEC,
+        mmap((void *)0x200000000000, sizeof *slots * SLOT_COUNT, PROT_READ | PROT_WRITE | PROT_EXEC,
              MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
     require(slots != MAP_FAILED, "mmap");
     for (char **at = argv + 1; at < argv + argc;) {
