@@ -49,14 +49,6 @@ static inline void jbi_dwarf_put_number(struct jbi_buffer *buffer, uint64_t valu
         room[i] = (uint8_t)(value >> 8 * i);
 }
 
-/* Signed LEB128. That of a number that is not negative is valid as unsigned too. */
-static inline void jbi_dwarf_put_leb(struct jbi_buffer *buffer, int64_t value)
-{
-    for (; value < -64 || value >= 64; value >>= 7)
-        jbi_dwarf_put_number(buffer, ((uint64_t)value & 0x7f) | 0x80, 1);
-    jbi_dwarf_put_number(buffer, (uint64_t)value & 0x7f, 1);
-}
-
 static inline void jbi_dwarf_put_string(struct jbi_buffer *buffer, const char *text)
 {
     jbi_buffer_put(buffer, text, strlen(text) + 1);

@@ -117,27 +117,27 @@ static void find_calls(const struct jbi_dwarf_unit *unit, struct call *calls)
 static void put_declaration(struct jbi_buffer *info, struct jbi_dwarf_unit *unit, enum entry entry,
                             struct jbi_inline declared)
 {
-    jbi_dwarf_put_leb(info, entry);
+    jbi_buffer_put_uleb(info, entry);
     jbi_dwarf_put_string(info, jbi_description_string(unit->function->description, declared.name));
-    jbi_dwarf_put_leb(info, jbi_dwarf_file_number(unit, declared.file));
-    jbi_dwarf_put_leb(info, declared.line);
+    jbi_buffer_put_uleb(info, jbi_dwarf_file_number(unit, declared.file));
+    jbi_buffer_put_uleb(info, declared.line);
 }
 
 static void put_extent(struct jbi_buffer *info, const struct jbi_elf_function *function)
 {
     jbi_dwarf_put_number(info, function->start, sizeof(uint64_t));
-    jbi_dwarf_put_leb(info, function->size);
+    jbi_buffer_put_uleb(info, function->size);
 }
 
 static void put_call(struct jbi_dwarf *dwarf, struct jbi_dwarf_unit *unit, const struct call *call,
                      uint32_t call_line)
 {
     uint32_t file = call->caller ? inline_of(unit, call->caller).file : unit->details.file;
-    jbi_dwarf_put_leb(&dwarf->info, CALL);
+    jbi_buffer_put_uleb(&dwarf->info, CALL);
     jbi_dwarf_put_number(&dwarf->info, call->origin, sizeof(uint32_t));
     jbi_dwarf_put_number(&dwarf->info, dwarf->ranges.size, sizeof(uint32_t));
-    jbi_dwarf_put_leb(&dwarf->info, jbi_dwarf_file_number(unit, file));
-    jbi_dwarf_put_leb(&dwarf->info, call_line);
+    jbi_buffer_put_uleb(&dwarf->info, jbi_dwarf_file_number(unit, file));
+    jbi_buffer_put_uleb(&dwarf->info, call_line);
     jbi_buffer_put(&dwarf->ranges, call->ranges.data, call->ranges.size);
     jbi_buffer_put(&dwarf->ranges, (const uint64_t[2]){0}, 2 * sizeof(uint64_t));
 }
@@ -153,7 +153,7 @@ static void put_calls(struct jbi_dwarf *dwarf, struct jbi_dwarf_unit *unit, stru
             at = callee;
             continue;
         }
-        jbi_dwarf_put_leb(&dwarf->info, END_OF_CHILDREN);
+        jbi_buffer_put_uleb(&dwarf->info, END_OF_CHILDREN);
         if (!at)
             return;
         at = calls[at].caller;
@@ -166,12 +166,12 @@ static void put_unit(struct jbi_dwarf *dwarf, struct jbi_dwarf_unit *unit, struc
     size_t unit_start = info->size, begin = jbi_dwarf_begin_length(info);
     jbi_dwarf_put_number(info, 4, 2);                /* The version. */
     jbi_dwarf_put_number(info, 0, sizeof(uint32_t)); /* All share the abbreviations. */
-    jbi_dwarf_put_number(info, sizeof(uint64_t), 1);
+    jbi_buffer_put_byte(info, sizeof(uint64_t));
 
-    jbi_dwarf_put_leb(info, UNIT);
+    jbi_buffer_put_uleb(info, UNIT);
     jbi_dwarf_put_string(info, jbi_dwarf_file_name(unit, unit->details.file));
     put_extent(info, unit->function);
-    jbi_dwarf_put_number(info, DW_LANG_C99, 1);
+    jbi_buffer_put_byte(info, DW_LANG_C99);
     jbi_dwarf_put_number(info, dwarf->line.size, sizeof(uint32_t));
 
     for (uint32_t number = 1; number <= unit->details.inlines.count; number++) {
@@ -179,7 +179,7 @@ static void put_unit(struct jbi_dwarf *dwarf, struct jbi_dwarf_unit *unit, struc
             continue;
         calls[number].origin = (uint32_t)(info->size - unit_start);
         put_declaration(info, unit, CALLEE, inline_of(unit, number));
-        jbi_dwarf_put_number(info, DW_INL_INLINED, 1);
+        jbi_buffer_put_byte(info, DW_INL_INLINED);
     }
     put_declaration(info, unit, FUNCTION,
                     (struct jbi_inline){.name = JBI_AT_NAME,
@@ -187,7 +187,7 @@ static void put_unit(struct jbi_dwarf *dwarf, struct jbi_dwarf_unit *unit, struc
                                         .line = unit->details.line});
     put_extent(info, unit->function);
     put_calls(dwarf, unit, calls);
-    jbi_dwarf_put_leb(info, END_OF_CHILDREN);
+    jbi_buffer_put_uleb(info, END_OF_CHILDREN);
     jbi_dwarf_end_length(info, begin);
 }
 

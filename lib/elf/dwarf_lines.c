@@ -48,10 +48,10 @@ uint32_t jbi_dwarf_stretch(const struct jbi_dwarf_unit *unit, uint32_t index, st
                                : unit->function->size;
 }
 
-static void put_op(struct program *program, uint8_t op, int64_t operand)
+static void put_op(struct program *program, uint8_t op, uint64_t operand)
 {
-    jbi_buffer_put(&program->bytes, &op, 1);
-    jbi_dwarf_put_leb(&program->bytes, operand);
+    jbi_buffer_put_byte(&program->bytes, op);
+    jbi_buffer_put_uleb(&program->bytes, operand);
 }
 
 static void end_sequence(struct program *program, uint32_t offset)
@@ -60,7 +60,7 @@ static void end_sequence(struct program *program, uint32_t offset)
         return;
     put_op(program, DW_LNS_ADVANCE_PC, offset - program->offset);
     put_op(program, DW_LNS_EXTENDED, 1);
-    jbi_dwarf_put_number(&program->bytes, DW_LNE_END_SEQUENCE, 1);
+    jbi_buffer_put_byte(&program->bytes, DW_LNE_END_SEQUENCE);
     program->is_in_sequence = false;
 }
 
@@ -68,7 +68,7 @@ static void put_row(struct program *program, struct jbi_dwarf_unit *unit, struct
 {
     if (!program->is_in_sequence) {
         put_op(program, DW_LNS_EXTENDED, 1 + sizeof(uint64_t));
-        jbi_dwarf_put_number(&program->bytes, DW_LNE_SET_ADDRESS, 1);
+        jbi_buffer_put_byte(&program->bytes, DW_LNE_SET_ADDRESS);
         jbi_dwarf_put_number(&program->bytes, unit->function->start + row.offset, sizeof(uint64_t));
         *program = (struct program){program->bytes, true, row.offset, .line = 1, .file = 1};
     }
@@ -76,11 +76,12 @@ static void put_row(struct program *program, struct jbi_dwarf_unit *unit, struct
     if (file != program->file)
         put_op(program, DW_LNS_SET_FILE, file);
     put_op(program, DW_LNS_ADVANCE_PC, row.offset - program->offset);
-    put_op(program, DW_LNS_ADVANCE_LINE, (int64_t)row.line - program->line);
+    jbi_buffer_put_byte(&program->bytes, DW_LNS_ADVANCE_LINE);
+    jbi_buffer_put_sleb(&program->bytes, (int64_t)row.line - program->line);
     /* Or a breakpoint on the name goes to the second line, which may never run. */
     if (row.offset == 0)
-        jbi_dwarf_put_number(&program->bytes, DW_LNS_SET_PROLOGUE_END, 1);
-    jbi_dwarf_put_number(&program->bytes, DW_LNS_COPY, 1);
+        jbi_buffer_put_byte(&program->bytes, DW_LNS_SET_PROLOGUE_END);
+    jbi_buffer_put_byte(&program->bytes, DW_LNS_COPY);
     *program = (struct program){program->bytes, true, row.offset, row.line, file};
 }
 
@@ -93,7 +94,7 @@ static void put_header(struct jbi_buffer *section, const struct jbi_dwarf_files 
     size_t begin = jbi_dwarf_begin_length(section);
     jbi_buffer_put(section, fixed, sizeof fixed);
     jbi_buffer_put(section, files->names.data, files->names.size);
-    jbi_dwarf_put_number(section, 0, 1);
+    jbi_buffer_put_byte(section, 0);
     jbi_dwarf_end_length(section, begin);
 }
 
