@@ -74,6 +74,17 @@ int64_t duo_where(const int64_t *arguments)
     return 0;
 }
 
+/* trace(): prints the whole stack, and needs no sink. */
+int64_t duo_trace(const int64_t *arguments)
+{
+    (void)arguments;
+    struct jb_frame frames[MAX_FRAMES];
+    char text[8192];
+    int count = jb_backtrace(NULL, frames, MAX_FRAMES, text, sizeof text);
+    fflush(stdout);
+    return count < 0 ? count : jb_backtrace_print(fileno(stdout), frames, (size_t)count);
+}
+
 static struct function builtins[] = {
     {.name = "print", .parameter_count = 1, .builtin = duo_print},
     {.name = "argument", .parameter_count = 2, .builtin = duo_argument},
@@ -81,6 +92,7 @@ static struct function builtins[] = {
     {.name = "wait", .builtin = duo_wait},
     {.name = "peek", .parameter_count = 1, .builtin = duo_peek},
     {.name = "where", .builtin = duo_where},
+    {.name = "trace", .builtin = duo_trace},
 };
 
 struct function *find_builtin(const char *name)

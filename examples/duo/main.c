@@ -5,11 +5,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static const char usage[] =
     "usage: duo [OPTION...] FILE [NUMBER...]\n"
     "  --hot N         compile a function after N calls (default 100; 0: at once)\n"
     "  --enable SINKS  switch on sinks of libjitbeacon, such as jitdump,unwind\n"
+    "  --crash-traces  print the stack at a crash\n"
     "  --events        print what happens to the code\n"
     "  --disassemble   print the code\n";
 
@@ -36,22 +38,23 @@ static bool apply_option(int option)
     }
     if (option == 's')
         rc = jb_enable(optarg);
+    else if (option == 'c')
+        rc = jb_crash_handler_install(STDERR_FILENO);
     else if (option == 'e')
         rc = jb_listener_add(print_event, stdout, JB_WANT_PATCHES);
     else if (option == 'd')
         rc = disassembler_add(stdout);
     if (rc < 0)
-        fail("cannot switch on %s: %s", optarg ? optarg : "a listener", strerror((int)-rc));
+        fail("cannot switch on %s: %s", optarg ? optarg : "that", strerror((int)-rc));
     return option != '?';
 }
 
 int main(int argc, char **argv)
 {
-    static const struct option options[] = {{"hot", required_argument, NULL, 'h'},
-                                            {"enable", required_argument, NULL, 's'},
-                                            {"events", no_argument, NULL, 'e'},
-                                            {"disassemble", no_argument, NULL, 'd'},
-                                            {0}};
+    static const struct option options[] = {
+        {"hot", required_argument, NULL, 'h'},    {"enable", required_argument, NULL, 's'},
+        {"crash-traces", no_argument, NULL, 'c'}, {"events", no_argument, NULL, 'e'},
+        {"disassemble", no_argument, NULL, 'd'},  {0}};
     bool is_valid = true;
     for (int option; is_valid && (option = getopt_long(argc, argv, "+", options, NULL)) != -1;)
         is_valid = apply_option(option);
