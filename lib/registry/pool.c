@@ -68,8 +68,9 @@ static void *carve(size_t size)
 }
 
 /* Word by word, since a slow reader may still be looking at the block's last use. */
-static void store_words(uint32_t *words, const void *from, size_t size)
+static void store_words(uint64_t block, const void *from, size_t size)
 {
+    uint32_t *words = jbi_block_words(block);
     for (size_t i = 0; i < size / sizeof *words; i++) {
         uint32_t word;
         memcpy(&word, (const uint8_t *)from + i * sizeof word, sizeof word);
@@ -89,7 +90,7 @@ uint64_t jbi_block_new(const struct jbi_buffer *description)
             return 0;
         block = (uint64_t)size_class << JBI_CLASS_SHIFT | (uintptr_t)memory;
     }
-    store_words(jbi_block_words(block), description->data, description->size);
+    store_words(block, description->data, description->size);
     return block;
 }
 
@@ -98,6 +99,6 @@ void jbi_block_free(uint64_t block)
     unsigned size_class = (unsigned)(block >> JBI_CLASS_SHIFT);
     if (jbi_class_size(size_class) >= RETURNED_BYTES)
         madvise(jbi_block_words(block), jbi_class_size(size_class), MADV_DONTNEED);
-    store_words(jbi_block_words(block), &free_blocks[size_class], sizeof block);
+    store_words(block, &free_blocks[size_class], sizeof block);
     free_blocks[size_class] = block;
 }

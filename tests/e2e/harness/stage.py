@@ -40,7 +40,7 @@ class Stage:
         directory.chmod(0o755)
         self.build = build
         self.dir = directory
-        self.is_sanitized = "-fsanitize=" in (build / "compile_commands.json").read_text()
+        self.is_sanitized = "SANITIZE:STRING=\n" not in (build / "CMakeCache.txt").read_text()
         self.jitbeacon = directory / "prefix/bin/jitbeacon"
         subprocess.run(
             ["cmake", "--install", build, "--prefix", directory / "prefix"],

@@ -1,0 +1,117 @@
+/* One session is run again and again, each time in a fresh child and with a later allocation
+ * failing. The linker sends the library's allocations here. */
+#include "support.h"
+
+#include <sys/mman.h>
+
+enum { FUNCTIONS = 300, SPACING = 128, NOTHING_FAILED = 77 };
+
+static long allocations_left;
+static bool is_armed, keeps_failing, has_failed;
+static uint8_t *code;
+static const char *sink;
+
+static bool should_fail(void)
+{
+    if (!is_armed || (allocations_left-- != 0 && !(has_failed && keeps_failing)))
+        return false;
+    errno = ENOMEM;
+    return has_failed = true;
+}
+
+#define WRAP(type, name, parameters, arguments, failure)                                           \
+    type real_##name parameters __asm__("__real_" #name);                                          \
+    type wrap_##name parameters __asm__("__wrap_" #name);                                          \
+    type wrap_##name parameters                                                                    \
+    {                                                                                              \
+        return should_fail() ? failure : real_##name arguments;                                    \
+    }
+
+WRAP(void *, malloc, (size_t size), (size), NULL)
+WRAP(void *, calloc, (size_t count, size_t size), (count, size), NULL)
+WRAP(void *, realloc, (void *old, size_t size), (old, size), NULL)
+WRAP(char *, strdup, (const char *text), (text), NULL)
+WRAP(void *, mmap, (void *start, size_t size, int access, int flags, int fd, off_t offset),
+     (start, size, access, flags, fd, offset), MAP_FAILED)
+
+static bool has_worked(int64_t rc)
+{
+    CHECK(errno == EDOM && (rc >= 0 || (rc == -ENOMEM && has_failed)));
+    return rc >= 0;
+}
+
+static int64_t load(size_t index)
+{
+    static char long_text[70 << 10];
+    memset(long_text, 'x', sizeof long_text - 1);
+    const struct jb_inline call = {.name = "callee"};
+    const struct jb_line lines[] = {{8, 2, "b.c", 1}, {0, 1, NULL, 0}};
+    const struct jb_note note = {0, index == 200 ? long_text : "note"};
+    const struct jb_unwind_step step = {1, JB_UNWIND_PUSH, JB_RBP, 0};
+    int64_t id = jb_code_load("f", code + index * SPACING, 16,
+                              OPTS(.file = "a.c", .lines = lines, .line_count = 2, .inlines = &call,
+                                   .inline_count = 1, .notes = &note, .note_count = 1,
+                                   .unwind_steps = &step, .unwind_step_count = 1));
+    CHECK(is_named(code + index * SPACING, has_worked(id) ? "f" : NULL));
+    return id;
+}
+
+static void count_live(const struct jb_event *event, void *count)
+{
+    *(long *)count += (event->kind == JB_EVENT_LOAD) - (event->kind == JB_EVENT_UNLOAD);
+}
+
+static void run_session(void)
+{
+    static int64_t ids[FUNCTIONS];
+    long live_count = 0;
+    is_armed = true;
+    errno = EDOM;
+    ids[0] = load(0);
+    has_worked(jb_enable(sink));
+    has_worked(jb_listener_add(count_live, &live_count, ~0U));
+    for (size_t i = 1; i < FUNCTIONS; i++)
+        ids[i] = load(i);
+    jb_batch_begin();
+    for (size_t i = 0; i < FUNCTIONS; i++) {
+        const uint8_t *from = code + i * SPACING, *to = from + 32;
+        if (ids[i] < 0)
+            continue;
+        bool has_moved = has_worked(jb_code_move(ids[i], to));
+        CHECK(is_named(has_moved ? to : from, "f") && is_named(has_moved ? from : to, NULL));
+    }
+    has_worked(jb_batch_end());
+    has_worked(jb_sink_status(sink));
+    for (size_t i = 0; i < FUNCTIONS; i++)
+        CHECK(ids[i] < 0 || jb_code_unload(ids[i]) == 0);
+    CHECK(live_count == 0);
+
+    is_armed = false;
+    CHECK(load(0) > 0 && jb_enable(sink) == 0);
+    _exit(has_failed ? 0 : NOTHING_FAILED);
+}
+
+/* Every one of the first hundred, and then ever fewer: by then a sink is repeating itself. */
+static void fail_each_allocation(const char *name, bool is_for_good)
+{
+    sink = name;
+    keeps_failing = is_for_good;
+    int status = 0;
+    for (allocations_left = 0; (status = run_in_child(run_session)) == 0;)
+        allocations_left += 1 + allocations_left / 100 * allocations_left / 4;
+    if (status != NOTHING_FAILED || allocations_left < 10)
+        fail_msg("status %d with %s, at allocation %ld", status, sink, allocations_left);
+}
+
+TEST(a_failed_allocation_gives_an_error_and_leaves_all_else_right)
+{
+    static const char *const sinks[] = {"journal", "jitdump", "perfmap", "gdb"};
+    code = map_code(FUNCTIONS * SPACING);
+    for (size_t i = 0; i < 2 * sizeof sinks / sizeof *sinks; i++) {
+        enter_scratch_directory();
+        fail_each_allocation(sinks[i / 2], i % 2);
+        leave_scratch_directory();
+    }
+}
+
+TEST_MAIN(cmocka_unit_test(a_failed_allocation_gives_an_error_and_leaves_all_else_right))
