@@ -70,6 +70,8 @@ def test_a_stripped_host_gives_its_stack_and_code(box, linking):
 @both_writers
 @pytest.mark.parametrize("linking", ["static", "shared"])
 def test_so_does_a_core(box, writer, linking):
+    if linking == "shared" and box.stage.is_sanitized:
+        pytest.skip("the core of a sanitized host would hold terabytes of shadow memory")
     target = start(box, host(box, *PARKED, linking=linking), "parked", preexec_fn=allow_cores)
     core = dump_core(box, target, writer, signal.SIGABRT)
     assert_parked_stack(box, core)

@@ -62,7 +62,7 @@ static void put_lines(struct column *columns, const struct code_load_event *load
                    (uint64_t)(line.offset - last.offset) << 1 | is_new_file);
         put_difference(&columns[COLUMN_LINES], line.line, last.line);
         if (is_new_file)
-            put_string(&columns[COLUMN_FILES], line.file);
+            put_bytes(&columns[COLUMN_FILES], line.file, strlen(line.file) + 1);
         last = line;
     }
 }

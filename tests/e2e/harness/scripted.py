@@ -3,10 +3,12 @@
 import json
 
 from harness.process import wait_until
+from harness.running import WITHOUT_LEAK_CHECK
 
 
 def host(box, *steps, linking="static"):
     """The command that runs it."""
+    box.env |= WITHOUT_LEAK_CHECK if linking == "shared" else {}
     box.env["LIBRARY"] = str(next(box.stage.dir.glob("prefix/lib*/**/libjitbeacon.so")))
     return [box.stage.program(f"scripted_{linking}"), *steps]
 
