@@ -7,6 +7,9 @@
 #include "lib/registry/registry.h"
 #include "lib/sinks.h"
 #include "lib/sinks/listeners.h"
+#include "lib/sinks/unwind.h"
+
+#include <errno.h>
 
 #define LOCKED(call)                                                                               \
     __extension__({                                                                                \
@@ -25,7 +28,10 @@ static int64_t code_load(const char *name, const void *start, size_t size,
                          const struct jb_code_opts *opts)
 {
     jbi_crash_adopt_thread();
-    return LOCKED_EVENT(jbi_code_load(name, start, size, opts));
+    int64_t id = LOCKED_EVENT(jbi_code_load(name, start, size, opts));
+    if (id > 0)
+        jbi_unwind_sink_catch_up();
+    return id;
 }
 
 static int code_unload(int64_t id)
@@ -45,7 +51,10 @@ static int code_patch(int64_t id, size_t offset, const void *bytes, size_t size)
 
 static int switch_sinks(const char *names, bool on)
 {
-    return LOCKED(jbi_sinks_switch(names, on));
+    int rc = LOCKED(jbi_sinks_switch(names, on));
+    if (rc != -EDEADLK)
+        jbi_unwind_sink_catch_up();
+    return rc;
 }
 
 static int sink_status(const char *name)

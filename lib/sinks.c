@@ -13,6 +13,7 @@ static const struct jbi_sink *const sinks[] = {
     &jbi_perfmap_sink,
     &jbi_vtune_sink,
     &jbi_oprofile_sink,
+    &jbi_unwind_sink,
     &jbi_journal_sink,
     &jbi_recorder_sink,
     &jbi_gdb_sink,

@@ -1,5 +1,6 @@
 /* Taking a code's entries from a JIT's own .eh_frame. Unwinders abort or crash on instructions that
  * make no sense, so those are checked here, where the JIT can still be told. */
+#include "lib/eh_frame/index.h"
 #include "lib/eh_frame/sources.h"
 
 #include <errno.h>
@@ -119,14 +120,35 @@ static bool copy_fde(struct jbi_eh_writer *writer, const struct jbi_table *secti
     return is_sound;
 }
 
+static bool is_in_code(const struct jbi_eh_writer *writer, uint64_t address)
+{
+    return address - writer->code_start < writer->code_size;
+}
+
+static int copy_by_scanning(struct jbi_eh_writer *writer, const struct jbi_table *section)
+{
+    struct jbi_fde fde;
+    size_t offset = 0;
+    for (enum jbi_cfi_entry found; (found = jbi_cfi_read(section, &offset, &fde)) != JBI_CFI_END;) {
+        bool is_ours = found == JBI_CFI_FDE && is_in_code(writer, fde.start);
+        if (found == JBI_CFI_DAMAGED || (is_ours && !copy_fde(writer, section, fde)))
+            return -EINVAL;
+    }
+    return 0;
+}
+
 int jbi_eh_from_section(struct jbi_eh_writer *writer, const void *section, size_t size)
 {
     struct jbi_table table = {.data = section, .size = size, .address = (uintptr_t)section};
-    struct jbi_fde fde;
-    size_t offset = 0;
-    for (enum jbi_cfi_entry found; (found = jbi_cfi_read(&table, &offset, &fde)) != JBI_CFI_END;) {
-        bool is_ours = found == JBI_CFI_FDE && fde.start - writer->code_start < writer->code_size;
-        if (found == JBI_CFI_DAMAGED || (is_ours && !copy_fde(writer, &table, fde)))
+    size_t count;
+    const struct jbi_eh_index_row *rows =
+        jbi_eh_index_find(&table, writer->code_start, writer->code_size, &count);
+    if (!rows)
+        return copy_by_scanning(writer, &table);
+    for (size_t i = 0; i < count; i++) {
+        struct jbi_fde fde;
+        size_t offset = rows[i].offset;
+        if (jbi_cfi_read(&table, &offset, &fde) != JBI_CFI_FDE || !copy_fde(writer, &table, fde))
             return -EINVAL;
     }
     return 0;
