@@ -64,7 +64,7 @@ size_t jbi_search_libraries(struct jbi_symbols found[JBI_MAX_UNWINDERS])
     struct candidates candidates = {0};
     dl_iterate_phdr(note_candidate, &candidates);
     size_t count = 0;
-    if (candidates.has_loader && jbi_dlopen && jbi_dlsym && jbi_dlerror) {
+    if (candidates.has_loader && jbi_dlsym && jbi_dlerror) {
         /* glibc loads it for the first backtrace or cancellation, and uses it at once. */
         count += look_in("libgcc_s.so.1", 0, &found[count]);
         const char *paths = (const char *)candidates.paths.data;
