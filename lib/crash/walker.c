@@ -10,13 +10,6 @@ enum {
     WORD = sizeof(uint64_t),
 };
 
-static const struct jbi_rule entry_rule = {
-    .preserved = JBI_CALLEE_SAVED,
-    .cfa = {.base = JBI_SP, .offset = WORD},
-    .term_count = 1,
-    .terms = {{.target = JBI_PC, .base = JBI_BASE_CFA, .offset = -WORD, .is_loaded = true}},
-};
-
 struct jbi_walker jbi_walker_start(struct jbi_sites *sites, const struct jbi_origin *origin)
 {
     sites->first_sp = origin->frame.registers.value[JBI_SP];
@@ -121,7 +114,7 @@ static enum jbi_step step(struct jbi_walker *walker)
         enum jbi_step result = jbi_step_surely(&sites->target, frame);
         if (result == JBI_STEPPED || result == JBI_OUTERMOST)
             return result;
-    } else if (is_wild ? step_as_called(sites, entry_rule, frame, true)
+    } else if (is_wild ? step_as_called(sites, jbi_entry_rule, frame, true)
                        : source == JBI_READ && step_by_reading(sites, site, frame)) {
         return JBI_GUESSED;
     }

@@ -37,6 +37,9 @@ static inline void jbi_rule_add(struct jbi_rule *rule, unsigned target, struct j
     rule->terms[rule->term_count++] = term;
 }
 
+/* The rule at a function's first instruction. */
+extern const struct jbi_rule jbi_entry_rule;
+
 /* The rule of a frame that keeps a frame pointer. */
 extern const struct jbi_rule jbi_frame_pointer_rule;
 

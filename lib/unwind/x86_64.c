@@ -3,6 +3,13 @@
 #include <string.h>
 #include <ucontext.h>
 
+const struct jbi_rule jbi_entry_rule = {
+    .preserved = JBI_CALLEE_SAVED,
+    .cfa = {.base = JBI_SP, .offset = 8},
+    .term_count = 1,
+    .terms = {{.target = JBI_PC, .base = JBI_BASE_CFA, .offset = -8, .is_loaded = true}},
+};
+
 const struct jbi_rule jbi_frame_pointer_rule = {
     .cfa = {.base = JBI_FP, .offset = 16},
     .term_count = 2,

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/sort.h"
-#include "formats/elf_internal.h"
+#include "formats/elf/internal.h"
 #include "lib/unwind/arch.h"
 
 #include <errno.h>

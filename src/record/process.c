@@ -1,7 +1,7 @@
 #include "record/process.h"
 
 #include "base/clock.h"
-#include "record/announcements.h"
+#include "record/announced/announcements.h"
 #include "record/arch.h"
 
 #include <stdio.h>

@@ -1,8 +1,8 @@
 /* One address space of a recorded process, from its fork or exec to its next exec or its end. */
 #pragma once
 
-#include "record/heirs.h"
-#include "record/library.h"
+#include "record/announced/heirs.h"
+#include "record/announced/library.h"
 #include "record/session.h"
 
 struct announcements {

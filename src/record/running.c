@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "record/announcements.h"
+#include "record/announced/announcements.h"
 
 #include <errno.h>
 #include <fcntl.h>

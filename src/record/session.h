@@ -2,7 +2,7 @@
 #pragma once
 
 #include "formats/kernel_symbols.h"
-#include "record/perf_map_finder.h"
+#include "record/announced/perf_map_finder.h"
 #include "runtimes/runtime.h"
 
 struct reported_module {

@@ -1,7 +1,7 @@
 #include "record/tracker.h"
 
 #include "base/clock.h"
-#include "record/announcements.h"
+#include "record/announced/announcements.h"
 #include "record/thread_samples.h"
 
 struct recorded_thread {

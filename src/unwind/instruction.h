@@ -37,8 +37,5 @@ size_t instruction_probe_test_length(const uint8_t *code, size_t size);
 /* Whether the byte is one that fills the gaps between functions. */
 bool instruction_is_filler(uint8_t byte);
 
-/* The rule at a function's first instruction. */
-extern const struct jbi_rule entry_rule;
-
 /* The ABI has the stack pointer be a multiple of this at a call. */
 extern const uint64_t call_alignment;

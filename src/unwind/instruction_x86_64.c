@@ -6,13 +6,6 @@ enum { WORD = 8, NO_REGISTER = -1 };
 
 const uint64_t call_alignment = 16;
 
-const struct jbi_rule entry_rule = {
-    .preserved = JBI_CALLEE_SAVED,
-    .cfa = {.base = JBI_SP, .offset = WORD},
-    .term_count = 1,
-    .terms = {{.target = JBI_PC, .base = JBI_BASE_CFA, .offset = -WORD, .is_loaded = true}},
-};
-
 struct step {
     ZydisDecodedInstruction instruction;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];

@@ -254,7 +254,7 @@ static void offer_return(struct search *search, const struct path *path, struct 
     struct value *sp = &returning.state.registers[JBI_SP];
     *sp = value_plus(*sp, -WORD);
     state_store(&returning.state, *sp, address);
-    offer(search, &returning, &entry_rule, &search->sure);
+    offer(search, &returning, &jbi_entry_rule, &search->sure);
 }
 
 static bool has_run_epilogue(const struct search *search, const struct path *path)
@@ -278,7 +278,7 @@ static void at_exit(struct paths *paths, struct path *path, const struct effect 
         return;
     }
     /* It is a tail call, or a jump within the function. Wherever it goes, the frame is the same. */
-    offer(search, path, &entry_rule,
+    offer(search, path, &jbi_entry_rule,
           has_run_epilogue(search, path) ? &search->after_epilogue : &search->long_shot);
     struct concrete target = make_concrete(search, effect->target, 0, 0);
     if (target.is_known && target.is_element) {

@@ -214,7 +214,7 @@ static struct code_reading find_reading(struct sites *sites, const struct jbi_fr
 
 static bool is_empty(const struct jbi_rule *rule)
 {
-    return rule && rule->cfa.base == JBI_SP && rule->cfa.offset == entry_rule.cfa.offset;
+    return rule && rule->cfa.base == JBI_SP && rule->cfa.offset == jbi_entry_rule.cfa.offset;
 }
 
 static struct code_reading find_prologue(struct sites *sites, const struct jbi_frame *frame)

@@ -81,6 +81,18 @@ def test_the_disassembler_shows_lines_inlined_calls_and_notes(duo):
     assert hot.endswith("  ret\n")
 
 
+@pytest.mark.parametrize(
+    ("hot", "frames"),
+    [
+        ("0", ["act (optimized) 3", "inlined (inlined) 10", "outer (optimized) 14"]),
+        (NEVER, ["act (interpreted) 2", "inlined (interpreted) 9", "outer (interpreted) 13"]),
+    ],
+)
+def test_duo_names_the_frames_that_libc_finds(duo, hot, frames):
+    output = duo("--hot", hot, "--enable", "unwind", program="frames.duo").stdout
+    assert output.replace("at frames.duo:", "").splitlines() == frames
+
+
 def test_duo_prints_its_stack_on_request_and_at_a_crash(duo):
     frames = r"{}.*\n.* act\b.*duo:5.*\n.* inlined\b.*duo:10.*\n.* outer\b.*duo:14"
     asked = duo("--hot", "0", program="frames.duo", arguments=["4"])

@@ -105,7 +105,7 @@ static void fail_each_allocation(const char *name, bool is_for_good)
 
 TEST(a_failed_allocation_gives_an_error_and_leaves_all_else_right)
 {
-    static const char *const sinks[] = {"journal", "jitdump", "perfmap", "gdb"};
+    static const char *const sinks[] = {"journal", "jitdump", "perfmap", "gdb", "unwind"};
     code = map_code(FUNCTIONS * SPACING);
     for (size_t i = 0; i < 2 * sizeof sinks / sizeof *sinks; i++) {
         enter_scratch_directory();

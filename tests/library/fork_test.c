@@ -74,7 +74,7 @@ TEST(a_child_has_its_own_files_and_leaves_its_parents_untouched)
     static struct snapshot before, after;
     enter_scratch_directory();
     code = map_code(FUNCTIONS * CODE_BYTES);
-    assert_int_equal(jb_enable("journal,jitdump,perfmap,gdb"), 0);
+    assert_int_equal(jb_enable("journal,jitdump,perfmap,gdb,unwind"), 0);
     load("parents", 0, FUNCTIONS / 2);
     take_snapshot(&before);
     assert_int_equal(run_in_child(load_more_and_free_all), 0);
@@ -82,7 +82,7 @@ TEST(a_child_has_its_own_files_and_leaves_its_parents_untouched)
     take_snapshot(&after);
     assert_memory_equal(&before, &after, sizeof before);
     assert_true(is_named(code, "parents") && is_named(code + FUNCTIONS / 2 * CODE_BYTES, NULL));
-    assert_int_equal(jb_disable("journal,jitdump,perfmap,gdb"), 0);
+    assert_int_equal(jb_disable("journal,jitdump,perfmap,gdb,unwind"), 0);
     leave_scratch_directory();
 }
 

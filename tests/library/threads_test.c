@@ -214,7 +214,7 @@ static void switch_sinks_and_listeners(void)
 
 TEST(sinks_take_events_from_several_threads)
 {
-    static const char *const sinks[] = {"journal", "jitdump", "perfmap", "gdb"};
+    static const char *const sinks[] = {"journal", "jitdump", "perfmap", "gdb", "unwind"};
     enter_scratch_directory();
     for (size_t i = 0; i < sizeof sinks / sizeof *sinks; i++)
         assert_int_equal(jb_enable(sinks[i]), 0);

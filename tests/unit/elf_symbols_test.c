@@ -2,7 +2,7 @@
 #include "base/u64map.h"
 #include "elf_fixture.h"
 #include "formats/demangle.h"
-#include "formats/elf_internal.h"
+#include "formats/elf/internal.h"
 
 #include <dlfcn.h>
 #include <sys/auxv.h>

@@ -1,4 +1,4 @@
-#include "formats/range_index.h"
+#include "formats/elf/range_index.h"
 #include "unit.h"
 
 /* The range that starts last and then ends first, as start and end in one number; 0 for none. */

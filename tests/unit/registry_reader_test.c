@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "model/builder.h"
-#include "record/library_code.h"
+#include "record/announced/library_code.h"
 
 enum { ENTRY_COUNT = 4, CODE_BYTES = 16, BLOCK_WORDS = 4 };
 

@@ -1,0 +1,217 @@
+/* Opening an ELF file, and what its program headers say. */
+#include "formats/elf/internal.h"
+
+#include <elfutils/libdwelf.h>
+#include <link.h>
+#include <pthread.h>
+#include <sys/auxv.h>
+
+enum { MAX_BUILD_ID_BYTES = 64 };
+
+static void start_libelf(void)
+{
+    elf_version(EV_CURRENT);
+}
+
+static Elf *handle_of_memory(const void *image, size_t size)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start_libelf);
+    bool is_elf = size >= SELFMAG && memcmp(image, ELFMAG, SELFMAG) == 0;
+    return is_elf ? elf_memory((char *)image, size) : NULL;
+}
+
+static char *read_build_id(Elf *elf)
+{
+    static const char digits[] = "0123456789abcdef";
+    const void *id = NULL;
+    ssize_t size = dwelf_elf_gnu_build_id(elf, &id);
+    char hex[2 * MAX_BUILD_ID_BYTES + 1] = "";
+    for (ssize_t i = 0; size <= MAX_BUILD_ID_BYTES && i < size; i++) {
+        uint8_t byte = ((const uint8_t *)id)[i];
+        hex[2 * i] = digits[byte >> 4];
+        hex[2 * i + 1] = digits[byte & 15];
+    }
+    return xstrdup(hex);
+}
+
+struct elf_file *elf_file_of_handle(Elf *elf)
+{
+    GElf_Ehdr header;
+    if (!gelf_getehdr(elf, &header)) {
+        elf_end(elf);
+        return NULL;
+    }
+    struct elf_file *file = xcalloc(1, sizeof *file);
+    file->elf = elf;
+    file->header = header;
+    file->image = (const uint8_t *)elf_rawfile(elf, &file->image_size);
+    file->build_id = read_build_id(elf);
+    GElf_Phdr segment;
+    for (int i = 0; i < header.e_phnum && gelf_getphdr(elf, i, &segment); i++)
+        VEC_PUSH(file->segments, segment);
+    return file;
+}
+
+struct elf_file *elf_file_open(int fd, const char *path, const char *root)
+{
+    AUTO(close) int owned_fd = fd;
+    struct file_view view;
+    if (!file_view_open(owned_fd, &view))
+        return NULL;
+    struct elf_file *file = elf_file_of_handle(handle_of_memory(view.data, view.size));
+    if (!file) {
+        file_view_close(&view);
+        return NULL;
+    }
+    file->view = view;
+    file->path = xstrdup(path);
+    file->root = xstrdup(root);
+    return file;
+}
+
+struct elf_file *elf_file_open_vdso(void)
+{
+    const ElfW(Ehdr) *header = (const void *)getauxval(AT_SYSINFO_EHDR);
+    if (!header)
+        return NULL;
+    /* The kernel maps the whole file, and its section headers come last. */
+    size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+    return elf_file_open_image(header, size, "[vdso]");
+}
+
+struct elf_file *elf_file_open_image(const void *image, size_t size, const char *path)
+{
+    struct elf_file *file = elf_file_of_handle(handle_of_memory(image, size));
+    if (file) {
+        file->is_vdso = strcmp(path, "[vdso]") == 0;
+        file->path = xstrdup(path);
+        file->root = xstrdup("");
+    }
+    return file;
+}
+
+static void close_one(struct elf_file *file)
+{
+    if (!file)
+        return;
+    elf_symbols_free(file->symbols);
+    const struct u64map_entry *entry;
+    for (size_t at = 0; (entry = u64map_next(&file->decompressed, &at));)
+        free((void *)(uintptr_t)entry->value);
+    u64map_free(&file->decompressed);
+    u64map_free(&file->plt.slots);
+    string_pool_free(&file->names);
+    VEC_FREE(file->segments);
+    elf_end(file->elf);
+    file_view_close(&file->view);
+    free(file->path);
+    free(file->root);
+    free(file->build_id);
+    free(file);
+}
+
+void elf_file_close(struct elf_file *file)
+{
+    if (!file)
+        return;
+    close_one(file->debug_file);
+    close_one(file->embedded_debug_file);
+    close_one(file);
+}
+
+bool elf_file_has_changed(const struct elf_file *file)
+{
+    return file_view_has_changed(&file->view) ||
+           (file->debug_file && file_view_has_changed(&file->debug_file->view));
+}
+
+uint16_t elf_file_machine(const struct elf_file *file)
+{
+    return file->header.e_machine;
+}
+
+const char *elf_file_build_id(const struct elf_file *file)
+{
+    return file->build_id;
+}
+
+uint64_t elf_file_entry_point(const struct elf_file *file)
+{
+    return file->header.e_entry;
+}
+
+bool elf_file_address_of_offset(const struct elf_file *file, uint64_t file_offset,
+                                uint64_t *address)
+{
+    /* Segments can share a page of the file. Then the executable one is meant, and of two such,
+     * the one that starts in that page. */
+    int best_fit = 0;
+    VEC_FOR (segment, file->segments) {
+        uint64_t first_page = segment->p_offset - segment->p_offset % (uint64_t)getpagesize();
+        if (segment->p_type != PT_LOAD || file_offset < first_page ||
+            file_offset >= segment->p_offset + segment->p_filesz)
+            continue;
+        int fit = 1 + (segment->p_flags & PF_X ? 2 : 0) + (file_offset == first_page);
+        if (fit > best_fit) {
+            best_fit = fit;
+            *address = segment->p_vaddr - segment->p_offset + file_offset;
+        }
+    }
+    return best_fit > 0;
+}
+
+bool elf_file_has_code_at(const struct elf_file *file, uint64_t file_offset, uint64_t size)
+{
+    uint64_t page = (uint64_t)getpagesize();
+    VEC_FOR (segment, file->segments) {
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X &&
+            file_offset >= segment->p_offset - segment->p_offset % page &&
+            file_offset + size <= roundup(segment->p_offset + segment->p_filesz, page))
+            return true;
+    }
+    return false;
+}
+
+/* As much of a segment, from `skip` bytes into it, as the file still has. */
+static struct elf_bytes segment_bytes(const struct elf_file *file, const GElf_Phdr *segment,
+                                      uint64_t skip)
+{
+    if (!segment || segment->p_offset >= file->image_size)
+        return (struct elf_bytes){0};
+    uint64_t size = MIN(segment->p_filesz, file->image_size - segment->p_offset);
+    if (skip >= size)
+        return (struct elf_bytes){0};
+    return (struct elf_bytes){file->image + segment->p_offset + skip, size - skip,
+                              segment->p_vaddr + skip};
+}
+
+struct elf_bytes elf_file_bytes_at(const struct elf_file *file, uint64_t address)
+{
+    VEC_FOR (segment, file->segments) {
+        if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_filesz)
+            return segment_bytes(file, segment, address - segment->p_vaddr);
+    }
+    return (struct elf_bytes){0};
+}
+
+const GElf_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type)
+{
+    VEC_FOR (segment, file->segments) {
+        if (segment->p_type == type)
+            return segment;
+    }
+    return NULL;
+}
+
+struct elf_bytes elf_file_eh_frame_hdr(const struct elf_file *file)
+{
+    return segment_bytes(file, elf_file_segment(file, PT_GNU_EH_FRAME), 0);
+}
+
+struct cursor elf_file_cursor(const struct elf_file *file, struct elf_bytes bytes)
+{
+    struct cursor cursor = cursor_over(bytes.data, bytes.size);
+    cursor.swapped = (file->header.e_ident[EI_DATA] == ELFDATA2MSB) != (BYTE_ORDER == BIG_ENDIAN);
+    return cursor;
+}

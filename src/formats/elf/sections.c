@@ -1,0 +1,100 @@
+/* Finding and decompressing the sections of an ELF file. */
+#include "formats/elf/internal.h"
+
+#include <zlib.h>
+#include <zstd.h>
+
+#define MAX_DECOMPRESSED_BYTES UINT32_MAX
+enum { COMPRESSED_WITH_ZSTD = 2 }; /* ELFCOMPRESS_ZSTD, which older headers lack. */
+
+bool elf_section_next(const struct elf_file *file, struct elf_section *section)
+{
+    section->handle = elf_nextscn(file->elf, section->handle);
+    return gelf_getshdr(section->handle, &section->header) != NULL;
+}
+
+bool elf_section_at(const struct elf_file *file, size_t index, struct elf_section *section)
+{
+    section->handle = index == SHN_UNDEF ? NULL : elf_getscn(file->elf, index);
+    return gelf_getshdr(section->handle, &section->header) != NULL;
+}
+
+bool elf_section_of_type(const struct elf_file *file, uint32_t type, struct elf_section *section)
+{
+    for (section->handle = NULL; elf_section_next(file, section);) {
+        if (section->header.sh_type == type)
+            return true;
+    }
+    return false;
+}
+
+bool elf_section_named(const struct elf_file *file, const char *name, struct elf_section *section)
+{
+    size_t names_index, size = strlen(name) + 1;
+    if (elf_getshdrstrndx(file->elf, &names_index) != 0 ||
+        !elf_section_at(file, names_index, section))
+        return false;
+    struct elf_bytes names = elf_section_raw_bytes(file, section);
+    for (section->handle = NULL; names.data && elf_section_next(file, section);) {
+        size_t at = section->header.sh_name;
+        if (section->header.sh_type != SHT_NOBITS && at + size <= names.size &&
+            memcmp(names.data + at, name, size) == 0)
+            return true;
+    }
+    return false;
+}
+
+struct elf_bytes elf_section_raw_bytes(const struct elf_file *file,
+                                       const struct elf_section *section)
+{
+    const GElf_Shdr *header = &section->header;
+    struct cursor image = cursor_over(file->image, file->image_size);
+    cursor_seek(&image, header->sh_offset);
+    const uint8_t *data = cursor_take(&image, header->sh_size);
+    if (!data || header->sh_size == 0 || header->sh_type == SHT_NOBITS)
+        return (struct elf_bytes){0};
+    return (struct elf_bytes){data, header->sh_size, header->sh_addr};
+}
+
+/* libelf's own elf_compress() writes to the image, which is read-only. */
+static void *decompress(const GElf_Chdr *header, const uint8_t *packed, size_t packed_size)
+{
+    uLongf size = header->ch_size;
+    AUTO(free) void *buffer = size && size <= MAX_DECOMPRESSED_BYTES ? malloc(size) : NULL;
+    bool is_whole = false;
+    if (buffer && header->ch_type == ELFCOMPRESS_ZLIB)
+        is_whole =
+            uncompress(buffer, &size, packed, packed_size) == Z_OK && size == header->ch_size;
+    else if (buffer && header->ch_type == COMPRESSED_WITH_ZSTD)
+        is_whole = ZSTD_decompress(buffer, size, packed, packed_size) == size;
+    return is_whole ? TAKE(buffer) : NULL;
+}
+
+static struct elf_bytes own_section(struct elf_file *file, const char *name)
+{
+    struct elf_section section;
+    if (!file || !elf_section_named(file, name, &section))
+        return (struct elf_bytes){0};
+    struct elf_bytes raw = elf_section_raw_bytes(file, &section);
+    if (!(section.header.sh_flags & SHF_COMPRESSED))
+        return raw;
+
+    GElf_Chdr header;
+    size_t skip = gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT);
+    if (raw.size <= skip || !gelf_getchdr(section.handle, &header))
+        return (struct elf_bytes){0};
+    /* With the size in the key, a header that changes cannot outgrow its buffer. */
+    uint64_t key = key_of_pair((uint32_t)elf_ndxscn(section.handle), (uint32_t)header.ch_size);
+    uint8_t *data = u64map_get_pointer(&file->decompressed, key);
+    if (!data && (data = decompress(&header, raw.data + skip, raw.size - skip)))
+        u64map_set_pointer(&file->decompressed, key, data);
+    return (struct elf_bytes){data, data ? (uint32_t)header.ch_size : 0, raw.address};
+}
+
+struct elf_bytes elf_file_section(struct elf_file *file, const char *name)
+{
+    if (elf_file_has_changed(file))
+        return (struct elf_bytes){0};
+    struct elf_bytes bytes = own_section(file, name);
+    return bytes.data ? bytes : own_section(debug_file_of(file), name);
+}

@@ -1,0 +1,218 @@
+/* From an address to the name of its function. Loading sorts addresses and reads no names: aliases
+ * and symbols without a size are settled when someone asks about them. */
+#include "formats/elf/internal.h"
+#include "formats/elf/range_index.h"
+#include "formats/elf/stubs.h"
+#include "formats/symbol_alias.h"
+
+/* The value of an indexed range is its table's number above its symbol's. */
+enum { TABLE_SHIFT = 28 };
+enum table_kind { TABLE_DYNAMIC, TABLE_OWN, TABLE_DEBUG, TABLE_KINDS };
+
+struct elf_symbols {
+    struct elf_symbol_table tables[TABLE_KINDS];
+    struct address_range code; /* Positions in the index count from its start. */
+    struct range_index index;
+    bool lists_static_functions;
+};
+
+static struct address_range span_of_code(const struct elf_file *file)
+{
+    struct address_range code = {UINT64_MAX, 0};
+    VEC_FOR (segment, file->segments) {
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X) {
+            code.start = MIN(code.start, segment->p_vaddr);
+            code.end = MAX(code.end, segment->p_vaddr + segment->p_memsz);
+        }
+    }
+    if (code.end > code.start && code.end - code.start > UINT32_MAX)
+        code.end = code.start + UINT32_MAX;
+    return code;
+}
+
+static bool holds(struct address_range range, uint64_t address)
+{
+    return range.start <= address && address < range.end;
+}
+
+/* Empty unless the symbol is in an executable section. */
+static struct address_range code_section_of(const struct elf_symbol_table *table,
+                                            const GElf_Sym *symbol)
+{
+    struct elf_section section;
+    if (!elf_section_at(table->file, symbol->st_shndx, &section) ||
+        !(section.header.sh_flags & SHF_EXECINSTR))
+        return (struct address_range){0};
+    uint64_t start = section.header.sh_addr;
+    return (struct address_range){start, start + section.header.sh_size};
+}
+
+static bool is_code_label(const struct elf_symbol_table *table, const GElf_Sym *symbol)
+{
+    if (!holds(code_section_of(table, symbol), symbol->st_value))
+        return false;
+    /* Assemblers' own labels, and the notes that the annobin plugin leaves. */
+    struct span name = elf_symbol_name(table, symbol);
+    return name.length && name.text[0] != '.' && name.text[0] != '$';
+}
+
+static void add_range(struct elf_symbols *symbols, uint64_t start, uint64_t size, uint32_t value)
+{
+    uint32_t position = (uint32_t)(start - symbols->code.start);
+    uint32_t end = position + (uint32_t)MIN(size, symbols->code.end - start);
+    VEC_PUSH(symbols->index.ranges, {.start = position, .end = end, .value = value});
+}
+
+/* The vDSO exports stubs that jump to its real, static functions. */
+static void add_jump_target(struct elf_file *file, const GElf_Sym *stub, uint32_t value)
+{
+    const struct elf_stub_reader *reader = elf_stub_reader_for(elf_file_machine(file));
+    struct elf_bytes code = elf_file_bytes_at(file, stub->st_value);
+    code.size = MIN(code.size, stub->st_size);
+    uint64_t target;
+    struct address_range body;
+    if (reader && reader->read_jump(code, &target) && holds(file->symbols->code, target) &&
+        elf_extent_starting_at(file, target, &body))
+        add_range(file->symbols, body.start, body.end - body.start, value);
+}
+
+static void add_table(struct elf_file *file, enum table_kind kind, struct elf_symbol_table table)
+{
+    struct elf_symbols *symbols = file->symbols;
+    symbols->tables[kind] = table;
+    VEC_RESERVE(symbols->index.ranges, table.count);
+    GElf_Sym symbol;
+    for (uint32_t i = 1; i < table.count && gelf_getsym(table.entries, (int)i, &symbol); i++) {
+        if (!holds(symbols->code, symbol.st_value) || symbol.st_shndx == SHN_UNDEF ||
+            symbol.st_shndx == SHN_ABS)
+            continue;
+        int type = GELF_ST_TYPE(symbol.st_info);
+        bool is_function = type == STT_FUNC || type == STT_GNU_IFUNC;
+        if (!is_function && !(type == STT_NOTYPE && is_code_label(&table, &symbol)))
+            continue;
+        uint32_t value = (uint32_t)kind << TABLE_SHIFT | i;
+        add_range(symbols, symbol.st_value, symbol.st_size, value);
+        if (kind != TABLE_DYNAMIC)
+            symbols->lists_static_functions |= GELF_ST_BIND(symbol.st_info) == STB_LOCAL;
+        else if (file->is_vdso && !symbols->lists_static_functions)
+            add_jump_target(file, &symbol, value);
+    }
+}
+
+static struct elf_symbols *symbols_of(struct elf_file *file)
+{
+    if (file->symbols)
+        return file->symbols;
+    struct elf_symbols *symbols = file->symbols = xcalloc(1, sizeof *symbols);
+    symbols->code = span_of_code(file);
+    add_table(file, TABLE_OWN, elf_symbol_table_static(file));
+    if (!symbols->lists_static_functions) {
+        struct elf_symbol_table table = elf_symbol_table_static(debug_file_of(file));
+        if (table.count == 0)
+            table = elf_symbol_table_static(debug_file_embedded_in(file));
+        add_table(file, TABLE_DEBUG, table);
+    }
+    add_table(file, TABLE_DYNAMIC, elf_symbol_table_dynamic(file));
+    range_index_build(&symbols->index);
+    return symbols;
+}
+
+void elf_symbols_free(struct elf_symbols *symbols)
+{
+    if (symbols)
+        VEC_FREE(symbols->index.ranges);
+    free(symbols);
+}
+
+struct choice {
+    struct symbol_alias alias;
+    const struct elf_symbol_table *table;
+    GElf_Sym symbol;
+};
+
+/* The best name among the ranges of `match` that end at `end`. */
+static struct choice choose_alias(const struct elf_symbols *symbols, struct range_match match,
+                                  uint32_t end)
+{
+    struct choice best = {0};
+    for (size_t i = 0; i < match.count; i++) {
+        uint32_t value = match.first[i].value;
+        struct choice next = {.table = &symbols->tables[value >> TABLE_SHIFT]};
+        if (match.first[i].end != end ||
+            !gelf_getsym(next.table->entries, (int)(value % (1U << TABLE_SHIFT)), &next.symbol))
+            continue;
+        int type = GELF_ST_TYPE(next.symbol.st_info), binding = GELF_ST_BIND(next.symbol.st_info);
+        next.alias = (struct symbol_alias){.name = elf_symbol_name(next.table, &next.symbol),
+                                           .is_ifunc = type == STT_GNU_IFUNC,
+                                           .is_label = type == STT_NOTYPE,
+                                           .is_local = binding == STB_LOCAL,
+                                           .is_weak = binding == STB_WEAK};
+        if (symbol_alias_is_better(&next.alias, &best.alias))
+            best = next;
+    }
+    return best;
+}
+
+/* How far a symbol without a size surely reaches, the next symbol aside. */
+static uint64_t reach_of_unsized(const struct elf_file *file, const struct choice *choice)
+{
+    uint64_t start = choice->symbol.st_value;
+    if (file->symbols->lists_static_functions) {
+        /* Even so, an object that was stripped before linking may follow. */
+        uint64_t next_function = elf_extent_next_start(file, start);
+        uint64_t section_end = code_section_of(choice->table, &choice->symbol).end;
+        return MIN(next_function, section_end);
+    }
+    struct address_range extent;
+    bool is_known = !choice->alias.is_label && elf_extent_starting_at(file, start, &extent);
+    return is_known ? extent.end : start;
+}
+
+/* The name at `address`, or an empty one, and the addresses that have the same answer. */
+static struct span find_name(struct elf_file *file, uint64_t address, struct address_range *same)
+{
+    const struct elf_symbols *symbols = symbols_of(file);
+    if (!holds(symbols->code, address))
+        return (struct span){0};
+    uint64_t base = symbols->code.start;
+    struct range_match match = range_index_find(&symbols->index, (uint32_t)(address - base));
+    *same = (struct address_range){base + match.same_from, base + match.same_until};
+    if (match.end)
+        return choose_alias(symbols, match, match.end).alias.name;
+
+    /* A label inside a function does not outlast it. */
+    if (match.count == 0 || match.same_from > match.first->start)
+        return (struct span){0};
+    struct choice choice = choose_alias(symbols, match, match.first->start);
+    uint64_t reach = choice.table ? reach_of_unsized(file, &choice) : 0;
+    same->end = MIN(same->end, reach);
+    return address < same->end ? choice.alias.name : (struct span){0};
+}
+
+struct span elf_symbols_name_at(struct elf_file *file, uint64_t address)
+{
+    struct address_range same = {0};
+    struct span name = find_name(file, address, &same);
+    return same.start == address ? name : (struct span){0};
+}
+
+static bool find_function(struct elf_file *file, uint64_t address, struct native_symbol *symbol)
+{
+    struct address_range same = {0};
+    struct span name = find_name(file, address, &same);
+    if (name.length == 0)
+        return false;
+    *symbol = (struct native_symbol){same.start, same.end - same.start,
+                                     string_pool_add(&file->names, name.text, name.length)};
+    return true;
+}
+
+bool elf_file_find_symbol(struct elf_file *file, uint64_t address, struct native_symbol *symbol)
+{
+    if (elf_file_has_changed(file))
+        return false;
+    /* Symbols do not count within a PLT: lld moves an ifunc's there, with its resolver's size. */
+    bool found = elf_plt_holds(file, address) ? elf_plt_find_symbol(file, address, symbol)
+                                              : find_function(file, address, symbol);
+    return found && !elf_file_has_changed(file);
+}

@@ -1,0 +1,175 @@
+#include "formats/jitdump/lines.h"
+
+enum {
+    /* Old perf forgot where .text lay in the ELF file that it made, and producers still add it. */
+    PERF_TEXT_OFFSET = 0x40,
+    /* LLVM writes a whole module's tables before its loads. Past this many, no load is coming. */
+    MAX_WAITING_TABLES = 1 << 18,
+};
+
+static bool is_file_name(const char *text, size_t size)
+{
+    bool has_control = false;
+    for (size_t i = 0; i + 1 < size; i++)
+        has_control |= (uint8_t)text[i] < ' ' && text[i] != '\t';
+    return !has_control;
+}
+
+/* Appends the name unless it is the last entry's. False if it is garbage. */
+static bool read_file_name(struct jitdump_line_table *table, struct cursor *bytes, uint32_t *file)
+{
+    size_t start = bytes->pos;
+    const char *name = cursor_string(bytes);
+    size_t size = bytes->pos - start;
+    if (bytes->failed)
+        return false;
+    bool is_ditto = strcmp(name, "\xff") == 0;
+    if (table->files.count && (is_ditto || strcmp(name, table->files.items + *file) == 0))
+        return true;
+    if (is_ditto) {
+        name = "";
+        size = 1;
+    }
+    *file = (uint32_t)table->files.count;
+    VEC_RESERVE(table->files, size);
+    memcpy(table->files.items + *file, name, size);
+    table->files.count += size;
+    return is_file_name(name, size);
+}
+
+static bool read_table(struct jitdump_line_table *table, const struct jitdump_record *record,
+                       struct cursor *bytes)
+{
+    table->lines.count = table->files.count = 0;
+    cursor_seek(bytes, JITDUMP_DEBUG_INFO_SIZE);
+    uint32_t file = 0;
+    for (uint64_t i = 0; i < record->line_count; i++) {
+        uint64_t address = cursor_u64(bytes);
+        uint32_t line = cursor_u32(bytes);
+        cursor_u32(bytes); /* A column or a discriminator, as the producer likes. */
+        if (!jitdump_line_is_near(address, record->address) || !read_file_name(table, bytes, &file))
+            return false;
+        VEC_PUSH(table->lines, {(int32_t)(address - record->address), line, file});
+    }
+    if (bytes->failed)
+        return false;
+    /* File names with a NUL inside leave entries unread. */
+    if (jitdump_fills(bytes->pos, bytes->len) || jitdump_fills(bytes->pos, record->size))
+        return true;
+    for (size_t at = bytes->pos; at < bytes->len; at++)
+        if (bytes->data[at])
+            return false;
+    return true;
+}
+
+/* The table that waited for `address`, good until another is read, or NULL. */
+static struct jitdump_line_table *take_table(struct jitdump_lines *lines, uint64_t address)
+{
+    uint64_t slot = u64map_get(&lines->waiting, address);
+    if (!slot)
+        return NULL;
+    u64map_remove(&lines->waiting, address);
+    VEC_PUSH(lines->unused_tables, (uint32_t)slot - 1);
+    return &lines->tables.items[slot - 1];
+}
+
+size_t jitdump_lines_add(struct jitdump_lines *lines, const struct jitdump_record *record,
+                         struct cursor bytes)
+{
+    if (lines->waiting.count >= MAX_WAITING_TABLES)
+        jitdump_lines_forget(lines);
+    take_table(lines, record->address);
+    if (!lines->unused_tables.count) {
+        VEC_PUSH(lines->unused_tables, (uint32_t)lines->tables.count);
+        VEC_GROW_TO(lines->tables, lines->tables.count + 1);
+    }
+    uint32_t index = lines->unused_tables.items[lines->unused_tables.count - 1];
+    if (!read_table(&lines->tables.items[index], record, &bytes))
+        return 0;
+    lines->unused_tables.count--;
+    *u64map_slot(&lines->waiting, record->address) = index + 1;
+    return bytes.pos;
+}
+
+/* No flag tells of the shift, and most tables fit their code either way. Those that fit only one
+ * way decide for the whole file. */
+static int64_t decide_shift(struct jitdump_lines *lines, const struct jitdump_line_table *table,
+                            uint64_t code_size)
+{
+    int64_t first = INT32_MAX, last = INT32_MIN, size = (int64_t)MIN(code_size, INT32_MAX);
+    VEC_FOR (entry, table->lines) {
+        first = MIN(first, entry->offset);
+        last = MAX(last, entry->offset);
+    }
+    const int64_t shifted_end = size + PERF_TEXT_OFFSET, proof = 2, hint = 1;
+    if (last == shifted_end || (first >= PERF_TEXT_OFFSET && last > size && last < shifted_end)) {
+        lines->shift_votes += proof;
+    } else if (first < PERF_TEXT_OFFSET) {
+        lines->shift_votes -= proof;
+        return 0;
+    } else if (!lines->shift_votes && !lines->is_v8) {
+        lines->shift_votes = last == size ? -hint : (first == PERF_TEXT_OFFSET) * hint;
+    }
+    bool is_shifted = lines->shift_votes ? lines->shift_votes > 0 : lines->is_v8;
+    return is_shifted ? PERF_TEXT_OFFSET : 0;
+}
+
+static int compare_lines(const void *left, const void *right)
+{
+    const struct jitdump_line *a = left, *b = right;
+    return a->offset != b->offset ? COMPARE(a->offset, b->offset) : COMPARE(a->line, b->line);
+}
+
+static void sort_table(struct jitdump_line_table *table)
+{
+    for (size_t i = 1; i < table->lines.count; i++) {
+        if (table->lines.items[i].offset < table->lines.items[i - 1].offset) {
+            VEC_SORT(table->lines, compare_lines);
+            return;
+        }
+    }
+}
+
+void jitdump_lines_attach(struct jitdump_lines *lines, struct code_load_event *load)
+{
+    struct jitdump_line_table *table = take_table(lines, load->address);
+    if (!table || !table->lines.count)
+        return;
+    int64_t shift = decide_shift(lines, table, load->size);
+    sort_table(table);
+    lines->attached.count = 0;
+    VEC_FOR (entry, table->lines) {
+        int64_t offset = entry->offset - shift;
+        if (offset < 0) {
+            /* Erlang starts in the function's header: the last such entry holds at its start. */
+            lines->attached.count = 0;
+            offset = 0;
+        }
+        if ((uint64_t)offset >= load->size)
+            break;
+        VEC_PUSH(lines->attached,
+                 {(uint32_t)offset, entry->line, table->files.items + entry->file});
+    }
+    load->line_count = lines->attached.count;
+    load->lines = load->line_count ? lines->attached.items : NULL;
+}
+
+void jitdump_lines_forget(struct jitdump_lines *lines)
+{
+    const struct u64map_entry *entry;
+    for (size_t at = 0; (entry = u64map_next(&lines->waiting, &at));)
+        VEC_PUSH(lines->unused_tables, (uint32_t)entry->value - 1);
+    u64map_free(&lines->waiting);
+}
+
+void jitdump_lines_free(struct jitdump_lines *lines)
+{
+    VEC_FOR (table, lines->tables) {
+        VEC_FREE(table->lines);
+        VEC_FREE(table->files);
+    }
+    VEC_FREE(lines->tables);
+    VEC_FREE(lines->unused_tables);
+    VEC_FREE(lines->attached);
+    u64map_free(&lines->waiting);
+}
