@@ -42,14 +42,14 @@ struct address_range {
     uint64_t start, end;
 };
 
-/* elf_file.c */
+/* file.c */
 
 /* Takes over `elf`, which may be NULL. */
 struct elf_file *elf_file_of_handle(Elf *elf);
 const GElf_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type);
 struct cursor elf_file_cursor(const struct elf_file *file, struct elf_bytes bytes);
 
-/* elf_sections.c */
+/* sections.c */
 
 struct elf_section {
     Elf_Scn *handle; /* NULL before the first section. */
@@ -63,7 +63,7 @@ bool elf_section_named(const struct elf_file *file, const char *name, struct elf
 struct elf_bytes elf_section_raw_bytes(const struct elf_file *file,
                                        const struct elf_section *section);
 
-/* elf_symbol_table.c */
+/* symbol_table.c */
 
 struct elf_symbol_table {
     const struct elf_file *file;
@@ -79,13 +79,13 @@ struct elf_symbol_table elf_symbol_table_dynamic(const struct elf_file *file);
 /* Without its version; empty if it is damaged. */
 struct span elf_symbol_name(const struct elf_symbol_table *table, const GElf_Sym *symbol);
 
-/* elf_symbols.c */
+/* symbols.c */
 
 /* The name of the function that starts exactly at `address`; empty if none does. */
 struct span elf_symbols_name_at(struct elf_file *file, uint64_t address);
 void elf_symbols_free(struct elf_symbols *symbols);
 
-/* elf_extents.c: where functions start and end, as their unwind tables have it. */
+/* extents.c: where functions start and end, as their unwind tables have it. */
 
 bool elf_extent_starting_at(const struct elf_file *file, uint64_t address,
                             struct address_range *extent);
@@ -93,7 +93,7 @@ bool elf_extent_starting_at(const struct elf_file *file, uint64_t address,
 /* UINT64_MAX if no function is known to start after `address`. */
 uint64_t elf_extent_next_start(const struct elf_file *file, uint64_t address);
 
-/* elf_plt.c */
+/* plt.c */
 
 bool elf_plt_holds(struct elf_file *file, uint64_t address);
 bool elf_plt_find_symbol(struct elf_file *file, uint64_t address, struct native_symbol *symbol);

@@ -74,7 +74,7 @@ struct tracer {
     VEC(char *) messages;
 };
 
-/* ptrace_tracees.c: threads and processes coming and going. */
+/* tracees.c: threads and processes coming and going. */
 
 /* Returns 0 or an errno value. */
 int tracer_seize(struct tracer *tracer);
@@ -88,7 +88,7 @@ void tracee_interrupt(struct tracee *tracee);
 /* Says a thing once. */
 PRINTF_LIKE(2) void tracer_tell(struct tracer *tracer, const char *format, ...);
 
-/* ptrace_looks.c: which threads to look at, and which to stop. */
+/* looks.c: which threads to look at, and which to stop. */
 
 void tracer_look_round(struct tracer *tracer);
 
@@ -105,7 +105,7 @@ bool tracee_read_state(struct tracee *tracee, struct task_state *state);
  */
 uint64_t tracee_asleep_since(struct tracee *tracee);
 
-/* ptrace_samples.c: copying stacks, and weighing them. */
+/* samples.c: copying stacks, and weighing them. */
 
 void samples_begin(struct tracee *tracee, bool is_new);
 
@@ -123,7 +123,7 @@ void samples_end_sleep(struct tracee *tracee, uint64_t time_ns);
 /* Accounts for the rest of its time. */
 void samples_finish(struct tracee *tracee);
 
-/* ptrace_programs.c: programs that cannot run under a tracer. */
+/* programs.c: programs that cannot run under a tracer. */
 
 /* After an exec. If true, it has been set up to run as usual once it is detached. */
 bool program_must_go_free(struct tracee *tracee, struct user_regs_struct user);
