@@ -2,12 +2,23 @@
 
 #include <stdlib.h>
 
-enum { WAITING_BLOCKS = 65536 };
+enum { WAITING_BLOCKS = 65536, SLAB_BLOCKS = 256 };
 
 struct jbi_waiting_block {
     struct jbi_waiting_block *next;
     void *contents[];
 };
+
+/* Side by side, since unwinders walk through them in lists. */
+static void *take_new(struct jbi_quarantine *quarantine, size_t size)
+{
+    if (!quarantine->slab_left) {
+        if (!(quarantine->slab = calloc(SLAB_BLOCKS, size)))
+            return NULL;
+        quarantine->slab_left = SLAB_BLOCKS;
+    }
+    return quarantine->slab + size * (SLAB_BLOCKS - quarantine->slab_left--);
+}
 
 void *jbi_quarantine_take(struct jbi_quarantine *quarantine, size_t size)
 {
@@ -16,7 +27,7 @@ void *jbi_quarantine_take(struct jbi_quarantine *quarantine, size_t size)
         quarantine->oldest = block->next;
         quarantine->count--;
     } else {
-        block = calloc(1, sizeof *block + size);
+        block = take_new(quarantine, sizeof *block + size);
     }
     return block ? block->contents : NULL;
 }

@@ -7,7 +7,8 @@
 
 struct jbi_quarantine {
     struct jbi_waiting_block *oldest, *newest;
-    size_t count;
+    char *slab;
+    size_t count, slab_left;
 };
 
 /* A new block is zeroed, and an old one is as it was left. NULL if there is no memory. */
