@@ -11,7 +11,7 @@ struct announcements {
     struct follower *perf_map; /* One of them, or NULL. */
     struct heirs heirs;
     struct library_watch library;
-    bool has_any;
+    bool has_any, are_for_us;
     uint64_t looked_ns, next_look_ns; /* For a perf map. */
     uint64_t round;                   /* The last in which they were polled. */
 };

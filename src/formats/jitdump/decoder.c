@@ -232,9 +232,8 @@ void jitdump_decoder_finish(struct jitdump_decoder *decoder)
     if (decoder->damage_count > MAX_DAMAGE_NOTES)
         emit_note(decoder->sink, NOTE_WARNING, "%s: damaged in %" PRIu64 " places in all",
                   decoder->path, decoder->damage_count);
-    /* Node up to 20 garbles some in every run, so it is news only to whoever opens the file itself.
-     */
-    if (decoder->garbled_table_count && decoder->clock.stands_alone)
+    /* Only for information, since Node 20 garbles some in every run. */
+    if (decoder->garbled_table_count)
         emit_note(decoder->sink, NOTE_INFO,
                   "%s: dropped %" PRIu64 " garbled line table%s, the first at offset %" PRIu64
                   "; the code keeps its name",

@@ -22,7 +22,9 @@ static void take_event(struct event_sink *sink, const struct event *event)
         process->announcements.has_any = true;
         heirs_route(process, event);
     } else if (event->kind == EVENT_NOTE) {
-        session_note(process->session, event->note.level, "%s", event->note.text);
+        /* The quirks of a file that the user never asked for are no news to them. */
+        if (event->note.level == NOTE_WARNING || !process->announcements.are_for_us)
+            session_note(process->session, event->note.level, "%s", event->note.text);
     } else {
         process->session->sink->emit(process->session->sink, event);
     }
@@ -90,6 +92,7 @@ static struct follower *follow(struct recorded_process *process, struct follower
         follower_consume(library->journal = follower, location);
     } else if (was_written_for_us(process, options.kind, options.path)) {
         follower_consume(follower, location);
+        process->announcements.are_for_us = true;
         if (process->runtime && process->runtime->side_effect)
             session_note(process->session, NOTE_INFO, "%s", process->runtime->side_effect);
     }
