@@ -1,5 +1,7 @@
 #include "record/session.h"
 
+#include "base/clock.h"
+
 struct deferred_symbol {
     struct binary *binary;
     uint64_t address;
@@ -7,12 +9,15 @@ struct deferred_symbol {
 
 void session_init(struct session *session, struct event_sink *sink, const struct hints *hints)
 {
-    *session = (struct session){
-        .sink = sink, .hints = hints, .kernel_symbols = kernel_symbols_open("/proc/kallsyms")};
+    *session = (struct session){.sink = sink,
+                                .hints = hints,
+                                .kernel_symbols = kernel_symbols_open("/proc/kallsyms"),
+                                .kernel_symbols_due_ns = now_ns() + 10 * NS_PER_S};
 }
 
 void session_free(struct session *session)
 {
+    session_report_deferred(session);
     VEC_FOR (module, session->modules)
         range_map_free(&module->symbols);
     VEC_FREE(session->modules);
@@ -62,8 +67,10 @@ void session_report_native(struct session *session, struct binary *binary, uint6
              .module = {binary->id, binary->kind, binary->path,
                         binary->elf ? elf_file_build_id(binary->elf) : ""});
     module->is_reported = true;
-    if (session->defers_symbols) {
-        VEC_PUSH(session->deferred, (struct deferred_symbol){binary, address});
+    if (session->defers_symbols ||
+        (binary->kind == MODULE_KERNEL && session->kernel_symbols_due_ns)) {
+        if (!(*u64map_slot(&session->deferred_addresses, hash_u64(address) + binary->id))++)
+            VEC_PUSH(session->deferred, (struct deferred_symbol){binary, address});
         return;
     }
 
@@ -80,7 +87,9 @@ void session_report_native(struct session *session, struct binary *binary, uint6
 void session_report_deferred(struct session *session)
 {
     session->defers_symbols = false;
+    session->kernel_symbols_due_ns = 0;
     VEC_FOR (symbol, session->deferred)
         session_report_native(session, symbol->binary, symbol->address);
     VEC_FREE(session->deferred);
+    u64map_free(&session->deferred_addresses);
 }

@@ -21,7 +21,11 @@ struct session {
     bool is_recording;   /* As against taking one look. */
     bool lists_only;     /* Nothing will be unwound. */
     bool defers_symbols; /* Reading them is slow, and threads are stopped. */
+    /* Reading the kernel's takes as long as some thousand samples, so a short run does it at its
+     * end. */
+    uint64_t kernel_symbols_due_ns;
     VEC(struct deferred_symbol) deferred;
+    struct u64map deferred_addresses;
     uint32_t process_count, thread_count;
     uint64_t stir_ns;  /* When something last happened that a late look could have missed. */
     uint64_t haste_ns; /* When something was last lost because we looked too late. */
@@ -37,5 +41,5 @@ void session_note(struct session *session, enum note_level level, const char *fo
 /* Makes sure that the profile has the binary, and the function at one of its own addresses. */
 void session_report_native(struct session *session, struct binary *binary, uint64_t address);
 
-/* Reports what `defers_symbols` has held back, and ends that. */
+/* Reports the symbols that were held back, and holds back no more. */
 void session_report_deferred(struct session *session);

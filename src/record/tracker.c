@@ -293,6 +293,8 @@ void tracker_advance(struct tracker *tracker, uint64_t until_ns)
 {
     poll_announcements(tracker);
     observations_deliver(tracker->queue, until_ns, receive, tracker);
+    if (tracker->session.kernel_symbols_due_ns && now_ns() > tracker->session.kernel_symbols_due_ns)
+        session_report_deferred(&tracker->session);
     uint64_t lost = observations_take_lost(tracker->queue);
     if (lost)
         EMIT(tracker->session.sink, EVENT_SAMPLES_LOST, 0, .lost_count = lost);

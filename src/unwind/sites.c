@@ -28,6 +28,7 @@ struct site {
     uint32_t uses_without_rule;
     const struct jbi_rule *old_rule; /* By the page's old bytes. */
     bool has_old_rule, has_prologue, is_looked_up, is_reported;
+    bool is_thread_entry; /* Has been found to be. */
 };
 
 static void release_site(struct site *site)
@@ -112,7 +113,7 @@ static bool runs_straight_to(struct sites *sites, uint64_t from, uint64_t addres
     }
 }
 
-bool sites_is_thread_entry(struct sites *sites, const struct jbi_frame *frame)
+static bool is_thread_entry(struct sites *sites, const struct jbi_frame *frame)
 {
     uint64_t address = jbi_frame_address(frame);
     const struct mapping *mapping = address_space_mapping_at(sites->code.space, address);
@@ -127,6 +128,14 @@ bool sites_is_thread_entry(struct sites *sites, const struct jbi_frame *frame)
     /* Two bytes on, so that the instruction that clears the frame pointer counts at its start. */
     uint64_t end = frame->registers.value[JBI_PC] + (frame->is_at_return ? 0 : 2);
     return jbi_arch_starts_thread(code, jbi_read_code_before(&sites->target, end, code));
+}
+
+bool sites_is_thread_entry(struct sites *sites, const struct jbi_frame *frame)
+{
+    struct site *site = site_at(sites, jbi_frame_address(frame));
+    if (site && !site->is_thread_entry)
+        site->is_thread_entry = is_thread_entry(sites, frame);
+    return site && site->is_thread_entry;
 }
 
 /* A return address that no call left was put there by whoever made this stack. */
@@ -147,7 +156,7 @@ static const struct jbi_rule *find_stated_rule(struct sites *sites, const struct
         if (jbi_signal_rule(&sites->target, frame, &rule))
             return code_cache_keep_rule(&sites->code, &rule);
         if (returns_to_function_start(sites, frame) ||
-            (!has_entry && sites_is_thread_entry(sites, frame)))
+            (!has_entry && is_thread_entry(sites, frame)))
             return &outermost_rule;
     }
     return has_entry && jbi_cfi_rule(&entry.fde, entry.address, &rule)
