@@ -111,6 +111,14 @@ static bool is_doubtful(const struct jbi_site *site)
     return site->source == JBI_READ ? is_empty : site->source != JBI_STATED;
 }
 
+/* Read from its start, code that pushes a return address and jumps still has that address in its
+ * frame. */
+static bool has_pushed_return(struct jbi_sites *sites, const struct jbi_site *site)
+{
+    return site->source == JBI_READ && site->is_at_return && site->rule.cfa.base == JBI_SP &&
+           !jbi_call_before(&sites->target, site->address + 1).is_call;
+}
+
 struct jbi_site *jbi_site_of(struct jbi_sites *sites, const struct jbi_frame *frame)
 {
     uint64_t address = jbi_frame_address(frame);
@@ -135,7 +143,8 @@ struct jbi_site *jbi_site_of(struct jbi_sites *sites, const struct jbi_frame *fr
         find_announced_rule(sites, frame, &code, site);
     else if (module)
         find_native_rule(sites, frame, module, site);
-    if (is_doubtful(site) && jbi_follow_to_return(&sites->follower, site->end, frame, &site->rule))
+    if ((is_doubtful(site) || has_pushed_return(sites, site)) &&
+        jbi_follow_to_return(&sites->follower, site->end, frame, &site->rule))
         site->source = JBI_READ;
     return site;
 }

@@ -2,11 +2,16 @@
  * all further out inferred. */
 #include "lib/crash/walker.h"
 
+#include "lib/registry/registry.h"
+
 enum {
     MAX_STEPS = 1 << 26,
     MAX_SIGNAL_FRAMES = 1 << 16,
     MAX_SCANS = 1 << 20,
     MAX_SKIPPED_FRAMES = 256,
+    MAX_STALE_CANDIDATES = 64,
+    MAX_CHECKED_CALLS = 16,
+    MAX_SEARCHED_WORDS = 4096,
     WORD = sizeof(uint64_t),
 };
 
@@ -53,23 +58,91 @@ static bool step_as_called(struct jbi_sites *sites, struct jbi_rule rule, struct
     return fits;
 }
 
+/* Generated code may push a return address and jump, which leaves no call before the address. */
+static bool step_as_jumped_to(struct jbi_sites *sites, struct jbi_rule rule,
+                              struct jbi_frame *frame)
+{
+    struct jbi_frame caller = *frame;
+    if (jbi_apply_rule(&sites->target, &rule, &caller) != JBI_STEPPED)
+        return false;
+    uint64_t pc = caller.registers.value[JBI_PC];
+    const struct jbi_site *site = jbi_site_of(sites, &caller);
+    /* The end of one function is the start of the next, and a pointer to that is no caller. */
+    if (!site->is_announced || pc == site->end || jbi_call_before(&sites->target, pc).is_call)
+        return false;
+    *frame = caller;
+    return true;
+}
+
 /* Code that is entered by a jump, as a loop or a trace is, has a frame that its start does not
  * build. Its way out still tells. */
 static bool step_by_reading(struct jbi_sites *sites, const struct jbi_site *site,
                             struct jbi_frame *frame)
 {
     uint64_t end = site->end;
-    struct jbi_rule rule;
-    return step_as_called(sites, site->rule, frame, false) ||
-           (end && jbi_follow_to_return(&sites->follower, end, frame, &rule) &&
-            step_as_called(sites, rule, frame, false));
+    struct jbi_rule rule = site->rule, way_out;
+    if (step_as_called(sites, rule, frame, false))
+        return true;
+    if (end && jbi_follow_to_return(&sites->follower, end, frame, &way_out))
+        return step_as_called(sites, way_out, frame, false) ||
+               step_as_jumped_to(sites, way_out, frame);
+    return step_as_jumped_to(sites, rule, frame);
 }
 
-static bool leads_to(struct jbi_target *target, struct jbi_frame frame, uint64_t pc_slot)
+/* Whether `caller` made a direct call that cannot have led to the native frame `callee`. */
+static bool called_another(struct jbi_sites *sites, const struct jbi_frame *caller,
+                           const struct jbi_frame *callee)
+{
+    uint64_t address = jbi_frame_address(callee);
+    struct jbi_call call = jbi_call_before(&sites->target, caller->registers.value[JBI_PC]);
+    const struct jbi_module *module = jbi_module_at(&sites->modules, address);
+    struct jbi_fde fde;
+    struct jbi_rule unused;
+    if (!module || !caller->is_at_return || !call.target || call.may_be_indirect)
+        return false;
+    /* No jump leads to a catch block, so its own function is not followed. */
+    if (jbi_module_fde(&sites->modules, module, address, &fde) && fde.start == call.target)
+        return false;
+    return sites->target.trace(&sites->target, call.target, callee, &unused) == JBI_CANNOT_REACH;
+}
+
+/* Calls that are over leave whole chains of frames, which unwind well. Such a chain joins the live
+ * stack at a slot that a later call has written, and that call went elsewhere. */
+static bool is_stale(struct jbi_sites *sites, struct jbi_frame frame)
+{
+    for (unsigned i = 0; i < MAX_CHECKED_CALLS; i++) {
+        struct jbi_frame callee = frame;
+        if (jbi_step_surely(&sites->target, &frame) != JBI_STEPPED)
+            return false;
+        if (called_another(sites, &frame, &callee))
+            return true;
+    }
+    return false;
+}
+
+static bool step_by_live_scan(struct jbi_sites *sites, struct jbi_frame *frame)
+{
+    struct jbi_frame rest = *frame;
+    for (unsigned i = 0; i < MAX_STALE_CANDIDATES; i++) {
+        struct jbi_frame caller = rest;
+        if (jbi_step_by_scan(&sites->target, &caller) != JBI_SCANNED)
+            return false;
+        /* The scan judged later candidates by a stack pointer that is not the frame's. */
+        if ((!i || jbi_can_have_called(&sites->target, frame, &caller, true) != JBI_CANNOT_REACH) &&
+            !is_stale(sites, caller)) {
+            *frame = caller;
+            return true;
+        }
+        rest.registers.value[JBI_SP] = caller.pc_slot + WORD;
+    }
+    return false;
+}
+
+static bool leads_to(struct jbi_sites *sites, struct jbi_frame frame, uint64_t pc_slot)
 {
     for (unsigned i = 0; i < MAX_SKIPPED_FRAMES && frame.pc_slot < pc_slot; i++)
-        if (jbi_step_surely(target, &frame) != JBI_STEPPED &&
-            jbi_step_by_scan(target, &frame) != JBI_SCANNED)
+        if (jbi_step_surely(&sites->target, &frame) != JBI_STEPPED &&
+            !step_by_live_scan(sites, &frame))
             return false;
     return frame.pc_slot == pc_slot;
 }
@@ -82,15 +155,33 @@ static enum jbi_step step_unsurely(struct jbi_sites *sites, struct jbi_frame *fr
     struct jbi_frame guessed = *frame, scanned = *frame;
     bool has_guess = jbi_step_by_guess(target, &guessed) == JBI_GUESSED;
     sites->trust = JBI_TRUST_KNOWN_CODE;
-    if (!(has_guess && has_usual) && jbi_step_by_scan(target, &scanned) == JBI_SCANNED &&
+    if (!(has_guess && has_usual) && step_by_live_scan(sites, &scanned) &&
         (!has_guess ||
-         (scanned.pc_slot < guessed.pc_slot && leads_to(target, scanned, guessed.pc_slot)))) {
+         (scanned.pc_slot < guessed.pc_slot && leads_to(sites, scanned, guessed.pc_slot)))) {
         *frame = scanned;
         return has_guess ? JBI_GUESSED : JBI_SCANNED;
     }
     if (has_guess)
         *frame = guessed;
     return has_guess ? JBI_GUESSED : JBI_LOST;
+}
+
+/* A scan cannot judge an address in announced code that has no rule itself, or no call before it.
+ * Returns whether there is one from `slot` up to `end`. */
+static bool may_hide_caller(struct jbi_sites *sites, uint64_t slot, uint64_t end)
+{
+    struct jbi_frame frame = {.is_at_return = true};
+    uint64_t *pc = &frame.registers.value[JBI_PC];
+    for (unsigned i = 0; i < MAX_SEARCHED_WORDS && slot < end; i++, slot += WORD) {
+        struct jbi_sighting code;
+        if (!jbi_read_stack(&sites->target, slot, pc) || !jbi_registry_sight(*pc, &code) ||
+            *pc == code.start)
+            continue;
+        if (!jbi_call_before(&sites->target, *pc).is_call ||
+            jbi_site_of(sites, &frame)->source == JBI_NO_RULE)
+            return true;
+    }
+    return false;
 }
 
 static enum jbi_step step(struct jbi_walker *walker)
@@ -122,7 +213,10 @@ static enum jbi_step step(struct jbi_walker *walker)
         return JBI_LOST;
     walker->is_after_gap = source == JBI_STATED;
     sites->unannounced_pc = is_unknown && !is_wild ? pc : 0;
-    return step_unsurely(sites, frame, source == JBI_USUAL);
+    uint64_t sp = frame->registers.value[JBI_SP];
+    enum jbi_step result = step_unsurely(sites, frame, source == JBI_USUAL);
+    walker->is_after_gap |= result == JBI_SCANNED && may_hide_caller(sites, sp, frame->pc_slot);
+    return result;
 }
 
 static bool has_moved(enum jbi_step result)

@@ -102,6 +102,37 @@ static void crash_under_unannounced_code(void)
     through_jit(fault);
 }
 
+FRAME static void do_nothing(void)
+{
+    __asm__ volatile("");
+}
+
+/* Leaves a chain of frames that starts with an indirect call, well below the caller's. */
+FRAME void leave_stale_frames(void)
+{
+    void (*volatile functions[48])(void);
+    functions[0] = do_nothing;
+    functions[0]();
+}
+
+FRAME void run_links(void *const *links)
+{
+    ((link_function *)links[0])(links + 1);
+}
+
+/* Each argument is a shape, outermost first. */
+FRAME void crash_under_shapes(void)
+{
+    void *links[8] = {0};
+    size_t count = 0;
+    for (; arguments[count] && count < 7; count++)
+        links[count] = generate(arguments[count], arguments[count], NULL);
+    links[count] = fault;
+    install();
+    leave_stale_frames();
+    run_links(links);
+}
+
 static void *recursive[2];
 static bool is_irregular;
 
@@ -193,6 +224,7 @@ static const struct scenario scenarios[] = {
     {"leaf", crash_in_leaf},
     {"details", crash_with_details},
     {"unannounced", crash_under_unannounced_code},
+    {"shapes", crash_under_shapes},
     {"overflow", overflow},
     {"threads", crash_in_threads},
     {"coroutine", crash_in_coroutine},

@@ -130,4 +130,32 @@ shape switches
 
 .section .data.rel.ro, "aw"
     .quad 0, 0, 0
+
+/* These are not stepped through: at some of their instructions, the code does not tell the frame. */
+.globl odd_shapes
+odd_shapes:
+.section .rodata
+
+shape pushes_return
+    push rax
+    lea rax, [rip + 1f]
+    push rax
+    mov rax, [rdi]
+    add rdi, 8
+    jmp rax
+1:  pop rax
+    ret
+9:
+shape allocates_without_rbp
+    push rbx
+    mov ebx, 512
+    sub rsp, rbx
+    next
+    add rsp, rbx
+    pop rbx
+    ret
+9:
+
+.section .data.rel.ro, "aw"
+    .quad 0, 0, 0
 .section .note.GNU-stack, "", @progbits

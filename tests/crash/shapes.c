@@ -15,10 +15,12 @@ const char *__asan_default_options(void) /* NOLINT(bugprone-reserved-identifier)
 
 static const struct shape *find_shape(const char *name)
 {
-    const struct shape *shape = shapes;
-    while (strcmp(shape->name, name))
-        shape++;
-    return shape;
+    const struct shape *tables[] = {shapes, odd_shapes};
+    for (size_t i = 0; i < sizeof tables / sizeof tables[0]; i++)
+        for (const struct shape *shape = tables[i]; shape->name; shape++)
+            if (!strcmp(shape->name, name))
+                return shape;
+    abort();
 }
 
 void *copy_shape(const char *shape)

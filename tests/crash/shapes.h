@@ -11,8 +11,8 @@ struct shape {
     const char *start, *end;
 };
 
-/* Ends with a zeroed row. */
-extern const struct shape shapes[];
+/* Each ends with a zeroed row. */
+extern const struct shape shapes[], odd_shapes[];
 
 /* It calls the first of `rest` with the others. */
 typedef void link_function(void *const *rest);

@@ -119,6 +119,29 @@ def test_code_that_was_not_announced_is_a_frame_without_a_name(box):
     assert_whole(crash(box, "unannounced").stderr, "fault", "??", *CALLERS[1:])
 
 
+def assert_shapes_are_traced(box, shapes):
+    trace = crash(box, "shapes", *shapes).stderr
+    assert_whole(trace, "fault", *reversed(shapes), "run_links", "crash_under_shapes")
+
+
+@pytest.mark.parametrize("outer", ["pushes_return", "leaves_rbp", "keeps_rbp"])
+@pytest.mark.parametrize("inner", ["pushes_return", "leaves_rbp", "keeps_rbp"])
+def test_a_caller_that_pushes_its_return_address_and_jumps_is_a_frame(box, outer, inner):
+    assert_shapes_are_traced(box, [outer, "pushes_return", inner])
+
+
+@pytest.mark.parametrize("callers", [[], ["leaves_rbp"]])
+def test_stale_frames_inside_a_frame_of_variable_size_are_passed_over(box, callers):
+    assert_shapes_are_traced(box, [*callers, "allocates_without_rbp", "leaves_rbp"])
+
+
+@pytest.mark.parametrize("caller", ["allocates_without_rbp", "pushes_return"])
+def test_a_scan_that_passes_over_a_possible_caller_says_so(box, caller):
+    trace = crash(box, "shapes", caller, "allocates_without_rbp").stderr
+    assert names(trace)[:3] == ["fault", "allocates_without_rbp", "run_links"]
+    assert "frames may be missing" in trace
+
+
 def test_a_coroutines_stack_ends_at_its_entry(box):
     needs_plain_build(box)
     trace = crash(box, "coroutine").stderr
