@@ -1,6 +1,7 @@
 #include "lib/code.h"
 
 #include "lib/clock.h"
+#include "lib/derive.h"
 #include "lib/lock.h"
 #include "lib/registry/registry.h"
 #include "lib/sinks.h"
@@ -48,6 +49,25 @@ static void clear_range(uint64_t start, uint32_t size, uint64_t time_ns)
         unload(index, time_ns);
 }
 
+static int describe(struct jbi_buffer *description, const char *name, uint64_t start, uint32_t size,
+                    const struct jb_code_opts *opts)
+{
+    bool has_rules =
+        opts && (opts->eh_frame_size || opts->unwind_step_count || opts->flags & JB_CODE_FRAMELESS);
+    if (has_rules || !jbi_sinks_need_rules())
+        return jbi_description_build(description, name, start, size, opts);
+    struct jb_code_opts completed = opts ? *opts : (struct jb_code_opts){0};
+    struct jbi_buffer steps = {0};
+    if (jbi_derive_steps(&steps, start, size, completed.bytes)) {
+        completed.unwind_steps = (const struct jb_unwind_step *)steps.data;
+        completed.unwind_step_count = steps.size / sizeof *completed.unwind_steps;
+        opts = &completed;
+    }
+    int rc = jbi_description_build(description, name, start, size, opts);
+    jbi_buffer_free(&steps);
+    return rc;
+}
+
 int64_t jbi_code_load(const char *name, const void *start, size_t size,
                       const struct jb_code_opts *opts)
 {
@@ -59,8 +79,7 @@ int64_t jbi_code_load(const char *name, const void *start, size_t size,
              : opts                            ? copy_opts(&known, opts)
                                                : 0;
     if (rc == 0)
-        rc = jbi_description_build(&description, name, address, (uint32_t)size,
-                                   opts ? &known : NULL);
+        rc = describe(&description, name, address, (uint32_t)size, opts ? &known : NULL);
     uint64_t block = rc == 0 ? jbi_registry_prepare(&description) : 0;
     jbi_buffer_reset(&description);
     if (!block)

@@ -26,6 +26,7 @@ struct jbi_sink {
     unsigned wants;   /* JB_WANT_ bits. Patches come only with JB_WANT_PATCHES. */
     /* Its output is per process. In a forked child it is closed, and opened at the first event. */
     bool is_per_process;
+    bool needs_rules; /* While it is on, missing unwind rules are derived from the code. */
 
     /* Returns 0, after which it is told of all live code; JBI_NEEDS_NO_REPLAY; or an error, having
      * released what it took. */

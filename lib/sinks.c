@@ -16,7 +16,7 @@ static const struct jbi_sink *const sinks[] = {
 enum { SINK_COUNT = sizeof sinks / sizeof sinks[0] };
 
 /* A bit for each sink. */
-static unsigned open_sinks, chosen_sinks, inherited_sinks, demanding_sinks;
+static unsigned open_sinks, chosen_sinks, inherited_sinks, demanding_sinks, rule_needing_sinks;
 
 static int errors[SINK_COUNT];
 static uint32_t demands[SINK_COUNT];
@@ -129,8 +129,10 @@ static int choose(unsigned set)
 
 void jbi_sinks_start(void)
 {
-    for (unsigned index = 0; index < SINK_COUNT; index++)
+    for (unsigned index = 0; index < SINK_COUNT; index++) {
         demanding_sinks |= sinks[index]->demand ? 1U << index : 0;
+        rule_needing_sinks |= sinks[index]->needs_rules ? 1U << index : 0;
+    }
     /* A name that we do not know may be a later version's, so the others still count. */
     const char *names = secure_getenv("JITBEACON");
     bool has_unknown = false;
@@ -218,4 +220,9 @@ unsigned jbi_sinks_wanted(void)
         if (sinks[index] != &jbi_listener_sink)
             wanted |= sinks[index]->wants;
     return wanted;
+}
+
+bool jbi_sinks_need_rules(void)
+{
+    return open_sinks & rule_needing_sinks;
 }

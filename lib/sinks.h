@@ -20,6 +20,9 @@ int jbi_sinks_switch(const char *names, bool on);
 int jbi_sinks_status(const char *name);
 unsigned jbi_sinks_wanted(void);
 
+/* Whether a sink is on for which missing unwind rules are derived from the code. */
+bool jbi_sinks_need_rules(void);
+
 /* An event about the entry at `index`. */
 struct jbi_event jbi_event_of(enum jb_event_kind kind, uint32_t index);
 

@@ -256,6 +256,7 @@ static uint32_t demand(void)
 const struct jbi_sink jbi_gdb_sink = {
     .name = "gdb",
     .wants = JB_WANT_LINES | JB_WANT_INLINES | JB_WANT_UNWIND,
+    .needs_rules = true,
     .open = open_list,
     .close = close_list,
     .event = take_event,

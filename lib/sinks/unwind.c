@@ -180,6 +180,7 @@ static int report_error(void)
 const struct jbi_sink jbi_unwind_sink = {
     .name = "unwind",
     .wants = JB_WANT_UNWIND,
+    .needs_rules = true,
     .open = open_sink,
     .close = close_sink,
     .event = tell_all,

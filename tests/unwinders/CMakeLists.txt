@@ -23,3 +23,10 @@ thrower(nongnu -Wl,--no-as-needed -l:libunwind.so.8)
 if(NOT JITBEACON_SANITIZE)
     thrower(static -static)
 endif()
+
+# The host of tests/e2e/test_lib_derived_rules.py.
+add_executable(bare_thrower bare.cpp)
+set_target_properties(bare_thrower PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/programs/bin)
+target_link_libraries(bare_thrower PRIVATE jitbeacon_static Threads::Threads)
+jitbeacon_sanitize(bare_thrower)
