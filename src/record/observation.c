@@ -18,7 +18,7 @@ struct observations {
     pthread_mutex_t lock; /* Guards `added`. */
     VEC(struct waiting) added, taken;
     _Atomic size_t waiting_bytes;
-    _Atomic uint64_t lost_samples;
+    _Atomic uint64_t lost_samples, whole_stacks_until_ns;
 };
 
 struct observations *observations_new(void)
@@ -99,6 +99,16 @@ void observations_count_lost(struct observations *queue, uint64_t samples)
 uint64_t observations_take_lost(struct observations *queue)
 {
     return atomic_exchange(&queue->lost_samples, 0);
+}
+
+void observations_want_whole_stacks(struct observations *queue, uint64_t until_ns)
+{
+    queue->whole_stacks_until_ns = until_ns;
+}
+
+bool observations_are_whole_stacks_wanted(const struct observations *queue)
+{
+    return now_ns() < queue->whole_stacks_until_ns;
 }
 
 void observations_deliver(struct observations *queue, uint64_t until_ns,

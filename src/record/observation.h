@@ -54,6 +54,10 @@ void observations_add(struct observations *queue, const struct observation *obse
 void observations_count_lost(struct observations *queue, uint64_t samples);
 uint64_t observations_take_lost(struct observations *queue);
 
+/* Tells a sampler that has the choice to copy deep stacks whole, up to this time. */
+void observations_want_whole_stacks(struct observations *queue, uint64_t until_ns);
+bool observations_are_whole_stacks_wanted(const struct observations *queue);
+
 /* Passes on those up to `until_ns`, in order of time. One thread at a time may call it. */
 void observations_deliver(struct observations *queue, uint64_t until_ns,
                           void (*receive)(void *context, const struct observation *observation),

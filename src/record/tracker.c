@@ -193,6 +193,8 @@ struct unwound_stack tracker_take_sample(struct tracker *tracker, const struct o
     };
     for (size_t i = 0; i < taken.kernel_frame_count; i++)
         process_report_kernel(thread->process, kernel_frame_address(&taken, i));
+    if (taken.user.wants_haste && tracker->queue)
+        observations_want_whole_stacks(tracker->queue, seen->time_ns + NS_PER_S / 4);
     if (taken.user.is_perishable)
         tracker->session.stir_ns = seen->time_ns;
     if (taken.user.wants_haste)

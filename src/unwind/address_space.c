@@ -15,11 +15,12 @@ void address_space_free(struct address_space *space)
 {
     range_map_free(&space->mappings);
     range_map_free(&space->code);
+    range_map_free(&space->reuses);
 }
 
-static void free_mapping(struct shared *mapping)
+static void free_plain(struct shared *value)
 {
-    free(mapping);
+    free(value);
 }
 
 static void put(struct range_map *map, uint64_t address, uint64_t size, struct shared *value)
@@ -41,7 +42,7 @@ void address_space_map(struct address_space *space, struct mapping mapping)
         mapping.size <= range->end - mapping.address)
         return;
 
-    mapping.shared = (struct shared){.free = free_mapping};
+    mapping.shared = (struct shared){.free = free_plain};
     put(&space->mappings, mapping.address, mapping.size, xmemdup(&mapping, sizeof mapping));
     space->version++;
 }
@@ -94,19 +95,57 @@ static struct live_code *move_code(struct address_space *space, const struct eve
     return moved;
 }
 
+static const struct range *first_overlap(const struct range_map *map, uint64_t address,
+                                         uint64_t size)
+{
+    const struct range *range = range_map_next(map, address);
+    return range && (range->start <= address || range->start - address < size) ? range : NULL;
+}
+
+/* Samples come a little after the events, so for a while we must know what was where. `load_ns` is
+ * 0 for an unload. */
+static void note_reuse(struct address_space *space, uint64_t address, uint64_t size,
+                       uint64_t load_ns)
+{
+    enum { MAX_REUSES = 20000 };
+    const struct range *live = first_overlap(&space->code, address, size);
+    const struct range *known = first_overlap(&space->reuses, address, size);
+    if (!live && !(known && load_ns))
+        return;
+    struct reuse reuse = known ? *(const struct reuse *)known->value : (struct reuse){0};
+    reuse.shared = (struct shared){.free = free_plain};
+    if (live)
+        reuse.last_load_ns = ((const struct live_code *)live->value)->time_ns;
+    if (load_ns)
+        reuse = (struct reuse){reuse.shared, load_ns, reuse.last_load_ns, load_ns};
+    if (++space->reuse_count % MAX_REUSES == 0)
+        range_map_free(&space->reuses);
+    put(&space->reuses, address, size, xmemdup(&reuse, sizeof reuse));
+}
+
+const struct reuse *address_space_reuse_since(const struct address_space *space, uint64_t address,
+                                              uint64_t time_ns)
+{
+    const struct range *range = range_map_find(&space->reuses, address);
+    const struct reuse *reuse = range ? (const struct reuse *)range->value : NULL;
+    return reuse && reuse->time_ns > time_ns ? reuse : NULL;
+}
+
 struct live_code *address_space_change_code(struct address_space *space, const struct event *event)
 {
     space->version++;
     if (event->kind == EVENT_CODE_MOVE)
         return move_code(space, event);
     if (event->kind == EVENT_CODE_UNLOAD) {
+        note_reuse(space, event->unload.address, event->unload.size, 0);
         put(&space->code, event->unload.address, event->unload.size, NULL);
         return NULL;
     }
     const struct code_load_event *load = &event->load;
     const struct code_unwind_table *table = &load->unwind_table;
-    const struct range *old = range_map_next(&space->code, load->address);
-    bool overlaps = old && (old->start <= load->address || old->start - load->address < load->size);
+    bool overlaps = first_overlap(&space->code, load->address, load->size);
+    if (!load->is_undated)
+        note_reuse(space, load->address, load->size, event->time_ns);
     return place_code(space,
                       (struct live_code){
                           .address = load->address,

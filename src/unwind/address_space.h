@@ -23,9 +23,18 @@ struct live_code {
     bool is_from_library;
 };
 
+struct reuse {
+    struct shared shared;
+    uint64_t time_ns;         /* When other code last came to the range, or 0 if none has. */
+    uint64_t earlier_load_ns; /* Of the code that was there before that. */
+    uint64_t last_load_ns;
+};
+
 /* A zeroed one is empty. */
 struct address_space {
     struct range_map mappings, code;
+    struct range_map reuses; /* Of struct reuse, for ranges whose code has ended lately. */
+    size_t reuse_count;
     uint64_t version; /* Changes whenever any address may have a new meaning. */
 };
 
@@ -41,6 +50,10 @@ struct live_code *address_space_change_code(struct address_space *space, const s
 /* Each may be NULL. */
 struct mapping *address_space_mapping_at(const struct address_space *space, uint64_t address);
 struct live_code *address_space_code_at(const struct address_space *space, uint64_t address);
+
+/* NULL unless announced code has taken the place of other code there since `time_ns`. */
+const struct reuse *address_space_reuse_since(const struct address_space *space, uint64_t address,
+                                              uint64_t time_ns);
 
 static inline uint64_t mapping_module_address(const struct mapping *mapping, uint64_t address)
 {

@@ -25,6 +25,7 @@ struct site {
     struct code_reading reading, prologue;
     struct code_page *page; /* NULL until the code has been read. */
     uint64_t page_changed_ns;
+    uint64_t reused_ns; /* A sample from before this ran other code, which we never read. */
     uint32_t uses_without_rule;
     const struct jbi_rule *old_rule; /* By the page's old bytes. */
     bool has_old_rule, has_prologue, is_looked_up, is_reported;
@@ -48,9 +49,9 @@ void sites_clear(struct sites *sites)
     code_cache_clear(&sites->code);
 }
 
-static bool came_after_sample(const struct sites *sites, const struct live_code *code)
+static bool came_after_sample(const struct sites *sites, const struct site *site)
 {
-    return code && code->is_dated && code->has_replaced_code && code->time_ns > sites->code.time_ns;
+    return site->reused_ns > sites->code.time_ns;
 }
 
 static struct site *update_site(struct sites *sites, struct site *site, uint64_t address)
@@ -60,20 +61,23 @@ static struct site *update_site(struct sites *sites, struct site *site, uint64_t
     if (!mapping)
         return NULL;
     struct live_code *code = address_space_code_at(space, address);
-    if (site && came_after_sample(sites, code))
+    const struct reuse *reuse = address_space_reuse_since(space, address, sites->code.time_ns);
+    if (site && site->code && reuse && site->code->time_ns == reuse->earlier_load_ns &&
+        !came_after_sample(sites, site))
         return site; /* What we knew is what ran. */
     if (!site) {
         VEC_PUSH(sites->all, (struct site){0});
         *u64map_slot(&sites->index, address) = sites->all.count;
         site = &sites->all.items[sites->all.count - 1];
     }
-    if (site->mapping != mapping || site->code != code) {
+    if (site->mapping != mapping || site->code != code || reuse) {
         sites->replaced_count += site->mapping != NULL;
         release_site(site);
         *site = (struct site){.mapping = mapping, .code = code};
         shared_hold((struct shared *)mapping);
         shared_hold((struct shared *)code);
     }
+    site->reused_ns = reuse ? reuse->time_ns : 0;
     site->version = space->version;
     return site;
 }
@@ -188,9 +192,10 @@ static struct code_reading find_reading(struct sites *sites, const struct jbi_fr
                                         struct site *site)
 {
     uint64_t address = jbi_frame_address(frame), time_ns = sites->code.time_ns;
-    if (site->version != sites->code.space->version || came_after_sample(sites, site->code)) {
-        sites->met_changed_code = !site->page;
-        return site->reading;
+    if (site->version != sites->code.space->version || came_after_sample(sites, site)) {
+        sites->met_changed_code = !site->page || came_after_sample(sites, site);
+        sites->saw_frames_change |= sites->met_changed_code;
+        return sites->met_changed_code ? (struct code_reading){0} : site->reading;
     }
     bool is_announced = site->code && site->code->is_dated;
     sites->saw_unannounced_code |= !is_announced && site->mapping->binary->kind == MODULE_MEMORY;
@@ -252,7 +257,7 @@ static struct jbi_candidate find_rule(struct jbi_target *target, const struct jb
         site->stated = stated;
         site->is_looked_up = true;
     }
-    if (site->stated && !came_after_sample(sites, site->code) && attempt-- == 0)
+    if (site->stated && !came_after_sample(sites, site) && attempt-- == 0)
         return (struct jbi_candidate){site->stated, false};
     struct code_reading reading = find_reading(sites, frame, site);
     if (reading.sure && attempt-- == 0)

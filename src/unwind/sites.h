@@ -19,8 +19,8 @@ struct sites {
     /* Set when a frame's code has changed since the sample, so that it cannot be unwound. */
     bool met_changed_code;
     bool saw_unannounced_code; /* In this walk. */
-    bool saw_frames_change; /* In this walk: code was overwritten, unannounced, with another frame.
-                             */
+    bool saw_frames_change;    /* In this walk: code was overwritten before we had read it.
+                                */
 };
 
 void sites_init(struct sites *sites, const struct address_space *space,

@@ -181,7 +181,7 @@ def test_a_runtime_that_announces_nothing_is_told_how_to(box):
     program = "console.log('ready'); for (;;);"
     target = box.start(tool("node"), "--jitless", "-e", program)
     target.wait_for_output("ready")
-    assert "start it with --perf-prof" in record_a_while(box, target.pid).stderr
+    assert "start Node with --perf-prof" in record_a_while(box, target.pid).stderr
 
 
 def test_node_with_its_own_flag_is_named(box):

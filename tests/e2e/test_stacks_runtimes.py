@@ -39,9 +39,10 @@ def test_javac_enters_java_code_only_through_the_call_helper(box):
     method = "int m{0}(java.util.List<T> l) {{ return l.stream().mapToInt(x -> {0}).sum(); }}\n"
     box.write("Big.java", f"class Big<T> {{ {''.join(map(method.format, range(600)))} }}")
     box.record(tool("javac"), "Big.java")
-    # The VM also calls a generated stub itself, to flush the instruction cache.
-    flush = "(CodeBuffer::relocate_code_to|AbstractICache::invalidate_.*);"
-    truth = Truth(GENERATED, f"({TRUTHS['java'].callers}|{flush})")
+    # The VM also calls generated stubs itself: to flush the code that it patches, and to copy.
+    patchers = "CodeBuffer|AbstractICache|Compiled|InlineCacheBuffer|Native|nmethod|Runtime1"
+    stub_callers = f"({patchers}|Unsafe_Copy)[^;]*;"
+    truth = Truth(GENERATED, f"({TRUTHS['java'].callers}|{stub_callers})")
     assert_true_stacks(box.stacks(), truth, at_least=0.99)
 
 

@@ -58,6 +58,8 @@ static size_t bytes_to_copy(struct tracee *tracee, uint64_t sp)
     uint64_t depth =
         MIN(tracee->thread_pointer - sp, tracee->process->maps.main_stack + FIRST_FRAME_BYTES - sp);
     tracee->copy_allowance = MIN(tracee->copy_allowance + USUAL_COPY_BYTES, LARGEST_COPY_BYTES);
+    if (observations_are_whole_stacks_wanted(tracee->tracer->options.queue))
+        tracee->copy_allowance = LARGEST_COPY_BYTES;
     size_t size = depth > LARGEST_COPY_BYTES        ? USUAL_COPY_BYTES
                   : depth <= tracee->copy_allowance ? depth
                                                     : SHORT_COPY_BYTES;
