@@ -200,7 +200,7 @@ JB_API int jb_listener_remove(int64_t id);
 #define JB_FRAME_INLINED 2u    /* It has no machine frame: the next entry is its caller. */
 #define JB_FRAME_INFERRED 4u   /* The unwinder had to guess on the way to it. */
 #define JB_FRAME_OUTERMOST 8u  /* It ends a trace that is whole. */
-#define JB_FRAME_AFTER_GAP 16u /* The stack is damaged, and frames may be missing before it. */
+#define JB_FRAME_AFTER_GAP 16u /* Frames may be missing before it. */
 
 /* Strings point into the caller's `text`, and are cut short if that is too small. None is NULL. */
 struct jb_frame {

@@ -161,7 +161,7 @@ static void print_origin(struct jbi_printer *printer, const struct jb_frame *fra
 void jbi_print_frame(struct jbi_printer *printer, uint64_t number, const struct jb_frame *frame)
 {
     if (frame->flags & JB_FRAME_AFTER_GAP)
-        jbi_print(printer, "  ... the stack is damaged here, and frames may be missing\n");
+        jbi_print(printer, "  ... frames may be missing here\n");
     jbi_print(printer, "  #");
     jbi_print_decimal(printer, number);
     jbi_print(printer, number < 10 ? "  " : " ");

@@ -60,6 +60,15 @@ def test_code_that_is_overwritten_in_silence_gets_no_wrong_frame(box, sampler):
 
 
 @samplers
+def test_announced_code_that_is_replaced_gets_no_wrong_frame(box, sampler):
+    generated = scenario(box, sampler, "replace").ending_in("replaced")
+    whole = generated.whole()
+    assert {stack[-4:-1] for stack in whole.counts} == {("main", "run_replace", "call_code")}
+    assert {len(stack) for stack in generated.without(whole).counts} <= {2}
+    assert whole.share_of(generated) > 0.3, "the long turns can be unwound"
+
+
+@samplers
 def test_fibers_end_under_their_own_stack(box, sampler):
     hot = scenario(box, sampler, "fibers").ending_in("hot")
     in_fibers = hot.through("in_fiber")

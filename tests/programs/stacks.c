@@ -1,4 +1,5 @@
 /* Stacks that are hard to get right.    usage: stacks SCENARIO */
+#include "announce.h"
 #include "program.h"
 
 #include <signal.h>
@@ -84,7 +85,7 @@ FRAME void call_code(const uint8_t *code, void *argument)
 
 /* By the small frame's rule, the large one returns to `decoy`. By the large one's, the small one
  * returns to the caller of `call_code`. */
-FRAME void run_overwrite(void)
+static inline __attribute__((always_inline)) void overwrite_in_turns(struct announcer *announcer)
 {
     uint8_t *code =
         mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -92,8 +93,22 @@ FRAME void run_overwrite(void)
     void *stale = decoy();
     for (int turn = 0; turn < 40; turn++) {
         write_function(code, turn % 2 ? 24 : 8, turn % 2 ? 8 : 0);
+        announce(announcer, "replaced", code, 32);
+        fflush(NULL);
         REPEAT_FOR_MS(turn % 5 ? turn % 5 * 3 : 40, call_code(code, stale));
     }
+}
+
+FRAME void run_overwrite(void)
+{
+    overwrite_in_turns(&(struct announcer){0});
+}
+
+FRAME void run_replace(void)
+{
+    struct announcer announcer = {0};
+    announcer_open_dump(&announcer, ".");
+    overwrite_in_turns(&announcer);
 }
 
 static ucontext_t scheduler, fibers[2];
@@ -135,11 +150,8 @@ FRAME void run_signal_stack(void)
 }
 
 static const struct scenario scenarios[] = {
-    {"alternate", run_alternate},
-    {"overwrite", run_overwrite},
-    {"fibers", run_fibers},
-    {"signal_stack", run_signal_stack},
-    {0},
+    {"alternate", run_alternate}, {"overwrite", run_overwrite},       {"replace", run_replace},
+    {"fibers", run_fibers},       {"signal_stack", run_signal_stack}, {0},
 };
 
 int main(int argc, char **argv)
