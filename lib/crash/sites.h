@@ -32,7 +32,8 @@ enum jbi_trust {
 struct jbi_sites {
     struct jbi_target target;
     enum jbi_trust trust;
-    uint64_t unannounced_pc; /* Its neighbourhood counts as known code. */
+    uint64_t unannounced_pc;         /* Its neighbourhood counts as known code. */
+    bool has_passed_possible_caller; /* In this step's scan. */
     uint64_t first_sp;
     struct jbi_memory memory;
     struct jbi_modules modules;

@@ -120,6 +120,24 @@ static bool is_stale(struct jbi_sites *sites, struct jbi_frame frame)
     return false;
 }
 
+/* A direct call of native code reaches generated code only by a tail call. If generated code is
+ * also next on the stack, that may as well be the caller, and the frames between stale. */
+static bool may_be_stale(struct jbi_sites *sites, const struct jbi_frame *frame,
+                         struct jbi_frame caller)
+{
+    struct jbi_call call = jbi_call_before(&sites->target, caller.registers.value[JBI_PC]);
+    if (!jbi_site_of(sites, frame)->is_announced || jbi_site_of(sites, &caller)->is_announced ||
+        !call.target || call.may_be_indirect || !jbi_module_at(&sites->modules, call.target))
+        return false;
+    for (unsigned i = 0; i < MAX_CHECKED_CALLS; i++) {
+        if (jbi_step_surely(&sites->target, &caller) != JBI_STEPPED)
+            return false;
+        if (jbi_site_of(sites, &caller)->is_announced)
+            return jbi_can_have_called(&sites->target, frame, &caller, true) != JBI_CANNOT_REACH;
+    }
+    return false;
+}
+
 static bool step_by_live_scan(struct jbi_sites *sites, struct jbi_frame *frame)
 {
     struct jbi_frame rest = *frame;
@@ -130,8 +148,11 @@ static bool step_by_live_scan(struct jbi_sites *sites, struct jbi_frame *frame)
         /* The scan judged later candidates by a stack pointer that is not the frame's. */
         if ((!i || jbi_can_have_called(&sites->target, frame, &caller, true) != JBI_CANNOT_REACH) &&
             !is_stale(sites, caller)) {
-            *frame = caller;
-            return true;
+            if (!may_be_stale(sites, frame, caller)) {
+                *frame = caller;
+                return true;
+            }
+            sites->has_passed_possible_caller = true;
         }
         rest.registers.value[JBI_SP] = caller.pc_slot + WORD;
     }
@@ -214,8 +235,10 @@ static enum jbi_step step(struct jbi_walker *walker)
     walker->is_after_gap = source == JBI_STATED;
     sites->unannounced_pc = is_unknown && !is_wild ? pc : 0;
     uint64_t sp = frame->registers.value[JBI_SP];
+    sites->has_passed_possible_caller = false;
     enum jbi_step result = step_unsurely(sites, frame, source == JBI_USUAL);
-    walker->is_after_gap |= result == JBI_SCANNED && may_hide_caller(sites, sp, frame->pc_slot);
+    walker->is_after_gap |= result == JBI_SCANNED && (sites->has_passed_possible_caller ||
+                                                      may_hide_caller(sites, sp, frame->pc_slot));
     return result;
 }
 

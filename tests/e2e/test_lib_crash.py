@@ -130,9 +130,15 @@ def test_a_caller_that_pushes_its_return_address_and_jumps_is_a_frame(box, outer
     assert_shapes_are_traced(box, [outer, "pushes_return", inner])
 
 
-@pytest.mark.parametrize("callers", [[], ["leaves_rbp"]])
-def test_stale_frames_inside_a_frame_of_variable_size_are_passed_over(box, callers):
-    assert_shapes_are_traced(box, [*callers, "allocates_without_rbp", "leaves_rbp"])
+def test_stale_frames_inside_a_frame_of_variable_size_are_passed_over(box):
+    assert_shapes_are_traced(box, ["allocates_without_rbp", "leaves_rbp"])
+
+
+def test_stale_frames_between_two_generated_ones_are_passed_over(box):
+    """With some builds' leftovers they could be live, and then a gap is marked as well."""
+    shapes = ["leaves_rbp", "allocates_without_rbp", "leaves_rbp"]
+    trace = crash(box, "shapes", *shapes).stderr
+    assert names(trace)[:6] == ["fault", *shapes, "run_links", "crash_under_shapes"]
 
 
 @pytest.mark.parametrize("caller", ["allocates_without_rbp", "pushes_return"])
