@@ -202,9 +202,10 @@ void calls_follow(struct tracee *tracee, struct user_regs_struct user)
         if (tracee->tracer->is_leaving)
             transfer_settle(&watch->transfer, &user);
         set_registers(tracee, &user);
-    } else if (as_broken(&call)) {
+    } else if (as_broken(&call) || transfer_was_cut(&tracee->task, &call)) {
         /* A call can be restarted only where signals are delivered, and another thread may take the
-         * signal that woke this one. So make sure that it stops there. */
+         * signal that woke this one. This stop also uses up an interrupt of ours that came as the
+         * call began. So make sure that it stops there. */
         tracee_interrupt(tracee);
     } else {
         leave_call(watch, &call);
