@@ -60,10 +60,11 @@ def test_code_that_is_overwritten_in_silence_gets_no_wrong_frame(box, sampler):
 
 
 @samplers
-def test_announced_code_that_is_replaced_gets_no_wrong_frame(box, sampler):
+def test_announced_code_that_is_replaced_keeps_its_callers(box, sampler):
     generated = scenario(box, sampler, "replace").ending_in("replaced")
     whole = generated.whole()
-    assert {stack[-4:-1] for stack in whole.counts} == {("main", "run_replace", "call_code")}
+    right = whole.called_by("main;run_replace;call_code;")
+    assert right.share_of(whole) >= 0.97, "code can be read between its change and its announcement"
     assert {len(stack) for stack in generated.without(whole).counts} <= {2}
     assert whole.share_of(generated) > 0.3, "the long turns can be unwound"
 

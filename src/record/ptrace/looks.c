@@ -76,8 +76,10 @@ uint64_t tracee_asleep_since(struct tracee *tracee)
 
 static void want_sample(struct tracee *tracee)
 {
-    /* One that has had no processor since its last stop has nothing new to show. */
-    if (tracee->seen.turns == tracee->turns_at_stop)
+    /* One that has had no processor since its last stop has nothing new to show. But one that has a
+     * processor to itself runs on without a new turn. */
+    if (tracee->seen.turns == tracee->turns_at_stop &&
+        tracee->seen.running_ns < tracee->running_at_stop_ns + tracee->tracer->options.period_ns)
         return;
     tracee->is_wanted = true;
     if (!tracee->watch.is_shielded)

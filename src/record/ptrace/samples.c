@@ -162,8 +162,10 @@ bool samples_take(struct tracee *tracee, const struct user_regs_struct *user)
 void samples_skip(struct tracee *tracee)
 {
     struct task_usage usage;
-    if (task_read_usage(&tracee->task, &usage))
+    if (task_read_usage(&tracee->task, &usage)) {
         tracee->turns_at_stop = usage.turns;
+        tracee->running_at_stop_ns = usage.running_ns;
+    }
     tracee->streak = 0;
 }
 
