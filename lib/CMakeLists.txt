@@ -1,14 +1,27 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 
-add_library(jitbeacon_objects OBJECT ${sources})
-set_target_properties(jitbeacon_objects PROPERTIES
-    POSITION_INDEPENDENT_CODE ON
-    C_VISIBILITY_PRESET hidden)
-target_include_directories(jitbeacon_objects
-    PUBLIC ${PROJECT_SOURCE_DIR}/include
-    PRIVATE ${PROJECT_SOURCE_DIR})
-target_compile_definitions(jitbeacon_objects PRIVATE JBI_VERSION="${PROJECT_VERSION}")
+function(add_jitbeacon_library target kind)
+    add_library(${target} ${kind} ${sources})
+    set_target_properties(${target} PROPERTIES
+        POSITION_INDEPENDENT_CODE ON
+        C_VISIBILITY_PRESET hidden)
+    target_include_directories(${target}
+        PUBLIC ${PROJECT_SOURCE_DIR}/include
+        PRIVATE ${PROJECT_SOURCE_DIR})
+    target_compile_definitions(${target} PRIVATE JBI_VERSION="${PROJECT_VERSION}")
+endfunction()
+
+add_jitbeacon_library(jitbeacon_objects OBJECT)
 jitbeacon_sanitize(jitbeacon_objects)
+
+# For what is loaded into a runtime.
+if(JITBEACON_SANITIZE)
+    add_jitbeacon_library(jitbeacon_unsanitized STATIC)
+    set_target_properties(jitbeacon_unsanitized PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+else()
+    add_library(jitbeacon_unsanitized INTERFACE)
+    target_link_libraries(jitbeacon_unsanitized INTERFACE jitbeacon_static)
+endif()
 
 add_library(jitbeacon_static STATIC)
 add_library(jitbeacon_shared SHARED)

@@ -13,6 +13,10 @@ enum { JBI_JOURNAL_VERSION = 1 };
 #define JBI_RECORDER_VARIABLE "JITBEACON_RECORDER"
 #define JBI_RECORDER_PREFIX "jitbeacon-recorder-"
 
+/* In the same directory, followed by a pid: see adapters/excuse.h. */
+#define JBI_EXCUSE_PREFIX "excuse-"
+enum { JBI_MAX_EXCUSE_BYTES = 512 };
+
 struct jbi_journal_header {
     char magic[8];
     uint32_t version, machine, pid;

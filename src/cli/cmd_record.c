@@ -117,6 +117,9 @@ static const struct option_spec options[] = {
     {"sampler", 0, "KIND", "How to sample", value_choice, &settings.sampler, .choices = samplers},
     {"wall", 0, NULL, "Count the time that threads spend waiting too (uses ptrace)",
      .target = &settings.counts_waiting},
+    {"no-hints", 0, NULL,
+     "Set no variable and load no adapter; only what is announced anyway gets names",
+     .target = &settings.gives_no_hints},
     {0},
 };
 

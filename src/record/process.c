@@ -157,7 +157,8 @@ void process_report_kernel(struct recorded_process *process, uint64_t address)
 static const struct runtime *runtime_of_mapped_file(const char *path)
 {
     AUTO(free) char *plain = proc_path_before_deletion(path);
-    return runtime_of_binary(plain);
+    const struct runtime *runtime = runtime_of_binary(plain);
+    return runtime && !runtime->is_library ? runtime : NULL;
 }
 
 void process_map(struct recorded_process *process, const struct observed_mapping *observed,

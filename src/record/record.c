@@ -22,7 +22,8 @@ static struct error *start(struct launch *launch)
     TRY(signals_open(&launch->signals));
     TRY(output_open(options->output, &recorder->output));
     launch->hints = hints_new(launch->program, options->command, environ);
-    runtimes_add_hints(launch->hints);
+    if (!options->gives_no_hints)
+        runtimes_add_hints(launch->hints);
     TRY(command_prepare(launch->program, options->command, hints_environment(launch->hints),
                         &launch->signals, &launch->command));
     signals_start_witness(&launch->signals, options->command);
@@ -69,7 +70,7 @@ struct error *record_run(const struct record_options *options, struct record_res
     result->cut_short = recorder_close(&launch.recorder);
     command_cancel(&launch.command);
     if (launch.hints) {
-        if (launch.command.pid > 0)
+        if (launch.command.pid > 0 && !options->gives_no_hints)
             runtimes_clean_up(launch.hints, launch.command.pid);
         hints_free(launch.hints);
     }

@@ -15,6 +15,7 @@ struct record_options {
     unsigned frequency_hz;
     enum sampler_choice sampler;
     bool counts_waiting;
+    bool gives_no_hints; /* Nothing is set in, or loaded into, the program. */
     /* Gets what the user should hear at once. Any thread may call it. */
     void (*tell)(const char *line);
 };

@@ -5,7 +5,9 @@
 #include "runtimes/runtime.h"
 
 extern const struct runtime cpython_runtime, dotnet_runtime, erlang_runtime, hotspot_runtime,
-    julia_runtime, moarvm_runtime, node_runtime, php_runtime, yjit_runtime;
+    guile_runtime, julia_runtime, llvm_runtime, luajit_runtime, moarvm_runtime, node_runtime,
+    pcre2_runtime, php_runtime, postgres_runtime, pypy_runtime, qemu_runtime, sbcl_runtime,
+    yjit_runtime;
 
 /* Strings, ended by NULL. */
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})

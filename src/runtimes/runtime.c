@@ -6,8 +6,12 @@
 
 /* Forms that a prefix gives away come first, since they are the quickest to refuse. */
 const struct runtime *const runtimes[] = {
-    &node_runtime,   &cpython_runtime, &php_runtime,    &julia_runtime,   &yjit_runtime,
-    &dotnet_runtime, &erlang_runtime,  &moarvm_runtime, &hotspot_runtime, NULL,
+    &node_runtime,   &cpython_runtime, &php_runtime,
+    &julia_runtime,  &yjit_runtime,    &dotnet_runtime,
+    &erlang_runtime, &moarvm_runtime,  &hotspot_runtime,
+    &pypy_runtime,   &luajit_runtime,  &postgres_runtime,
+    &sbcl_runtime,   &llvm_runtime,    &guile_runtime,
+    &qemu_runtime,   &pcre2_runtime,   NULL,
 };
 
 const struct runtime *runtime_parse_name(const char *raw, struct code_name *name)
@@ -15,7 +19,8 @@ const struct runtime *runtime_parse_name(const char *raw, struct code_name *name
     const struct code_name whole = {.function = span_of(raw), .file = span_of("")};
     for (const struct runtime *const *runtime = runtimes; *runtime; runtime++) {
         *name = whole;
-        if ((*runtime)->parse_name(raw, name) && name->function.length > 0)
+        if ((*runtime)->parse_name && (*runtime)->parse_name(raw, name) &&
+            name->function.length > 0)
             return *runtime;
     }
     *name = whole;

@@ -33,12 +33,14 @@ struct announcement_file {
 
 struct runtime {
     const char *name;
-    const char *command; /* What users type to start it. */
+    const char *command; /* What users type to start it, or NULL. */
     /* fnmatch patterns, ended by NULL, for the file names of binaries that only it maps. */
     const char *const *binaries;
+    /* Many programs link it and never run it, so mapping it says nothing of a process. */
+    bool is_library;
+    /* The rest may be NULL. */
     /* False if `raw` is not of this runtime's form. It must refuse every other runtime's. */
     bool (*parse_name)(const char *raw, struct code_name *name);
-    /* The rest may be NULL. */
     void (*add_hints)(struct hints *hints);
     /* True only if the file exists because of our hints alone. It is then removed. */
     bool (*wrote_for_us)(const struct hints *hints, const struct announcement_file *file);

@@ -21,7 +21,7 @@ static size_t count_takers(const char *raw)
 {
     size_t count = 0;
     for (const struct runtime *const *runtime = runtimes; *runtime; runtime++)
-        count += (*runtime)->parse_name(raw, &(struct code_name){0});
+        count += (*runtime)->parse_name && (*runtime)->parse_name(raw, &(struct code_name){0});
     return count;
 }
 

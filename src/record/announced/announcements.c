@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "lib/journal_format.h"
 #include "record/announced/follower.h"
 #include "runtimes/files.h"
 
@@ -283,6 +284,22 @@ static const char *cause_of_gaps(const struct recorded_process *process)
     return NULL;
 }
 
+/* What an adapter said of why it gave up, or NULL. The caller frees it. */
+static char *read_excuse(const struct recorded_process *process)
+{
+    const struct hints *hints = process->session->hints;
+    if (!hints || !hints_directory(hints) || !process->runtime || !process->was_sampled)
+        return NULL;
+    AUTO(free)
+    char *path =
+        xformat("%s/" JBI_EXCUSE_PREFIX "%d", hints_directory(hints), process->identity.inner_pid);
+    char *excuse = read_file_start(path, JBI_MAX_EXCUSE_BYTES);
+    remove_own_file(path);
+    if (excuse)
+        excuse[strcspn(excuse, "\n")] = '\0';
+    return excuse;
+}
+
 void announcements_finish(struct recorded_process *process)
 {
     struct announcements *announcements = &process->announcements;
@@ -294,7 +311,10 @@ void announcements_finish(struct recorded_process *process)
 
     const char *cause = cause_of_gaps(process);
     const char *how = process->runtime ? process->runtime->how_to_get_names : NULL;
-    if (cause)
+    AUTO(free) char *excuse = read_excuse(process);
+    if (excuse)
+        session_note(process->session, NOTE_INFO, "%s was not named: %s", process->name, excuse);
+    else if (cause)
         session_note(process->session, NOTE_INFO, "%s %s. %s", process->name, cause,
                      how ? how
                          : "To get names, have its JIT write a jitdump (jit-PID.dump) or a perf "

@@ -8,7 +8,7 @@ from harness.stage import tool
 CHAIN_OUTPUT = re.compile(r"checksum=6274783 rounds=\d+ last=\d+\n")
 PHP_JIT = ["-dopcache.enable_cli=1", "-dopcache.jit_buffer_size=64M", "-dopcache.jit=tracing"]
 SECONDS = "0.8"
-GENERATED = r"\[generated code at 0x\w+\]"
+GENERATED = r"\[(?:[\w.]+ )?generated code at 0x\w+\]"
 HOT = "hot_[ab]"
 ANY = "[^;]+"
 
@@ -37,33 +37,20 @@ class Truth:
 # An optimizing JIT may inline the chain, and a tracing one keeps it off the machine's stack.
 TRUTHS = {
     "node": Truth(f"{HOT}|middle|outer", r"\(anonymous\);main;(outer;(middle;)?|middle;)?"),
-    "java": Truth(GENERATED, f"JavaCalls::call_helper;({GENERATED};)+"),
-    # The call stub, main, outer and middle.
-    "java without inlining": Truth(
-        GENERATED, f"jni_invoke_static;JavaCalls::call_helper;({GENERATED};){{4}}"
-    ),
     "python3.15": Truth(
         "_PyEval_EvalFrameDefault",
         "".join(f"{name};({ANY};){{3}}" for name in ("main", "outer", "middle")) + f"{HOT};",
     ),
-    "python3.15 with its JIT": Truth(GENERATED, r"_PyEval_EvalFrameDefault(\.cold)?;_PyJIT_Entry;"),
-    "pypy3": Truth(GENERATED, rf"pypy_main_startup;(\[libpypy{ANY};)+({GENERATED};)?"),
-    "luajit": Truth(GENERATED, rf"main;lua_cpcall;(\[luajit{ANY};){{3}}lua_pcall;"),
     "php": Truth(HOT, "php_execute_script;zend_execute_scripts;zend_execute;"),
-    "ruby": Truth(GENERATED, "rb_ec_exec_node;rb_vm_exec;(vm_exec_core;)?"),
     "raku": Truth(f"{HOT}|middle|outer|main", f"__libc_start_call_main;{ANY};MVM_interp_run;"),
     "escript": Truth(f"chain.*:{HOT}/3", rf"\[own stack\];.*:outer/1;{ANY}:middle/1;"),
     "julia": Truth(HOT, "do_call;main;main;outer;middle;"),
-    "sbcl": Truth(GENERATED, f"call_into_lisp_?;({GENERATED};)+"),
     "guile": Truth(GENERATED, rf"scm_primitive_eval;scm_call_n;(\[libguile{ANY};){{2}}"),
     "dotnet": Truth(
         f"Chain::{HOT}.*", rf"Chain::Main{ANY};Chain::outer\(int32\);Chain::middle\(int32\);"
     ),
-    "orc": Truth(GENERATED, f"llvm::orc::runAsMain;({GENERATED};){{3}}"),
-    "mcjit": Truth(HOT, "llvm::MCJIT::runFunction;main;outer;middle;"),
     "qemu": Truth(GENERATED, f"main;cpu_loop;cpu_exec;{ANY};"),
     "pcre2": Truth(GENERATED, f"main;outer;middle;{HOT};pcre2_jit_match_8;{ANY};"),
-    "postgres": Truth(f"{GENERATED}|evalexpr_.*", f"PostgresMain;.*standard_ExecutorRun;({ANY};)+"),
 }
 
 

@@ -1,0 +1,1 @@
+adapter_scripts(sitecustomize.py)
