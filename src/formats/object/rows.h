@@ -1,0 +1,55 @@
+/* Tables in a struct jbi_buffer, which unlike a VEC survives running out of memory. */
+#pragma once
+
+#include "lib/buffer.h"
+
+#include <stdlib.h>
+
+#define ROWS(buffer, type) ((type *)(buffer).data)
+#define ROW_COUNT(buffer, type) ((buffer).size / sizeof(type))
+#define ROW_PUSH(buffer, type, ...) jbi_buffer_put(&(buffer), &(type){__VA_ARGS__}, sizeof(type))
+
+static inline int rows_order(uint64_t a, uint64_t b)
+{
+    return (a > b) - (a < b);
+}
+
+/* For rows whose first member is a uint64_t, here and below. */
+static inline int rows_by_key(const void *left, const void *right)
+{
+    return rows_order(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+static inline void rows_sort(struct jbi_buffer *rows, size_t row_size,
+                             int (*compare)(const void *, const void *))
+{
+    for (size_t at = row_size; at < rows->size; at += row_size) {
+        if (compare(rows->data + at - row_size, rows->data + at) > 0) {
+            qsort(rows->data, rows->size / row_size, row_size, compare);
+            return;
+        }
+    }
+}
+
+/* The index of the first row whose key is not below `key`. */
+static inline size_t rows_search(const struct jbi_buffer *rows, size_t row_size, uint64_t key)
+{
+    size_t low = 0;
+    for (size_t high = rows->size / row_size; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (rows_by_key(rows->data + middle * row_size, &key) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* The tables of a file can refer to one another any number of times, so all that is made of them is
+ * taken from a budget. False once that is spent. */
+static inline bool budget_take(uint64_t *budget, uint64_t work)
+{
+    bool is_enough = work <= *budget;
+    *budget = is_enough ? *budget - work : 0;
+    return is_enough;
+}
