@@ -11,3 +11,5 @@ file(GLOB duo_sources CONFIGURE_DEPENDS duo/*.c)
 add_example(duo ${duo_sources} disassembler.c)
 target_link_libraries(duo PRIVATE ${ZYDIS_LIBRARY})
 set_target_properties(duo PROPERTIES ENABLE_EXPORTS ON)
+
+add_subdirectory(llvm)

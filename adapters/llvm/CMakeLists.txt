@@ -1,0 +1,92 @@
+# libjitbeacon-object, and the shim's source, serve any LLVM and need none to build.
+file(GLOB reader_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/formats/object/*.c)
+add_library(object_reader OBJECT ${reader_sources})
+add_library(jitbeacon-object SHARED linked_object.c)
+foreach(target object_reader jitbeacon-object)
+    set_target_properties(${target} PROPERTIES
+        POSITION_INDEPENDENT_CODE ON
+        C_VISIBILITY_PRESET hidden)
+    target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR})
+    target_link_libraries(${target} PUBLIC jitbeacon_shared)
+    jitbeacon_sanitize(${target})
+endforeach()
+# The linter has these files from the command's build.
+set_target_properties(object_reader PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(ELFUTILS REQUIRED IMPORTED_TARGET libdw libelf)
+# The archive supplies only the helpers that the shared library hides.
+target_link_libraries(jitbeacon-object PRIVATE object_reader jitbeacon_static PkgConfig::ELFUTILS)
+target_link_libraries(object_reader PRIVATE PkgConfig::ELFUTILS)
+target_link_options(jitbeacon-object PRIVATE LINKER:--exclude-libs,ALL)
+
+function(install_library target)
+    set_target_properties(${target} PROPERTIES
+        VERSION ${PROJECT_VERSION}
+        SOVERSION ${PROJECT_VERSION_MAJOR}
+        INSTALL_RPATH $ORIGIN
+        INSTALL_RPATH_USE_LINK_PATH ON)
+    install(TARGETS ${target})
+endfunction()
+
+install_library(jitbeacon-object)
+install(FILES shim.cpp linked_object.h DESTINATION ${CMAKE_INSTALL_DATADIR}/jitbeacon/llvm)
+
+set(JITBEACON_LLVM_CONFIGS "llvm-config-14;llvm-config-19"
+    CACHE STRING "The llvm-config of each LLVM to build the adapter for, if it is installed")
+
+include(CheckLanguage)
+check_language(CXX)
+if(NOT CMAKE_CXX_COMPILER)
+    message(STATUS "There is no C++ compiler, so the LLVM adapter is installed as source only")
+    return()
+endif()
+enable_language(CXX)
+
+function(ask_llvm variable)
+    execute_process(COMMAND ${config} ${ARGN}
+        OUTPUT_VARIABLE answer OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+    set(${variable} "${answer}" PARENT_SCOPE)
+endfunction()
+
+# llvm_user(TARGET VERSION) compiles and links a target with that LLVM.
+function(llvm_user target version)
+    target_link_libraries(${target} PRIVATE llvm-${version})
+    # The linter sees each file once, with the first LLVM.
+    get_property(versions GLOBAL PROPERTY LLVM_VERSIONS)
+    list(GET versions 0 first)
+    if(NOT version EQUAL first)
+        set_target_properties(${target} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+    endif()
+endfunction()
+
+foreach(config ${JITBEACON_LLVM_CONFIGS})
+    ask_llvm(version --version)
+    string(REGEX MATCH "^[0-9]+" version "${version}")
+    ask_llvm(headers --includedir)
+    ask_llvm(library --link-shared --libfiles)
+    if(NOT library OR NOT EXISTS ${headers}/llvm/Config/llvm-config.h OR TARGET llvm-${version})
+        continue()
+    endif()
+    message(STATUS "Building the LLVM adapter for LLVM ${version}")
+    set_property(GLOBAL APPEND PROPERTY LLVM_VERSIONS ${version})
+
+    # Without RTTI and exceptions, code links with an LLVM that was built either way. Under ASan,
+    # LLVM's headers would poison memory that its library goes on to use.
+    set(cxx_options -fno-rtti -fno-exceptions -fno-sanitize=all -g1)
+    add_library(llvm-${version} INTERFACE)
+    target_include_directories(llvm-${version} SYSTEM INTERFACE ${headers})
+    target_link_libraries(llvm-${version} INTERFACE ${library})
+    target_compile_options(llvm-${version} INTERFACE
+        "$<$<COMPILE_LANGUAGE:CXX>:-std=c++17;${cxx_options}>")
+
+    set(shim jitbeacon-llvm-${version})
+    add_library(${shim} SHARED shim.cpp)
+    set_target_properties(${shim} PROPERTIES
+        CXX_VISIBILITY_PRESET hidden
+        VISIBILITY_INLINES_HIDDEN ON)
+    target_compile_options(${shim} PRIVATE -O1)
+    target_link_libraries(${shim} PUBLIC jitbeacon-object)
+    llvm_user(${shim} ${version})
+    install_library(${shim})
+endforeach()

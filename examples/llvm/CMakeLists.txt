@@ -1,0 +1,15 @@
+# build/examples/llvm-mcjit-19, and so on, for each LLVM that the adapter was built for.
+get_property(versions GLOBAL PROPERTY LLVM_VERSIONS)
+foreach(version ${versions})
+    enable_language(CXX)
+    foreach(source mcjit.c rtdyld.c jitlink.cpp)
+        get_filename_component(name ${source} NAME_WE)
+        set(name llvm-${name}-${version})
+        add_executable(${name} ${source})
+        set_target_properties(${name} PROPERTIES
+            RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
+        target_compile_options(${name} PRIVATE -O0)
+        llvm_user(${name} ${version})
+        target_link_libraries(${name} PRIVATE jitbeacon-llvm-${version})
+    endforeach()
+endforeach()
