@@ -194,15 +194,6 @@ static void decode_move(struct jitdump_decoder *decoder, const struct jitdump_re
          .writer_pid = writer_of(decoder, record));
 }
 
-static uint64_t decode_debug_info(struct jitdump_decoder *decoder,
-                                  const struct jitdump_record *record, const struct cursor *bytes)
-{
-    size_t content_size = jitdump_lines_add(&decoder->lines, record, *bytes);
-    if (!content_size && bytes->len == record->size && !decoder->garbled_table_count++)
-        decoder->first_garbled_table_offset = record->offset;
-    return content_size;
-}
-
 uint64_t jitdump_decode(struct jitdump_decoder *decoder, const struct jitdump_record *record,
                         const struct cursor *bytes)
 {
@@ -210,7 +201,7 @@ uint64_t jitdump_decode(struct jitdump_decoder *decoder, const struct jitdump_re
     case JITDUMP_LOAD:
         return decode_load(decoder, record, bytes);
     case JITDUMP_DEBUG_INFO:
-        return decode_debug_info(decoder, record, bytes);
+        return jitdump_lines_add(&decoder->lines, record, *bytes);
     case JITDUMP_MOVE:
         if (bytes->len >= record->content_size)
             decode_move(decoder, record);
@@ -232,14 +223,14 @@ void jitdump_decoder_finish(struct jitdump_decoder *decoder)
     if (decoder->damage_count > MAX_DAMAGE_NOTES)
         emit_note(decoder->sink, NOTE_WARNING, "%s: damaged in %" PRIu64 " places in all",
                   decoder->path, decoder->damage_count);
-    /* Only for information, since Node 20 garbles some in every run. */
-    if (decoder->garbled_table_count)
+    /* Only for information, since Node 20 garbles some beyond repair. */
+    if (decoder->lines.dropped_count)
         emit_note(decoder->sink, NOTE_INFO,
                   "%s: dropped %" PRIu64 " garbled line table%s, the first at offset %" PRIu64
                   "; the code keeps its name",
-                  decoder->path, decoder->garbled_table_count,
-                  decoder->garbled_table_count == 1 ? "" : "s",
-                  decoder->first_garbled_table_offset);
+                  decoder->path, decoder->lines.dropped_count,
+                  decoder->lines.dropped_count == 1 ? "" : "s",
+                  decoder->lines.first_dropped_offset);
 }
 
 void jitdump_decoder_free(struct jitdump_decoder *decoder)

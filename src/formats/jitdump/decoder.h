@@ -21,7 +21,6 @@ struct jitdump_decoder {
     uint64_t load_count, last_index, last_time_ns;
     bool may_have_lost_loads, has_lost_loads;
     uint64_t damage_count, first_damage_offset;
-    uint64_t garbled_table_count, first_garbled_table_offset;
 };
 
 /* With a `process` of NO_ID the file stands alone. */

@@ -1,5 +1,7 @@
 #include "formats/jitdump/lines.h"
 
+#include "formats/jitdump/v8_lines.h"
+
 enum {
     /* Old perf forgot where .text lay in the ELF file that it made, and producers still add it. */
     PERF_TEXT_OFFSET = 0x40,
@@ -73,6 +75,12 @@ static struct jitdump_line_table *take_table(struct jitdump_lines *lines, uint64
     return &lines->tables.items[slot - 1];
 }
 
+static void count_as_dropped(struct jitdump_lines *lines, const struct jitdump_line_table *table)
+{
+    if (!lines->dropped_count++)
+        lines->first_dropped_offset = table->offset;
+}
+
 size_t jitdump_lines_add(struct jitdump_lines *lines, const struct jitdump_record *record,
                          struct cursor bytes)
 {
@@ -84,11 +92,22 @@ size_t jitdump_lines_add(struct jitdump_lines *lines, const struct jitdump_recor
         VEC_GROW_TO(lines->tables, lines->tables.count + 1);
     }
     uint32_t index = lines->unused_tables.items[lines->unused_tables.count - 1];
-    if (!read_table(&lines->tables.items[index], record, &bytes))
-        return 0;
+    struct jitdump_line_table *table = &lines->tables.items[index];
+    table->garbled.count = 0;
+    table->offset = record->offset;
+    if (!read_table(table, record, &bytes)) {
+        if (bytes.len != record->size)
+            return 0;
+        if (!lines->is_v8 || bytes.len <= JITDUMP_DEBUG_INFO_SIZE) {
+            count_as_dropped(lines, table);
+            return 0;
+        }
+        VEC_GROW_TO(table->garbled, bytes.len - JITDUMP_DEBUG_INFO_SIZE);
+        memcpy(table->garbled.items, bytes.data + JITDUMP_DEBUG_INFO_SIZE, table->garbled.count);
+    }
     lines->unused_tables.count--;
     *u64map_slot(&lines->waiting, record->address) = index + 1;
-    return bytes.pos;
+    return table->garbled.count ? 0 : bytes.pos;
 }
 
 /* No flag tells of the shift, and most tables fit their code either way. Those that fit only one
@@ -133,6 +152,10 @@ static void sort_table(struct jitdump_line_table *table)
 void jitdump_lines_attach(struct jitdump_lines *lines, struct code_load_event *load)
 {
     struct jitdump_line_table *table = take_table(lines, load->address);
+    if (table && table->garbled.count && !v8_lines_mend(table, load)) {
+        count_as_dropped(lines, table);
+        return;
+    }
     if (!table || !table->lines.count)
         return;
     int64_t shift = decide_shift(lines, table, load->size);
@@ -167,6 +190,7 @@ void jitdump_lines_free(struct jitdump_lines *lines)
     VEC_FOR (table, lines->tables) {
         VEC_FREE(table->lines);
         VEC_FREE(table->files);
+        VEC_FREE(table->garbled);
     }
     VEC_FREE(lines->tables);
     VEC_FREE(lines->unused_tables);

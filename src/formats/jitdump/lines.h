@@ -14,6 +14,8 @@ struct jitdump_line {
 struct jitdump_line_table {
     VEC(struct jitdump_line) lines;
     VEC(char) files;
+    VEC(uint8_t) garbled; /* The entries as written, if only the load can make sense of them. */
+    uint64_t offset;
 };
 
 /* Zeroed, it is empty. */
@@ -24,6 +26,7 @@ struct jitdump_lines {
     bool is_v8;
     int64_t shift_votes; /* Above 0, this producer adds 0x40 to line addresses. */
     VEC(struct source_line) attached;
+    uint64_t dropped_count, first_dropped_offset; /* Of garbled tables. */
 };
 
 /* Keeps the table of a debug record, which lies within `bytes`. Returns the size of the record's
