@@ -36,7 +36,8 @@ static void print_formats(const struct terminal *out)
 static struct error *export_code(struct invocation *call, struct destination *output)
 {
     const struct sample_filter *filter = &settings.filter;
-    if (filter->name || filter->thread || filter->state || filter->from_ns || filter->to_ns)
+    if (filter->name || filter->thread || filter->state || filter->from_ns || filter->to_ns ||
+        filter->by_line)
         return usage_error(call, error_new("--format %s holds no samples, so of the filters only "
                                            "--pid applies",
                                            settings.format->name));

@@ -13,6 +13,8 @@ static struct error *check_view(void)
         return error_new("--tree and --callers are different views; choose one");
     if ((settings.is_tree || settings.callers_of) && settings.grouping != BY_FUNCTION)
         return error_new("a tree is always by function, so it takes no --by");
+    if (filter.by_line && settings.grouping != BY_FUNCTION)
+        return error_new("--lines splits functions, so it takes no --by");
     if (!settings.is_tree && !settings.callers_of && settings.depth)
         return error_new("--depth needs --tree or --callers");
     return NULL;
@@ -59,6 +61,7 @@ static const struct example examples[] = {
     {"report", "The functions with the most time of their own"},
     {"report --by tier --from 2s", "How much is still interpreted after the warm-up"},
     {"report --by body --name parse", "Each compiled version of the parser's functions"},
+    {"report --lines", "The hottest source lines"},
     {"report app.jbp --callers malloc", "Who calls malloc"},
     {"report --tree --thread 4242", "One thread's call tree"},
     {0},

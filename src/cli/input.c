@@ -53,6 +53,8 @@ struct error *input_select(struct invocation *call, const struct sample_filter *
     TRY(input_open(call, profile));
     if (!(*profile)->samples.count)
         explain_no_samples(*profile, input_path(call));
+    if (filter->by_line)
+        profile_split_by_line(*profile);
     return selection_new(*profile, filter, selection);
 }
 

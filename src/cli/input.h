@@ -18,7 +18,8 @@
      &(filter).state, .choices = thread_state_names},                                              \
     {"from", 0, "TIME", "Only from this time after the start: 1.5, 1.5s or 200ms", value_time,     \
      .target = &(filter).from_ns},                                                                 \
-    {"to", 0, "TIME", "Only before this time", value_duration, .target = &(filter).to_ns}
+    {"to", 0, "TIME", "Only before this time", value_duration, .target = &(filter).to_ns}, \
+    {"lines", .help = "Tell the source lines of a function apart", .target = &(filter).by_line}
 
 #define JSON_OPTION(is_json) {"json", .help = "Print JSON", .target = &(is_json)}
 /* clang-format on */

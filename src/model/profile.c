@@ -88,6 +88,17 @@ const struct code *profile_describe_code(struct profile *profile, uint32_t index
     return code;
 }
 
+void profile_split_by_line(struct profile *profile)
+{
+    profile->is_split_by_line = true;
+    VEC_FOR (frame, profile->frames) {
+        struct function on_line = profile->functions.items[frame->function];
+        on_line.line = frame->line;
+        on_line.column = 0;
+        frame->function = profile_add_function(profile, &on_line);
+    }
+}
+
 uint64_t profile_code_end_ns(const struct profile *profile, uint32_t code)
 {
     uint64_t time_ns;

@@ -110,6 +110,7 @@ struct profile {
     uint64_t start_ns, end_ns;
     uint64_t lost_samples;
     bool counts_waiting;
+    bool is_split_by_line; /* A function's `line` is then where it is running, or 0. */
 
     VEC(struct process) processes;
     VEC(struct thread) threads;
@@ -151,6 +152,15 @@ uint64_t profile_code_end_ns(const struct profile *profile, uint32_t code);
 /* The profile's own copy of a string, and the index of a function whose strings are such. */
 const char *profile_string(struct profile *profile, const char *text);
 uint32_t profile_add_function(struct profile *profile, const struct function *function);
+
+/* The function in which a stack ends. */
+static inline uint32_t stack_function(const struct profile *profile, size_t stack)
+{
+    return profile->frames.items[profile->stacks.items[stack].frame].function;
+}
+
+/* Makes a function of each source line that a frame is on, so that every view counts lines. */
+void profile_split_by_line(struct profile *profile);
 
 /* The frame that stands for a root in stacks: "[cut]", "[own stack]", or NULL for a thread's. */
 const char *stack_root_label(enum stack_root root);

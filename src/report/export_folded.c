@@ -8,9 +8,13 @@
 #include <inttypes.h>
 
 /* Readers take a leading '[' to mean that there is no name, and "[cut]" to mean a cut stack. */
-static char *frame_name(const struct function *function)
+static char *frame_name(const struct function *function, bool with_line)
 {
-    AUTO(free) char *name = text_printable(function->name);
+    AUTO(free)
+    char *raw = with_line && function->line
+                    ? xformat("%s (%s:%u)", function->name, function->file, function->line)
+                    : NULL;
+    AUTO(free) char *name = text_printable(raw ? raw : function->name);
     for (char *separator = name; (separator = strchr(separator, ';'));)
         *separator = ':';
     if (function->is_named && name[0] == '[')
@@ -26,7 +30,7 @@ static void name_functions(const struct profile *profile, struct string_pool *po
 {
     CLEANUP(u64map_free) struct u64map first_by_name = {0};
     for (size_t i = 0; i < profile->functions.count; i++) {
-        AUTO(free) char *name = frame_name(&profile->functions.items[i]);
+        AUTO(free) char *name = frame_name(&profile->functions.items[i], profile->is_split_by_line);
         names[i] = span_of(string_pool_add(pool, name, strlen(name)));
         uint64_t *first = u64map_slot(&first_by_name, (uintptr_t)names[i].text);
         if (!*first)

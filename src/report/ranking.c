@@ -118,6 +118,25 @@ static void add_to_row(struct ranking *ranking, const struct frame_tally *tally,
     ranking->shares.items[at].total += tally->total;
 }
 
+static void add_source_facts(struct ranking *ranking, const struct profile *profile,
+                             const struct frame_tally *tallies)
+{
+    CLEANUP(u64map_free) struct u64map self_by_line = {0};
+    for (size_t i = 0; i < profile->frames.count; i++) {
+        const struct frame *frame = &profile->frames.items[i];
+        struct ranking_row *row = &ranking->rows.items[frame->function];
+        row->inlined += frame->inlined ? tallies[i].total : 0;
+        if (!frame->line || !tallies[i].self || profile->is_split_by_line)
+            continue;
+        uint64_t *self = u64map_slot(&self_by_line, key_of_pair(frame->function, frame->line));
+        *self += tallies[i].self;
+        if (*self > row->hot_line_self) {
+            row->hot_line_self = *self;
+            row->hot_line = frame->line;
+        }
+    }
+}
+
 struct ranking ranking_of(const struct selection *selection, enum grouping grouping)
 {
     const struct profile *profile = selection->profile;
@@ -134,6 +153,8 @@ struct ranking ranking_of(const struct selection *selection, enum grouping group
         if (tallies[i].self || tallies[i].total)
             add_to_row(&ranking, &tallies[i], profile->frames.items[i].tier);
     }
+    if (grouping == BY_FUNCTION)
+        add_source_facts(&ranking, profile, tallies);
     return ranking;
 }
 

@@ -26,6 +26,10 @@ struct ranking_row {
     uint64_t self, total; /* A sample adds to a total once, however deep the recursion. */
     uint32_t key;
     uint32_t first_share; /* A list in `shares`, which index 0 ends. */
+    /* These are for functions only. */
+    uint64_t inlined;       /* The part of the total in which its outermost call was inlined. */
+    uint64_t hot_line_self; /* The part of `self` that is on `hot_line`. */
+    uint32_t hot_line;      /* The line with most of its own samples, or 0. */
 };
 
 struct ranking {

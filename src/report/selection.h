@@ -14,6 +14,7 @@ struct sample_filter {
     uint32_t pid;
     enum thread_state state;
     uint64_t from_ns, to_ns; /* Since the profile's start. `to_ns` is left out; 0 is the end. */
+    bool by_line;            /* No filter: whoever opens the profile calls profile_split_by_line. */
 };
 
 struct selection {
@@ -40,12 +41,6 @@ bool name_matches(const char *pattern, const char *name);
 struct error *no_function_matches(const char *pattern);
 
 #define NAME_ADVICE "give a part of the name, or a pattern with * and ?"
-
-/* The function in which a stack ends. */
-static inline uint32_t stack_function(const struct profile *profile, size_t stack)
-{
-    return profile->frames.items[profile->stacks.items[stack].frame].function;
-}
 
 /* Time since the profile's start. */
 static inline uint64_t elapsed_ns(const struct profile *profile, uint64_t time_ns)

@@ -78,12 +78,15 @@ static void add_function_cells(struct table *table, const struct ranked *ranked,
     add_self_and_total(table, ranked, row);
     table_add(table, STYLE_PLAIN, function->name);
     add_tier_cell(table, ranked, row);
+    table_add(table, STYLE_FAINT,
+              row->inlined ? figure_percent(row->inlined, row->total).text : "");
     add_moment_cell(table, ranked->profile, code ? code->time_ns : 0);
     if (code)
         add_address_cell(table, code->address);
     else
         table_add(table, STYLE_PLAIN, "");
     add_place_cell(table, function);
+    add_id_cell(table, row->hot_line);
 }
 
 static void put_function_members(json_t *object, const struct ranked *ranked,
@@ -97,6 +100,9 @@ static void put_function_members(json_t *object, const struct ranked *ranked,
         put_load(object, ranked->profile, code);
         return;
     }
+    json_put(object, "inlined_samples", json_count(row->inlined));
+    json_put(object, "hot_line", json_count_if(row->hot_line, row->hot_line));
+    json_put(object, "hot_line_samples", json_count_if(row->hot_line, row->hot_line_self));
     json_t *tiers = json_array();
     const struct tier_share *shares = ranked->ranking.shares.items;
     for (uint32_t at = row->first_share; at; at = shares[at].next) {
@@ -169,8 +175,9 @@ static void put_word_members(json_t *object, const struct ranked *ranked,
 
 static const struct column function_columns[] = {
     SELF_AND_TOTAL_COLUMNS,           {"Function", COLUMN_NAME, false},
-    {"Tier", COLUMN_WORD, false},     {"Loaded", COLUMN_NUMBER, false},
-    {"Address", COLUMN_NUMBER, true}, {"Place", COLUMN_PATH, false},
+    {"Tier", COLUMN_WORD, false},     {"Inlined", COLUMN_NUMBER, true},
+    {"Loaded", COLUMN_NUMBER, false}, {"Address", COLUMN_NUMBER, true},
+    {"Place", COLUMN_PATH, false},    {"Hot line", COLUMN_NUMBER, true},
 };
 static const struct column task_columns[] = {
     {"Share", COLUMN_NUMBER, false},   {"Time", COLUMN_NUMBER, false},

@@ -162,3 +162,19 @@ def test_a_node_that_starts_after_the_recording_is_unharmed(box):
     out = box.dir / "out"
     assert wait_until(lambda: out.exists() and out.read_text(), "the output") == "done\n"
     assert box.left_in_tmp() == []
+
+
+def test_source_lines_are_in_every_view(box):
+    """Node 20 garbles the start of each path in its line tables, which this one survives."""
+    script = box.copy_in(box.stage.workload("chain.js"))
+    box.record(tool("node"), "--no-turbo-inlining", script, "0.8", flags=["-F", "2999"])
+    body = {"hot_a": (5, 6), "hot_b": (9, 10)}
+    rows = {row["name"]: row for row in box.json("report", "--name", "hot_")["rows"]}
+    assert all(rows[name]["hot_line"] in lines for name, lines in body.items()), rows
+    hottest = box.json("report", "--lines")["rows"][0]
+    assert (hottest["name"], hottest["file"]) == ("hot_a", str(script))
+    assert hottest["line"] in body["hot_a"]
+    by_line = box.stacks("--lines").ending_in(rf"hot_a \({script}:[56]\)")
+    assert by_line.share_of(box.stacks().ending_in("hot_a")) > 0.5
+    callers = box.json("report", "--lines", "--callers", "hot_a")["rows"]
+    assert ("middle", 12) in {(row["name"], row["line"]) for row in callers}
