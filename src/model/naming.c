@@ -7,7 +7,9 @@
 
 #include <inttypes.h>
 
-enum { FRAME_CACHE_SIZE = 1 << 14, MAX_INLINED_DEPTH = 256 };
+enum { FRAME_CACHE_SIZE = 1 << 14, MAX_INLINED_DEPTH = 256, NO_OWNER = 1 };
+
+#define REGION_LABEL "generated code at "
 
 /* An answer, with the span of time over which it holds. Zeroed, it holds at no time. */
 struct named {
@@ -30,6 +32,7 @@ struct namer {
     uint32_t *symbol_functions; /* For each symbol, its function plus 1, or 0. */
     struct u64map frame_index, stack_index;
     VEC(uint32_t) path;
+    struct u64map owners;         /* By function: a runtime, or NO_OWNER. */
     VEC(uint32_t) inline_callers; /* For the frame of an inlined call, that of its caller. */
 };
 
@@ -118,7 +121,7 @@ static struct frame frame_at(struct namer *namer, const struct code_place *place
         frame.function = add_function(profile, "[unknown]", "", false, false);
         tier = TIER_UNKNOWN;
     } else if (module->kind == MODULE_MEMORY) {
-        AUTO(free) char *label = xformat("[generated code at 0x%" PRIx64 "]", place->region);
+        AUTO(free) char *label = xformat("[" REGION_LABEL "0x%" PRIx64 "]", place->region);
         frame.function = add_function(profile, label, file_name_of(module->path), false, true);
     } else {
         frame.function = native_function(namer, place);
@@ -191,11 +194,40 @@ static struct named name_frame(struct namer *namer, const struct address_stack *
     struct code_place place =
         code_map_find(profile->code_map, node->process, node->address, time_ns);
     uint32_t index = add_frames(namer, frame_at(namer, &place));
-    *cached = (struct cached_frame){node->address,
-                                    node->process,
-
-                                    {place.from_ns, place.until_ns, index, place.is_ambiguous}};
+    *cached = (struct cached_frame){
+        node->address, node->process, {place.from_ns, place.until_ns, index, place.is_ambiguous}};
     return cached->frame;
+}
+
+/* The runtime to which the generated code that this function calls belongs, or NULL. */
+static const struct runtime *owner_of(struct namer *namer, uint32_t function)
+{
+    uint64_t *known = u64map_slot(&namer->owners, function);
+    if (!*known) {
+        const struct function *caller = &namer->profile->functions.items[function];
+        const struct runtime *runtime =
+            caller->is_generated ? NULL : runtime_that_owns_callees(caller->library);
+        *known = runtime ? (uintptr_t)runtime : NO_OWNER;
+    }
+    return *known == NO_OWNER ? NULL : (const struct runtime *)(uintptr_t)*known;
+}
+
+/* Says whose code a region is, where its caller gives that away. */
+static uint32_t label_with_owner(struct namer *namer, uint32_t callers, uint32_t index)
+{
+    struct profile *profile = namer->profile;
+    struct frame frame = profile->frames.items[index];
+    const struct function *region = &profile->functions.items[frame.function];
+    if (region->is_named || callers < STACK_ROOT_COUNT ||
+        !starts_with(region->name, "[" REGION_LABEL))
+        return index;
+    const struct runtime *owner = owner_of(namer, stack_function(profile, callers));
+    if (!owner)
+        return index;
+    AUTO(free) char *label = xformat("[%s %s", owner->name, region->name + 1);
+    frame.function = add_function(profile, label, owner->name, false, true);
+    *u64map_slot(&namer->owners, frame.function) = (uintptr_t)owner;
+    return VEC_INTERN(profile->frames, &namer->frame_index, &frame);
 }
 
 static uint32_t add_stack(struct namer *namer, uint32_t parent, uint32_t frame)
@@ -238,6 +270,7 @@ static const struct named *name_stack(struct namer *namer, uint32_t stack, uint6
         uint32_t at = namer->path.items[--namer->path.count];
         struct named above = namer->stacks[nodes[at].parent];
         struct named frame = name_frame(namer, &nodes[at], time_ns);
+        frame.index = label_with_owner(namer, above.index, frame.index);
         namer->stacks[at] = (struct named){
             MAX(above.from_ns, frame.from_ns), MIN(above.until_ns, frame.until_ns),
             add_stack_with_inlines(namer, above.index, frame.index), frame.is_ambiguous};
@@ -284,6 +317,7 @@ uint64_t name_samples(struct profile *profile, struct naming_input *input)
     if (namer.inline_callers.count)
         count_inferred_inlines(profile);
     VEC_FREE(namer.inline_callers);
+    u64map_free(&namer.owners);
     u64map_free(&namer.frame_index);
     u64map_free(&namer.stack_index);
     VEC_FREE(namer.path);

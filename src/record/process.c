@@ -69,19 +69,42 @@ static void on_new_address(struct unwind_listener *listener, uint64_t address, u
     if (code && !code->was_sampled)
         save_code(process, code, code->bytes, time_ns);
     if (!code && mapping->binary->kind == MODULE_MEMORY) {
-        process->was_sampled_in_generated_code = true;
+        process->was_sampled_in_generated_code = process->has_new_unnamed_address = true;
         *u64map_slot(&process->sampled_granules, address / GRANULE_BYTES) = time_ns;
     }
 }
 
-void process_count_sample(struct recorded_process *process, uint64_t address)
+static bool is_unannounced(const struct recorded_process *process, uint64_t address)
 {
+    const struct mapping *mapping = address_space_mapping_at(&process->space, address);
+    return mapping && mapping->binary->kind == MODULE_MEMORY &&
+           !address_space_code_at(&process->space, address);
+}
+
+static const struct runtime *find_owner_of_unnamed(const struct recorded_process *process,
+                                                   const struct unwound_stack *stack)
+{
+    enum { MAX_FRAMES = 8 };
+    size_t caller = stack->count - 1;
+    while (caller && stack->count - caller < MAX_FRAMES &&
+           is_unannounced(process, unwound_frame_at(stack, caller)->address))
+        caller--;
+    const struct mapping *mapping =
+        address_space_mapping_at(&process->space, unwound_frame_at(stack, caller)->address);
+    return mapping && caller < stack->count - 1 ? runtime_that_owns_callees(mapping->binary->path)
+                                                : NULL;
+}
+
+void process_count_sample(struct recorded_process *process, const struct unwound_stack *stack)
+{
+    uint64_t address = unwound_frame_at(stack, stack->count - 1)->address;
+    if (process->has_new_unnamed_address && !process->owner_of_unnamed)
+        process->owner_of_unnamed = find_owner_of_unnamed(process, stack);
+    process->has_new_unnamed_address = false;
     if (!process->is_adopted)
         return;
     process->sample_count++;
-    const struct mapping *mapping = address_space_mapping_at(&process->space, address);
-    if (mapping && mapping->binary->kind == MODULE_MEMORY &&
-        !address_space_code_at(&process->space, address))
+    if (is_unannounced(process, address))
         ++*u64map_slot(&process->unnamed_samples, address);
 }
 

@@ -31,6 +31,9 @@ struct recorded_process {
     char name[THREAD_NAME_BYTES];
     size_t thread_count;
     const struct runtime *runtime; /* NULL if it is none that we know. */
+    /* The runtime that its unannounced code belongs to, if a caller of that code gave it away. */
+    const struct runtime *owner_of_unnamed;
+    bool has_new_unnamed_address;
     struct proc_identity identity;
     struct proc_root *root;
 
@@ -80,8 +83,7 @@ void process_map(struct recorded_process *process, const struct observed_mapping
 /* Brings a live process's mappings up to date from /proc. */
 void process_scan_mappings(struct recorded_process *process);
 
-/* `address` is that of the innermost frame. */
-void process_count_sample(struct recorded_process *process, uint64_t address);
+void process_count_sample(struct recorded_process *process, const struct unwound_stack *stack);
 
 /* Whether a good part of an adopted process's samples are in generated code that has no name. */
 bool process_lacks_names(const struct recorded_process *process);

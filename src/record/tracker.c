@@ -200,7 +200,7 @@ struct unwound_stack tracker_take_sample(struct tracker *tracker, const struct o
     if (taken.user.wants_haste)
         tracker->session.haste_ns = seen->time_ns;
     thread_samples_add(&thread->samples, &tracker->stacks, &taken);
-    process_count_sample(thread->process, sample->user.registers.value[JBI_PC]);
+    process_count_sample(thread->process, &taken.user);
     return taken.user;
 }
 

@@ -3,6 +3,7 @@
 
 const struct runtime guile_runtime = {
     .name = "Guile",
+    .owns_what_it_calls = true,
     .how_to_get_names = "Guile has no way to tell the names of its compiled procedures.",
     .binaries = LIST("guile", "guile-*", "libguile*.so*"),
 };

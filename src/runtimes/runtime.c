@@ -27,14 +27,29 @@ const struct runtime *runtime_parse_name(const char *raw, struct code_name *name
     return NULL;
 }
 
-const struct runtime *runtime_of_binary(const char *path)
+static bool has_binary(const struct runtime *runtime, const char *path)
 {
     const char *file_name = file_name_of(path);
-    for (const struct runtime *const *runtime = runtimes; *runtime; runtime++)
-        for (const char *const *pattern = (*runtime)->binaries; *pattern; pattern++)
-            if (fnmatch(*pattern, file_name, 0) == 0)
-                return *runtime;
-    return NULL;
+    for (const char *const *pattern = runtime->binaries; *pattern; pattern++)
+        if (fnmatch(*pattern, file_name, 0) == 0)
+            return true;
+    return false;
+}
+
+const struct runtime *runtime_of_binary(const char *path)
+{
+    const struct runtime *const *runtime = runtimes;
+    while (*runtime && !has_binary(*runtime, path))
+        runtime++;
+    return *runtime;
+}
+
+const struct runtime *runtime_that_owns_callees(const char *path)
+{
+    const struct runtime *const *runtime = runtimes;
+    while (*runtime && !((*runtime)->owns_what_it_calls && has_binary(*runtime, path)))
+        runtime++;
+    return *runtime;
 }
 
 bool runtime_wrote_for_us(const struct runtime *writer, const struct hints *hints,

@@ -38,6 +38,8 @@ struct runtime {
     const char *const *binaries;
     /* Many programs link it and never run it, so mapping it says nothing of a process. */
     bool is_library;
+    /* It has no names to give, and whatever generated code it calls is its own. */
+    bool owns_what_it_calls;
     /* The rest may be NULL. */
     /* False if `raw` is not of this runtime's form. It must refuse every other runtime's. */
     bool (*parse_name)(const char *raw, struct code_name *name);
@@ -60,6 +62,9 @@ const struct runtime *runtime_parse_name(const char *raw, struct code_name *name
 
 /* The runtime that a mapped binary gives away, or NULL. */
 const struct runtime *runtime_of_binary(const char *path);
+
+/* The runtime to which any generated code that this binary calls belongs, or NULL. */
+const struct runtime *runtime_that_owns_callees(const char *path);
 
 /* Whether `file` exists only because of our hints, and so is to be removed. `writer` may be NULL.
  */

@@ -4,11 +4,19 @@ import shlex
 
 import pytest
 
-from harness.chains import CHAIN_OUTPUT, PHP_JIT, TRUTHS, assert_true_stacks
+from harness.chains import (
+    CHAIN_OUTPUT,
+    PHP_JIT,
+    TRUTHS,
+    assert_true_stacks,
+    assert_whole,
+    hot_phase,
+)
 from harness.sandbox import PROFILE
 from harness.stage import tool
 
 extra = pytest.mark.extra
+OFTEN = ["-F", "2999"]
 
 
 def through_script(box, command, setup=""):
@@ -48,11 +56,12 @@ def test_hot_code_is_named_and_unwound_and_nothing_is_left(
     command = chain(runtime)
     left_by_the_build = box.left_in_tmp()
     if by_script:
-        record_chain(box, through_script(box, command))
+        record_chain(box, through_script(box, command), flags=OFTEN)
     else:
-        assert CHAIN_OUTPUT.fullmatch(box.record(*command).stdout)
+        assert CHAIN_OUTPUT.fullmatch(box.record(*command, flags=OFTEN).stdout)
     assert samples_in(box, function) > 50
-    assert_true_stacks(box.stacks(), TRUTHS[runtime])
+    assert_whole(box.stacks())
+    assert_true_stacks(hot_phase(box), TRUTHS[runtime])
     assert set(box.files()) - {"run.sh"} == {PROFILE}
     assert box.left_in_tmp() == left_by_the_build
     assert not (box.home / ".debug").exists()
@@ -138,3 +147,15 @@ def test_a_forked_python_that_exits_abruptly_is_named_and_leaves_nothing(box):
     box.record(tool("python3.15"), "fork.py")
     assert samples_in(box, "in_child") > 20
     assert box.left_in_tmp() == []
+
+
+def test_no_hints_leaves_the_environment_as_it_is(box):
+    assert box.record("env", flags=["--no-hints"]).stdout == box.run("env").stdout
+    assert box.record("env").stdout != box.run("env").stdout
+
+
+def test_no_hints_still_names_what_the_user_has_announced(box, chain):
+    box.record_isolated(*chain("php"), flags=["--no-hints"])
+    assert samples_in(box, "hot_a") == 0
+    box.record_isolated(*chain("php", "-dopcache.jit_debug=0x10"), flags=["--no-hints"])
+    assert samples_in(box, "hot_a") > 50

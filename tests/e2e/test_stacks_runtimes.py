@@ -5,7 +5,15 @@ test_runtimes.py and test_record_scale.py ask the same of the recordings that th
 
 import pytest
 
-from harness.chains import ANY, GENERATED, TRUTHS, Truth, assert_true_stacks
+from harness.chains import (
+    ANY,
+    GENERATED,
+    TRUTHS,
+    Truth,
+    assert_true_stacks,
+    assert_whole,
+    hot_phase,
+)
 from harness.stage import tool
 
 extra = pytest.mark.extra
@@ -16,8 +24,14 @@ extra = pytest.mark.extra
     ["node", "pcre2", pytest.param("guile", marks=extra), pytest.param("qemu", marks=extra)],
 )
 def test_the_chain_has_its_true_callers(box, chain, runtime):
-    assert "checksum=" in box.record(*chain(runtime)).stdout
-    assert_true_stacks(box.stacks(), TRUTHS[runtime])
+    assert "checksum=" in box.record(*chain(runtime), flags=["-F", "2999"]).stdout
+    assert_whole(box.stacks())
+    assert_true_stacks(hot_phase(box), TRUTHS[runtime])
+
+
+def test_the_summary_says_whose_code_has_no_names(box, chain):
+    assert "PCRE2 has no way to tell" in box.record(*chain("pcre2")).stderr
+    assert box.json("report", "--by", "library")["rows"][0]["name"] == "PCRE2"
 
 
 @extra

@@ -310,7 +310,9 @@ void announcements_finish(struct recorded_process *process)
     heirs_finish(process);
 
     const char *cause = cause_of_gaps(process);
-    const char *how = process->runtime ? process->runtime->how_to_get_names : NULL;
+    const struct runtime *runtime =
+        process->owner_of_unnamed ? process->owner_of_unnamed : process->runtime;
+    const char *how = runtime ? runtime->how_to_get_names : NULL;
     AUTO(free) char *excuse = read_excuse(process);
     if (excuse)
         session_note(process->session, NOTE_INFO, "%s was not named: %s", process->name, excuse);

@@ -34,6 +34,10 @@ class Truth:
     callers: str  # The frames just above that leaf, each followed by a semicolon.
 
 
+def owned_by(runtime):
+    return rf"\[{runtime} generated code at 0x\w+\]"
+
+
 # An optimizing JIT may inline the chain, and a tracing one keeps it off the machine's stack.
 TRUTHS = {
     "node": Truth(f"{HOT}|middle|outer", r"\(anonymous\);main;(outer;(middle;)?|middle;)?"),
@@ -45,18 +49,25 @@ TRUTHS = {
     "raku": Truth(f"{HOT}|middle|outer|main", f"__libc_start_call_main;{ANY};MVM_interp_run;"),
     "escript": Truth(f"chain.*:{HOT}/3", rf"\[own stack\];.*:outer/1;{ANY}:middle/1;"),
     "julia": Truth(HOT, "do_call;main;main;outer;middle;"),
-    "guile": Truth(GENERATED, rf"scm_primitive_eval;scm_call_n;(\[libguile{ANY};){{2}}"),
+    "guile": Truth(owned_by("Guile"), rf"scm_primitive_eval;scm_call_n;(\[libguile{ANY};){{2}}"),
     "dotnet": Truth(
         f"Chain::{HOT}.*", rf"Chain::Main{ANY};Chain::outer\(int32\);Chain::middle\(int32\);"
     ),
-    "qemu": Truth(GENERATED, f"main;cpu_loop;cpu_exec;{ANY};"),
-    "pcre2": Truth(GENERATED, f"main;outer;middle;{HOT};pcre2_jit_match_8;{ANY};"),
+    "qemu": Truth(owned_by("QEMU"), f"main;cpu_loop;cpu_exec;{ANY};"),
+    "pcre2": Truth(owned_by("PCRE2"), f"main;outer;middle;{HOT};pcre2_jit_match_8;{ANY};"),
 }
 
 
 def assert_whole(stacks):
     cut = stacks.where(lambda stack: stack[0] == "[cut]")
     assert cut.share_of(stacks) <= 0.01, f"of {stacks.total}, these are cut: {cut}"
+
+
+def hot_phase(box):
+    """The stacks from the last three quarters of a chain's run. A runtime's start has callers of its
+    own, and its share of the samples grows with the machine's load."""
+    duration_s = box.json("report", "--limit", "1")["duration_ns"] / 1e9
+    return box.stacks("--from", f"{max(0, duration_s - 0.75 * float(SECONDS)):.3f}")
 
 
 def assert_true_stacks(stacks, truth, at_least=0.97):
