@@ -97,6 +97,8 @@ static const struct runtime *find_owner_of_unnamed(const struct recorded_process
 
 void process_count_sample(struct recorded_process *process, const struct unwound_stack *stack)
 {
+    if (stack->count == 0) /* During exec or exit, a sample may have only the kernel's frames. */
+        return;
     uint64_t address = unwound_frame_at(stack, stack->count - 1)->address;
     if (process->has_new_unnamed_address && !process->owner_of_unnamed)
         process->owner_of_unnamed = find_owner_of_unnamed(process, stack);
