@@ -1,4 +1,4 @@
-"""Turns on CPython's perf trampolines, unless that would change what the program does.
+"""Loads PyPy's adapter, or turns on CPython's perf trampolines if that changes nothing else.
 
 `jitbeacon record` puts a link to this file first on PYTHONPATH, since only the process itself
 knows whether its JIT is on. Every Python imports it, so it has to parse in Python 2 as well, and
@@ -15,6 +15,46 @@ _HERE = os.path.dirname(__file__)
 _SAFE_RECURSION_LIMIT = 3000
 _FIRST_SAFE_VERSION = (3, 12, 3)
 _set_recursion_limit = sys.setrecursionlimit
+
+
+def _excuse(reason):
+    # type: (str) -> None
+    """Tells the recorder why names are missing, as adapters/excuse.h does."""
+    try:
+        path = os.environ["JITBEACON_RECORDER"] + "/excuse-" + str(os.getpid())
+        file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        try:
+            os.write(file, reason.encode("ascii", "replace"))
+        finally:
+            os.close(file)
+    except (KeyError, ValueError, OSError):
+        pass
+
+
+def _attach_to_pypy():
+    # type: () -> None
+    # This module is built in, whereas importing cffi or ctypes would double the time to start.
+    was_imported = "_cffi_backend" in sys.modules
+    backend = __import__("_cffi_backend")
+    if not was_imported:
+        del sys.modules["_cffi_backend"]
+    this_file = os.path.realpath(_HERE + "/sitecustomize.py")
+    adapter = backend.load_library(os.path.dirname(this_file) + "/../pypy/adapter.so")
+    procedure = backend.new_function_type((), backend.new_void_type())
+    attach = adapter.load_function(procedure, "jitbeacon_pypy_attach")
+    attach()
+    pypy = __import__("__pypy__")
+
+    def attach_again():
+        # type: () -> None
+        # An empty section, which nobody selects, makes the child open its log.
+        pypy.debug_start("")
+        pypy.debug_stop("")
+        attach()
+
+    if hasattr(os, "register_at_fork"):
+        # Trace and profile functions are not told of a hidden function.
+        os.register_at_fork(after_in_child=pypy.hidden_applevel(attach_again))
 
 
 def _jit_may_be_on():
@@ -50,6 +90,11 @@ def _guarded_set_recursion_limit(limit):
     _set_recursion_limit(limit)
     if sys.getrecursionlimit() > _SAFE_RECURSION_LIMIT:
         _stop_trampolines()
+        _excuse(
+            "it raised its recursion limit above "
+            + str(_SAFE_RECURSION_LIMIT)
+            + ", and from then on the trampolines that name Python functions could have crashed it"
+        )
 
 
 def _after_fork():
@@ -63,8 +108,12 @@ def _after_fork():
 def _start_trampolines():
     # type: () -> None
     if tuple(sys.version_info[:3]) < _FIRST_SAFE_VERSION:
+        _excuse("Python functions have names only from CPython 3.12.3 on")
         return
-    if vars(sys)["is_stack_trampoline_active"]() or _jit_may_be_on():
+    if vars(sys)["is_stack_trampoline_active"]():
+        return
+    if _jit_may_be_on():
+        _excuse("its JIT is on, and the trampolines that name Python functions would turn it off")
         return
     if not os.path.lexists("/tmp/perf-" + str(os.getpid()) + ".map"):
         _mark_map_as_ours()
@@ -83,8 +132,11 @@ def _run_the_users_sitecustomize():
     __import__(this_module.__name__)
 
 
-try:  # noqa: SIM105 - importing contextlib would slow every start.
-    _start_trampolines()
-except Exception:
-    pass
+try:
+    if "__pypy__" in sys.builtin_module_names:
+        _attach_to_pypy()
+    else:
+        _start_trampolines()
+except Exception as error:
+    _excuse("its adapter failed: " + str(error))
 _run_the_users_sitecustomize()

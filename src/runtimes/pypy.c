@@ -1,8 +1,23 @@
-/* PyPy. */
+/* PyPy. The sitecustomize that CPython's row puts on the path loads adapters/pypy. */
 #include "runtimes/row.h"
+
+/* The adapter needs PyPy to have a list of log sections, which it then extends. This one selects
+ * nothing and names a file that cannot be made, so a PyPy without the adapter acts as if it were
+ * not set. The %d keeps the variable for children. */
+#define IDLE_LOG "for-jitbeacon:/dev/null/%d"
+
+static void add_hints(struct hints *hints)
+{
+    const char *theirs = hints_user_value(hints, "PYPYLOG");
+    if (!theirs || !theirs[0])
+        hints_set(hints, "PYPYLOG", "%s", IDLE_LOG);
+}
 
 const struct runtime pypy_runtime = {
     .name = "PyPy",
     .command = "pypy3",
     .binaries = LIST("pypy", "pypy[0-9]*", "libpypy*.so*"),
+    .add_hints = add_hints,
+    .how_to_get_names = "To get names, start PyPy under 'jitbeacon record', without -S, -E or -I, "
+                        "and add to PYTHONPATH rather than replacing it.",
 };

@@ -1,0 +1,2 @@
+adapter_module(pypy_adapter adapter.so
+    adapter.c helpers.c location.c log.c loops.c section_list.c trace.c)

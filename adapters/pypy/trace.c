@@ -1,0 +1,382 @@
+#include "adapters/pypy/trace.h"
+
+#include "adapters/pypy/text.h"
+
+#include <jitbeacon/jitbeacon.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* One activation of a function within the trace. */
+struct frame {
+    char *name; /* NULL if unknown. */
+    char *file;
+    uint32_t first_line, depth;
+    struct place call;
+};
+
+struct trace_reader {
+    struct place place;
+    struct jbi_buffer lines;     /* Of struct jb_line, in order. */
+    uint32_t unplaced_entries;   /* Frames that were entered, and have given no location yet. */
+    struct jbi_buffer live_list; /* Of the last guard, if the next one may share its state. */
+    /* Where a call to another trace is, if it is the last thing that the current frame did. */
+    bool ends_in_call;
+    uint32_t call_offset;
+    size_t guards_before_call;
+    bool failed;
+};
+
+static struct frame *frame_at(const struct trace *trace, size_t index)
+{
+    return (struct frame *)trace->frames.data + index;
+}
+
+static uint32_t frame_count(const struct trace *trace)
+{
+    return (uint32_t)(trace->frames.size / sizeof(struct frame));
+}
+
+static struct jb_line *lines_of(const struct trace *trace, size_t *count)
+{
+    *count = trace->reader->lines.size / sizeof(struct jb_line);
+    return (struct jb_line *)trace->reader->lines.data;
+}
+
+/* Within a trace, PyPy prints each comma as a full stop. */
+static bool is_printed_as(const char *text, const char *printed, size_t length)
+{
+    for (size_t i = 0; i < length; i++)
+        if (text[i] != printed[i] && (text[i] != ',' || printed[i] != '.'))
+            return false;
+    return text[length] == '\0';
+}
+
+static bool is_function_of(const struct frame *frame, const struct location *location)
+{
+    if (!frame->name || !frame->file != !location->file)
+        return false;
+    if (!location->file)
+        return is_printed_as(frame->name + strlen(OWN_CODE_PREFIX), location->name,
+                             location->name_length);
+    return frame->first_line == location->first_line &&
+           is_printed_as(frame->name, location->name, location->name_length) &&
+           is_printed_as(frame->file, location->file, location->file_length);
+}
+
+static void name_frame(struct trace *trace, struct frame *frame, const struct location *location)
+{
+    const char *prefix = location->file ? "" : OWN_CODE_PREFIX;
+    if (asprintf(&frame->name, "%s%.*s", prefix, (int)location->name_length, location->name) < 0)
+        frame->name = NULL;
+    if (location->file) {
+        /* Only the first function's file has come with its commas. */
+        const char *first = frame_at(trace, 0)->file;
+        bool is_first = first && is_printed_as(first, location->file, location->file_length);
+        frame->file = strndup(is_first ? first : location->file, location->file_length);
+    }
+    frame->first_line = location->first_line;
+    trace->reader->failed |= !frame->name || (location->file && !frame->file);
+}
+
+/* The new frame is called from the current place, and becomes the current one. */
+static struct frame *push_frame(struct trace *trace, uint32_t depth)
+{
+    struct frame *frame = jbi_buffer_extend(&trace->frames, sizeof *frame);
+    trace->reader->failed |= !frame;
+    if (frame) {
+        *frame = (struct frame){.depth = depth, .call = trace->reader->place};
+        trace->reader->place = (struct place){.frame = frame_count(trace) - 1};
+    }
+    return frame;
+}
+
+static void pop_frame(struct trace *trace)
+{
+    trace->reader->place = frame_at(trace, trace->reader->place.frame)->call;
+}
+
+/* The code from `offset` on is of the current place. */
+static void mark(struct trace *trace, uint32_t offset)
+{
+    struct trace_reader *reader = trace->reader;
+    size_t count;
+    const struct jb_line *lines = lines_of(trace, &count);
+    while (count > 0 && lines[count - 1].offset >= offset)
+        count--;
+    reader->lines.size = count * sizeof *lines;
+    struct jb_line line = {offset, reader->place.line, NULL, reader->place.frame};
+    if (count == 0 || lines[count - 1].line != line.line ||
+        lines[count - 1].inlined != line.inlined)
+        jbi_buffer_put(&reader->lines, &line, sizeof line);
+}
+
+static struct trace *trace_new(struct extent extent)
+{
+    struct trace *trace = calloc(1, sizeof *trace);
+    if (trace) {
+        trace->extent = extent;
+        trace->reader = calloc(1, sizeof *trace->reader);
+    }
+    if (trace && trace->reader)
+        return trace;
+    free(trace);
+    return NULL;
+}
+
+struct trace *trace_new_loop(struct extent extent, const struct location *start)
+{
+    struct trace *trace = trace_new(extent);
+    struct frame *frame = trace ? push_frame(trace, 0) : NULL;
+    if (frame && start) {
+        name_frame(trace, frame, start);
+        trace->reader->place.line = start->line;
+        mark(trace, 0);
+    }
+    return trace;
+}
+
+static char *copy_text(struct trace *trace, const char *text)
+{
+    char *copy = text ? strdup(text) : NULL;
+    trace->reader->failed |= text && !copy;
+    return copy;
+}
+
+/* A bridge's own operations do not say which inlined calls it starts in. */
+struct trace *trace_new_bridge(struct extent extent, const struct guard *origin)
+{
+    if (!origin)
+        return trace_new_loop(extent, NULL);
+    uint32_t innermost = 0;
+    for (uint32_t at = origin->resumes_at.frame; at; at = frame_at(origin->trace, at)->call.frame)
+        innermost++;
+    struct trace *trace = trace_new(extent);
+    if (!trace)
+        return NULL;
+    if (!jbi_buffer_extend(&trace->frames, (innermost + 1) * sizeof(struct frame))) {
+        trace_free(trace);
+        return NULL;
+    }
+    const struct frame *theirs = frame_at(origin->trace, origin->resumes_at.frame);
+    for (uint32_t i = innermost + 1; i-- > 0;
+         theirs = frame_at(origin->trace, theirs->call.frame)) {
+        struct frame *ours = frame_at(trace, i);
+        *ours = *theirs;
+        ours->name = copy_text(trace, theirs->name);
+        ours->file = copy_text(trace, theirs->file);
+        ours->call.frame = i ? i - 1 : 0;
+    }
+    trace->reader->place = (struct place){innermost, origin->resumes_at.line};
+    mark(trace, 0);
+    return trace;
+}
+
+/* "DEPTH, CALL_ID, 'LOCATION')" comes before the operations of each bytecode. */
+static void read_merge_point(struct trace *trace, const char *arguments)
+{
+    struct trace_reader *reader = trace->reader;
+    const char *start = strchr(arguments, '\''), *end = strrchr(arguments, '\'');
+    if (start == end)
+        return;
+    uint32_t depth = (uint32_t)strtoul(arguments, NULL, 10);
+    struct location location = location_parse(start + 1, end);
+    while (frame_at(trace, reader->place.frame)->depth > depth)
+        pop_frame(trace);
+    struct frame *frame = frame_at(trace, reader->place.frame);
+    if (depth > 0 && frame->depth == depth && !is_function_of(frame, &location))
+        pop_frame(trace);
+    if (frame_at(trace, reader->place.frame)->depth < depth)
+        frame = push_frame(trace, depth);
+    if (frame && !frame->name)
+        name_frame(trace, frame, &location);
+    reader->place.line = location.line;
+    reader->unplaced_entries = 0;
+    reader->ends_in_call = false;
+}
+
+static void leave_frame(struct trace *trace)
+{
+    struct trace_reader *reader = trace->reader;
+    if (reader->unplaced_entries) {
+        reader->unplaced_entries--;
+        return;
+    }
+    if (reader->place.frame == 0)
+        return;
+    pop_frame(trace);
+    /* An inlined function that reaches a loop of its own goes on in that loop's trace. That call
+     * is its caller's, or else the function would seem to have called itself. */
+    if (reader->ends_in_call) {
+        mark(trace, reader->call_offset);
+        size_t count;
+        struct guard *guards = trace_guards(trace, &count);
+        for (size_t i = reader->guards_before_call; i < count; i++)
+            guards[i].resumes_at = reader->place;
+    }
+    reader->ends_in_call = false;
+}
+
+/* "guard_true(i26, descr=<Guard0x7f02eeb31070>) [p0, i24]". With no side effect since the last
+ * guard it shares that one's state, and so resumes back there, perhaps in another function. */
+static void read_guard(struct trace *trace, const char *operation)
+{
+    struct jbi_buffer *last_list = &trace->reader->live_list;
+    const char *id = strstr(operation, "<Guard0x");
+    if (!id)
+        return;
+    char *list;
+    struct guard guard = {strtoull(id + strlen("<Guard"), &list, 16), trace->reader->place, trace};
+    size_t size = strlen(list) + 1, count;
+    const struct guard *guards = trace_guards(trace, &count);
+    if (count && last_list->size == size && memcmp(last_list->data, list, size) == 0) {
+        guard.resumes_at = guards[count - 1].resumes_at;
+    } else {
+        last_list->size = 0;
+        jbi_buffer_put(last_list, list, size);
+    }
+    jbi_buffer_put(&trace->guards, &guard, sizeof guard);
+}
+
+static bool has_side_effect(const char *operation, bool has_result)
+{
+    if (has_result)
+        return after(operation, "call") || after(operation, "cond_call");
+    return !after(operation, "enter_portal_frame") && !after(operation, "leave_portal_frame") &&
+           !after(operation, "jit_debug");
+}
+
+/* "+447: i28 = int_add(i24, 1)", where the offset and the result are optional. */
+void trace_read_operation(struct trace *trace, const char *line)
+{
+    struct trace_reader *reader = trace->reader;
+    if (reader->failed)
+        return;
+    const char *arguments = after(line, "debug_merge_point(");
+    if (arguments) {
+        read_merge_point(trace, arguments);
+        return;
+    }
+    uint32_t offset = 0;
+    if (line[0] == '+') {
+        char *colon;
+        uintptr_t address = trace->extent.base + strtoul(line + 1, &colon, 10);
+        line = colon + strspn(colon, ": ");
+        if (address >= trace->extent.start && address < trace->extent.exits) {
+            offset = (uint32_t)(address - trace->extent.start);
+            mark(trace, offset);
+        }
+    }
+    const char *result_end = after(line + strcspn(line, " ("), " = ");
+    const char *operation = result_end ? result_end : line;
+
+    if (after(operation, "guard_")) {
+        /* Then a frame may also be left because a real call of its own has failed. */
+        reader->ends_in_call &= !after(operation, "guard_exception");
+        read_guard(trace, operation);
+    } else if (after(operation, "enter_portal_frame")) {
+        reader->unplaced_entries++;
+    } else if (after(operation, "leave_portal_frame")) {
+        leave_frame(trace);
+    } else if (has_side_effect(operation, result_end)) {
+        reader->live_list.size = 0;
+        if (offset && after(operation, "call_assembler")) {
+            reader->ends_in_call = true;
+            reader->call_offset = offset;
+            trace_guards(trace, &reader->guards_before_call);
+        }
+    }
+}
+
+/* Guard exits and slow paths lie after the body. Each is of the line that jumps to it. */
+static void place_exits(struct trace *trace)
+{
+    size_t body_count;
+    lines_of(trace, &body_count);
+    uint32_t exits = (uint32_t)(trace->extent.exits - trace->extent.start);
+    uint32_t size = (uint32_t)(trace->extent.end - trace->extent.start);
+    bool is_first_placed = false;
+#if defined(__x86_64__)
+    enum { JUMP_BYTES = 6 }; /* 0F 8x and a distance. */
+    const uint8_t *code = (const uint8_t *)trace->extent.start;
+    size_t line = 0, count;
+    for (uint32_t at = 0; body_count && at + JUMP_BYTES <= exits; at++) {
+        if (code[at] != 0x0f || (code[at + 1] & 0xf0) != 0x80)
+            continue;
+        uint32_t target;
+        memcpy(&target, code + at + 2, sizeof target);
+        target += at + JUMP_BYTES;
+        if (target < exits || target >= size)
+            continue;
+        const struct jb_line *lines = lines_of(trace, &count);
+        while (line + 1 < body_count && lines[line + 1].offset <= at)
+            line++;
+        struct jb_line entry = lines[line];
+        entry.offset = target;
+        jbi_buffer_put(&trace->reader->lines, &entry, sizeof entry);
+        is_first_placed |= target == exits;
+    }
+#endif
+    if (!is_first_placed && exits < size)
+        jbi_buffer_put(&trace->reader->lines, &(struct jb_line){.offset = exits},
+                       sizeof(struct jb_line));
+}
+
+static void load_code(struct trace *trace)
+{
+    uint32_t inline_count = frame_count(trace) - 1;
+    struct jb_inline *inlines = calloc(inline_count + 1, sizeof *inlines);
+    if (!inlines)
+        return;
+    for (uint32_t i = 0; i < inline_count; i++) {
+        const struct frame *frame = frame_at(trace, i + 1);
+        inlines[i] = (struct jb_inline){frame->name, frame->file ? frame->file : "",
+                                        frame->first_line, frame->call.frame, frame->call.line};
+    }
+    const struct frame *first = frame_at(trace, 0);
+    struct jb_code_opts options = {.size = sizeof options,
+                                   .tier = "optimized",
+                                   .file = first->file,
+                                   .line = first->first_line,
+                                   .inlines = inlines,
+                                   .inline_count = inline_count};
+    options.lines = lines_of(trace, &options.line_count);
+    trace->code_id = jb_code_load(first->name ? first->name : OWN_CODE_PREFIX "trace",
+                                  (const void *)trace->extent.start,
+                                  trace->extent.end - trace->extent.start, &options);
+    free(inlines);
+}
+
+static void free_reader(struct trace *trace)
+{
+    if (trace->reader) {
+        jbi_buffer_free(&trace->reader->lines);
+        jbi_buffer_free(&trace->reader->live_list);
+    }
+    free(trace->reader);
+    trace->reader = NULL;
+}
+
+bool trace_announce(struct trace *trace)
+{
+    place_exits(trace);
+    if (!trace->reader->failed && !trace->reader->lines.failed)
+        load_code(trace);
+    free_reader(trace);
+    return trace->code_id > 0;
+}
+
+void trace_free(struct trace *trace)
+{
+    if (!trace)
+        return;
+    if (trace->code_id > 0)
+        jb_code_unload(trace->code_id);
+    for (uint32_t i = 0; i < frame_count(trace); i++) {
+        free(frame_at(trace, i)->name);
+        free(frame_at(trace, i)->file);
+    }
+    jbi_buffer_free(&trace->frames);
+    jbi_buffer_free(&trace->guards);
+    free_reader(trace);
+    free(trace);
+}
