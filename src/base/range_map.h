@@ -23,6 +23,12 @@ static inline void shared_release(struct shared *value)
         value->free(value);
 }
 
+/* The `free` of a value that owns nothing. */
+static inline void shared_free_plain(struct shared *value)
+{
+    free(value);
+}
+
 struct range {
     uint64_t start, end;
     struct shared *value;

@@ -157,7 +157,7 @@ void process_change_code(struct recorded_process *process, const struct event *e
         process->session->stir_ns = event->time_ns;
     if (code && event->library_id)
         code->is_from_library = true;
-    if (code && code->has_replaced_code && !code->is_dated)
+    if (code && code->is_undated_replacement)
         process->session->haste_ns = event->time_ns;
     struct event without_bytes = *event;
     if (event->kind == EVENT_CODE_LOAD)

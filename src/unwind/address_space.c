@@ -18,11 +18,6 @@ void address_space_free(struct address_space *space)
     range_map_free(&space->reuses);
 }
 
-static void free_plain(struct shared *value)
-{
-    free(value);
-}
-
 static void put(struct range_map *map, uint64_t address, uint64_t size, struct shared *value)
 {
     uint64_t end = address + MIN(size, UINT64_MAX - address);
@@ -42,7 +37,7 @@ void address_space_map(struct address_space *space, struct mapping mapping)
         mapping.size <= range->end - mapping.address)
         return;
 
-    mapping.shared = (struct shared){.free = free_plain};
+    mapping.shared = (struct shared){.free = shared_free_plain};
     put(&space->mappings, mapping.address, mapping.size, xmemdup(&mapping, sizeof mapping));
     space->version++;
 }
@@ -113,7 +108,7 @@ static void note_reuse(struct address_space *space, uint64_t address, uint64_t s
     if (!live && !(known && load_ns))
         return;
     struct reuse reuse = known ? *(const struct reuse *)known->value : (struct reuse){0};
-    reuse.shared = (struct shared){.free = free_plain};
+    reuse.shared = (struct shared){.free = shared_free_plain};
     if (live)
         reuse.last_load_ns = ((const struct live_code *)live->value)->time_ns;
     if (load_ns)
@@ -143,7 +138,7 @@ struct live_code *address_space_change_code(struct address_space *space, const s
     }
     const struct code_load_event *load = &event->load;
     const struct code_unwind_table *table = &load->unwind_table;
-    bool overlaps = first_overlap(&space->code, load->address, load->size);
+    bool overlaps = load->is_undated && first_overlap(&space->code, load->address, load->size);
     if (!load->is_undated)
         note_reuse(space, load->address, load->size, event->time_ns);
     return place_code(space,
@@ -152,7 +147,7 @@ struct live_code *address_space_change_code(struct address_space *space, const s
                           .size = MIN(load->size, UINT64_MAX - load->address),
                           .time_ns = event->time_ns,
                           .is_dated = !load->is_undated,
-                          .has_replaced_code = overlaps,
+                          .is_undated_replacement = overlaps,
                           .unwind_table = {table->eh_frame, table->size, table->address, false},
                       },
                       load->bytes);

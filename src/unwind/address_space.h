@@ -19,7 +19,7 @@ struct live_code {
     uint8_t *bytes; /* As announced, while they are kept. */
     bool was_sampled;
     bool is_dated; /* It came at exactly `time_ns`. */
-    bool has_replaced_code;
+    bool is_undated_replacement;
     bool is_from_library;
 };
 

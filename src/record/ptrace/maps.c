@@ -62,11 +62,6 @@ static uint64_t identity_of(const struct observed_mapping *mapping)
     return hash;
 }
 
-static void free_known(struct shared *known)
-{
-    free(known);
-}
-
 struct reading {
     struct watched_maps *maps;
     int pid;
@@ -93,7 +88,7 @@ static void report_if_new(void *context, const struct observation *seen)
     news.time_ns = (replaces ? maps->unchanged_ns : maps->read_ns) + 1;
     observations_add(maps->queue, &news);
     maps->news_ns = seen->time_ns;
-    struct known_mapping known = {{1, free_known}, identity};
+    struct known_mapping known = {{1, shared_free_plain}, identity};
     struct shared *value = xmemdup(&known, sizeof known);
     range_map_set(&maps->known, (struct range){start, end, value});
     shared_release(value);
