@@ -72,6 +72,7 @@ class Bench:
     build: Path
     dir: Path
     forced_repeats: int | None
+    only: str
 
     @property
     def jitbeacon(self) -> Path:
@@ -81,8 +82,8 @@ class Bench:
         """minijit, or a program of tests/programs."""
         return self.build / "tests/programs/bin" / name
 
-    def record(self, command: Command) -> Command:
-        return [self.jitbeacon, "record", "--", *command]
+    def record(self, command: Command, *flags: str) -> Command:
+        return [self.jitbeacon, "record", *flags, "--", *command]
 
     def medians(
         self, ours: Callable[[Trial], float], peer: Callable[[Trial], float], repeats: int

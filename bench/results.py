@@ -1,5 +1,7 @@
 """A line of the table. In every figure, less is better."""
 
+import math
+import statistics
 from dataclasses import dataclass
 
 LAYOUT = "{:52} {:>10} {:>10} {:>8}  {:10} {}"
@@ -43,3 +45,19 @@ class Row:
         ours = f"{self.ours:.1f} {self.unit}"
         remarks = "  ".join(filter(None, (verdict, self.note)))
         return LAYOUT.format(self.title, ours, peer, ratio, target, remarks).rstrip()
+
+
+def confidence(values: list[float]) -> str:
+    """Where the median lies, 19 times in 20, whatever the shape of the noise."""
+    outside = math.floor(len(values) / 2 - 0.98 * math.sqrt(len(values)))
+    if outside < 1:
+        return "too few repeats to tell"
+    ordered = sorted(values)
+    return f"95%: {ordered[outside - 1]:+.1f} to {ordered[-outside]:+.1f}"
+
+
+def slowdown(title: str, costs: list[tuple[float, float]], allowed_percent: float) -> Row:
+    """Each run is compared with its neighbour in time, which met much the same noise."""
+    percents = [100 * (ours / peer - 1) for ours, peer in costs]
+    median = statistics.median(percents)
+    return Row(title, "%", median, None, AtMost(allowed_percent), confidence(percents))

@@ -1,4 +1,3 @@
-import math
 import os
 import re
 import statistics
@@ -7,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from measure import REPOSITORY, Bench, Command, Trial, perf_record
-from results import AtMost, Row
+from results import Row, slowdown
 from topics.size import our_sample_count, perf_sample_sizes
 
 # Runs copies of a program side by side. Before and after, it prints the time and the processor
@@ -56,24 +55,12 @@ def peer(command: Command, trial: Trial) -> Run:
     return parse(output, len(perf_sample_sizes(trial)))
 
 
-def confidence(values: list[float]) -> str:
-    """Where the median lies, 19 times in 20, whatever the shape of the noise."""
-    outside = math.floor(len(values) / 2 - 0.98 * math.sqrt(len(values)))
-    if outside < 1:
-        return "too few repeats to tell"
-    ordered = sorted(values)
-    return f"95%: {ordered[outside - 1]:+.1f} to {ordered[-outside]:+.1f}"
-
-
 def compare(bench: Bench, title: str, workload: Workload, copies: int) -> Iterator[Row]:
     command: Command = ["sh", "-c", WRAPPER, str(copies), *workload.command]
     with_names: Command = ["env", *workload.perf_environment, *command]
     pairs = bench.pairs(partial(ours, bench, command), partial(peer, with_names), repeats=21)
-    # Each run is compared with its neighbour in time, which met much the same noise.
-    percents = [100 * (our_run.cost / peer_run.cost - 1) for our_run, peer_run in pairs]
-    target = AtMost(workload.allowed_percent)
-    median = statistics.median(percents)
-    yield Row(f"slower than under perf, {title}", "%", median, None, target, confidence(percents))
+    costs = [(our_run.cost, peer_run.cost) for our_run, peer_run in pairs]
+    yield slowdown(f"slower than under perf, {title}", costs, workload.allowed_percent)
     our_us, peer_us = (
         statistics.median(pair[side].recorder_us_per_sample for pair in pairs) for side in (0, 1)
     )
