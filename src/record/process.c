@@ -68,7 +68,8 @@ static void on_new_address(struct unwind_listener *listener, uint64_t address, u
     struct live_code *code = address_space_code_at(&process->space, address);
     if (code && !code->was_sampled)
         save_code(process, code, code->bytes, time_ns);
-    if (!code && mapping->binary->kind == MODULE_MEMORY) {
+    if (!code && mapping->binary->kind == MODULE_MEMORY &&
+        !address_space_ended_code_at(&process->space, address, time_ns)) {
         process->was_sampled_in_generated_code = process->has_new_unnamed_address = true;
         *u64map_slot(&process->sampled_granules, address / GRANULE_BYTES) = time_ns;
     }

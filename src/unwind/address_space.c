@@ -16,6 +16,7 @@ void address_space_free(struct address_space *space)
     range_map_free(&space->mappings);
     range_map_free(&space->code);
     range_map_free(&space->reuses);
+    range_map_free(&space->ended);
 }
 
 static void put(struct range_map *map, uint64_t address, uint64_t size, struct shared *value)
@@ -126,6 +127,51 @@ const struct reuse *address_space_reuse_since(const struct address_space *space,
     return reuse && reuse->time_ns > time_ns ? reuse : NULL;
 }
 
+struct ended_code {
+    struct shared shared;
+    struct live_code *code;
+    uint64_t end_ns;
+    struct ended_code *earlier; /* What had ended there before. */
+};
+
+static void free_ended(struct shared *shared)
+{
+    struct ended_code *ended = (struct ended_code *)shared;
+    shared_release(&ended->code->shared);
+    shared_release((struct shared *)ended->earlier);
+    free(ended);
+}
+
+/* Its last samples are yet to come, and by then its bytes may be gone. */
+static void keep_ended(struct address_space *space, uint64_t address, uint64_t end_ns)
+{
+    enum { MAX_ENDED = 10000 };
+    struct live_code *code = address_space_code_at(space, address);
+    if (!code || !code->unwind_table.size)
+        return;
+    if (++space->ended_count % MAX_ENDED == 0)
+        range_map_free(&space->ended);
+    const struct range *before = first_overlap(&space->ended, code->address, code->size);
+    struct ended_code ended = {{.free = free_ended}, code, end_ns, NULL};
+    shared_hold(&code->shared);
+    if (before)
+        ended.earlier = (struct ended_code *)shared_hold(before->value);
+    put(&space->ended, code->address, code->size, xmemdup(&ended, sizeof ended));
+    space->last_end_ns = MAX(space->last_end_ns, end_ns);
+}
+
+const struct live_code *address_space_ended_code_at(const struct address_space *space,
+                                                    uint64_t address, uint64_t time_ns)
+{
+    const struct range *range =
+        time_ns < space->last_end_ns ? range_map_find(&space->ended, address) : NULL;
+    const struct ended_code *ended = range ? (const struct ended_code *)range->value : NULL;
+    for (; ended && time_ns < ended->end_ns; ended = ended->earlier)
+        if (ended->code->time_ns <= time_ns && address - ended->code->address < ended->code->size)
+            return ended->code;
+    return NULL;
+}
+
 struct live_code *address_space_change_code(struct address_space *space, const struct event *event)
 {
     space->version++;
@@ -133,6 +179,7 @@ struct live_code *address_space_change_code(struct address_space *space, const s
         return move_code(space, event);
     if (event->kind == EVENT_CODE_UNLOAD) {
         note_reuse(space, event->unload.address, event->unload.size, 0);
+        keep_ended(space, event->unload.address, event->time_ns);
         put(&space->code, event->unload.address, event->unload.size, NULL);
         return NULL;
     }

@@ -35,6 +35,9 @@ struct address_space {
     struct range_map mappings, code;
     struct range_map reuses; /* Of struct reuse, for ranges whose code has ended lately. */
     size_t reuse_count;
+    struct range_map ended; /* Code with an unwind table that has been unloaded lately. */
+    size_t ended_count;
+    uint64_t last_end_ns;
     uint64_t version; /* Changes whenever any address may have a new meaning. */
 };
 
@@ -54,6 +57,10 @@ struct live_code *address_space_code_at(const struct address_space *space, uint6
 /* NULL unless announced code has taken the place of other code there since `time_ns`. */
 const struct reuse *address_space_reuse_since(const struct address_space *space, uint64_t address,
                                               uint64_t time_ns);
+
+/* The code that was there at `time_ns`, if it has an unwind table and has been unloaded since. */
+const struct live_code *address_space_ended_code_at(const struct address_space *space,
+                                                    uint64_t address, uint64_t time_ns);
 
 static inline uint64_t mapping_module_address(const struct mapping *mapping, uint64_t address)
 {

@@ -250,6 +250,12 @@ static struct jbi_candidate find_rule(struct jbi_target *target, const struct jb
     struct site *site = site_at(sites, jbi_frame_address(frame));
     if (!site)
         return (struct jbi_candidate){0};
+    struct jbi_rule ended;
+    if (sites->code.time_ns < sites->code.space->last_end_ns &&
+        tables_find_ended_rule(sites->code.space, jbi_frame_address(frame), sites->code.time_ns,
+                               &ended) &&
+        attempt-- == 0)
+        return (struct jbi_candidate){code_cache_keep_rule(&sites->code, &ended), false};
     if (!site->is_looked_up) {
         size_t index = (size_t)(site - sites->all.items);
         const struct jbi_rule *stated = find_stated_rule(sites, frame);

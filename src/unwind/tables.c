@@ -14,3 +14,12 @@ bool tables_find(const struct address_space *space, uint64_t address, struct tab
     entry->address = address - code->moved_by;
     return jbi_cfi_scan(&code->unwind_table, entry->address, &entry->fde);
 }
+
+bool tables_find_ended_rule(const struct address_space *space, uint64_t address, uint64_t time_ns,
+                            struct jbi_rule *rule)
+{
+    const struct live_code *code = address_space_ended_code_at(space, address, time_ns);
+    struct jbi_fde fde;
+    return code && jbi_cfi_scan(&code->unwind_table, address - code->moved_by, &fde) &&
+           jbi_cfi_rule(&fde, address - code->moved_by, rule);
+}

@@ -10,6 +10,10 @@ struct table_entry {
 
 bool tables_find(const struct address_space *space, uint64_t address, struct table_entry *entry);
 
+/* For a sample of `time_ns`, in announced code that has been unloaded since. */
+bool tables_find_ended_rule(const struct address_space *space, uint64_t address, uint64_t time_ns,
+                            struct jbi_rule *rule);
+
 static inline bool tables_find_rule(const struct address_space *space, uint64_t address,
                                     struct jbi_rule *rule)
 {
