@@ -1,5 +1,6 @@
-# build/examples/llvm-mcjit-19, and so on, for each LLVM that the adapter was built for.
+# build/examples/llvm-mcjit-19, and so on, for each LLVM up to 19 that the adapter was built for.
 get_property(versions GLOBAL PROPERTY LLVM_VERSIONS)
+list(FILTER versions INCLUDE REGEX "^1[4-9]$")
 foreach(version ${versions})
     enable_language(CXX)
     foreach(source mcjit.c rtdyld.c jitlink.cpp)

@@ -25,7 +25,7 @@ enum { SLOT = 32, PAGE = 4096, CALL_END = 9 };
 using callback = void();
 using function = int(callback *);
 
-static std::mt19937 generator(1);
+static std::mt19937 generator(1); // NOLINT(cert-err58-cpp): seeding cannot throw.
 
 static uint8_t *map_code(size_t size)
 {
@@ -64,7 +64,7 @@ static void throw_seven()
     throw 7;
 }
 
-__attribute__((noinline)) static void throw_through(uint8_t *code)
+__attribute__((noinline)) static void throw_through(void *code)
 {
     register long kept __asm__("rbx") = 1234;
     __asm__ volatile("" : "+r"(kept));
@@ -165,7 +165,7 @@ static section *write_catcher(uint8_t *code)
     return table;
 }
 
-static void check_lands(uint8_t *code)
+static void check_lands(void *code)
 {
     CHECK(reinterpret_cast<function *>(code)(throw_seven) == 42);
     abi::__cxa_begin_catch(landed);
@@ -188,7 +188,7 @@ static void landing_pad()
     check_lands(moved);
 }
 
-extern "C" void __register_frame(void *);
+extern "C" void __register_frame(void *); // NOLINT(bugprone-reserved-identifier): libgcc's.
 
 /* Another JIT registers a page between two of ours, and then one that we have given up. */
 static void neighbour()
