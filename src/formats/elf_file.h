@@ -55,6 +55,12 @@ struct elf_bytes elf_file_eh_frame_hdr(const struct elf_file *file);
 /* A section by name, decompressed, from the file or else from its separate debug file. */
 struct elf_bytes elf_file_section(struct elf_file *file, const char *name);
 
+/* The file's own address of a variable that it defines, or 0. */
+uint64_t elf_file_find_variable(const struct elf_file *file, const char *name, bool is_exported);
+
+/* Where the variables that stay writable start. Returns how many bytes they take. */
+uint64_t elf_file_variables(const struct elf_file *file, uint64_t *address);
+
 struct native_symbol {
     /* Every address in this range has this name. It is the whole function, unless another symbol
      * lies within that. */

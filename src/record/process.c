@@ -52,6 +52,12 @@ static void note_if_missing(struct recorded_process *process, const struct binar
                        "its time of change, and name the directory with --root");
 }
 
+static struct live_code *named_code_at(const struct recorded_process *process, uint64_t address)
+{
+    struct live_code *code = address_space_code_at(&process->space, address);
+    return code && !code->is_nameless ? code : NULL;
+}
+
 static void on_new_address(struct unwind_listener *listener, uint64_t address, uint64_t time_ns)
 {
     struct recorded_process *process = CONTAINER_OF(listener, struct recorded_process, listener);
@@ -65,7 +71,7 @@ static void on_new_address(struct unwind_listener *listener, uint64_t address, u
                           mapping_module_address(mapping, address));
     report_mapping(process, mapping);
 
-    struct live_code *code = address_space_code_at(&process->space, address);
+    struct live_code *code = named_code_at(process, address);
     if (code && !code->was_sampled)
         save_code(process, code, code->bytes, time_ns);
     if (!code && mapping->binary->kind == MODULE_MEMORY &&
@@ -78,8 +84,7 @@ static void on_new_address(struct unwind_listener *listener, uint64_t address, u
 static bool is_unannounced(const struct recorded_process *process, uint64_t address)
 {
     const struct mapping *mapping = address_space_mapping_at(&process->space, address);
-    return mapping && mapping->binary->kind == MODULE_MEMORY &&
-           !address_space_code_at(&process->space, address);
+    return mapping && mapping->binary->kind == MODULE_MEMORY && !named_code_at(process, address);
 }
 
 static const struct runtime *find_owner_of_unnamed(const struct recorded_process *process,
@@ -117,7 +122,7 @@ bool process_lacks_names(const struct recorded_process *process)
     uint64_t unnamed = 0;
     const struct u64map_entry *entry;
     for (size_t at = 0; (entry = u64map_next(&process->unnamed_samples, &at));)
-        unnamed += address_space_code_at(&process->space, entry->key) ? 0 : entry->value;
+        unnamed += named_code_at(process, entry->key) ? 0 : entry->value;
     return unnamed * ONE_IN > process->sample_count;
 }
 
@@ -152,8 +157,11 @@ void process_change_code(struct recorded_process *process, const struct event *e
 {
     if (take_if_echo(process, event))
         return;
-    struct live_code *code =
-        process->session->lists_only ? NULL : address_space_change_code(&process->space, event);
+    /* An image has the better unwind rules. */
+    bool is_in_image = event->kind == EVENT_CODE_LOAD && gdb_watch_take_load(process, event);
+    struct live_code *code = process->session->lists_only || is_in_image
+                                 ? NULL
+                                 : address_space_change_code(&process->space, event);
     if (code && !code->is_dated)
         process->session->stir_ns = event->time_ns;
     if (code && event->library_id)
@@ -163,7 +171,8 @@ void process_change_code(struct recorded_process *process, const struct event *e
     struct event without_bytes = *event;
     if (event->kind == EVENT_CODE_LOAD)
         without_bytes.load.bytes = NULL;
-    process->session->sink->emit(process->session->sink, &without_bytes);
+    if (event->kind != EVENT_CODE_LOAD || !image_loads_pass_on_reuse(process, without_bytes))
+        process->session->sink->emit(process->session->sink, &without_bytes);
     if (event->kind == EVENT_CODE_LOAD && code &&
         was_sampled_unannounced(process, code, event->load.is_undated ? 0 : event->time_ns))
         save_code(process, code, event->load.bytes, event->time_ns);
@@ -218,6 +227,7 @@ void process_map(struct recorded_process *process, const struct observed_mapping
             mapping.time_ns = process->start_ns;
     }
     address_space_map(&process->space, mapping);
+    gdb_watch_take_mapping(process, &mapping);
 }
 
 struct scan {
@@ -313,6 +323,7 @@ struct recorded_process *process_new(struct session *session, const struct obser
         process->has_generated_code = before->has_generated_code;
         address_space_fork(&process->space, &before->space);
         library_inherit(process);
+        gdb_watch_inherit(process);
         memcpy(process->name, before->name, sizeof process->name);
     } else if (birth->kind == OBSERVED_EXEC) {
         if (before)

@@ -1,6 +1,7 @@
 /* One address space of a recorded process, from its fork or exec to its next exec or its end. */
 #pragma once
 
+#include "record/announced/gdb_watch.h"
 #include "record/announced/heirs.h"
 #include "record/announced/library.h"
 #include "record/session.h"
@@ -11,6 +12,7 @@ struct announcements {
     struct follower *perf_map; /* One of them, or NULL. */
     struct heirs heirs;
     struct library_watch library;
+    struct gdb_watch gdb;
     bool has_any, are_for_us;
     uint64_t looked_ns, next_look_ns; /* For a perf map. */
     uint64_t round;                   /* The last in which they were polled. */

@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 
+#include <inttypes.h>
+
 struct deferred_symbol {
     struct binary *binary;
     uint64_t address;
@@ -18,6 +20,12 @@ void session_init(struct session *session, struct event_sink *sink, const struct
 void session_free(struct session *session)
 {
     session_report_deferred(session);
+    if (session->vanished_samples)
+        emit_note(session->sink, NOTE_INFO,
+                  "%" PRIu64 " samples have no name because their code may have come and gone "
+                  "between two looks at the list of images for debuggers; a jitdump or "
+                  "libjitbeacon tells of every load",
+                  session->vanished_samples);
     VEC_FOR (module, session->modules)
         range_map_free(&module->symbols);
     VEC_FREE(session->modules);
@@ -25,6 +33,7 @@ void session_free(struct session *session)
     kernel_symbols_close(session->kernel_symbols);
     stale_maps_free(&session->stale_maps);
     string_pool_free(&session->notes);
+    u64map_free(&session->gdb_descriptors);
 }
 
 void session_note(struct session *session, enum note_level level, const char *format, ...)

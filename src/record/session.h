@@ -18,14 +18,16 @@ struct session {
     struct kernel_symbols *kernel_symbols;
     struct stale_maps stale_maps;
     struct string_pool notes;
-    bool is_recording;   /* As against taking one look. */
-    bool lists_only;     /* Nothing will be unwound. */
-    bool defers_symbols; /* Reading them is slow, and threads are stopped. */
+    struct u64map gdb_descriptors; /* Where each binary has one. */
+    bool is_recording;             /* As against taking one look. */
+    bool lists_only;               /* Nothing will be unwound. */
+    bool defers_symbols;           /* Reading them is slow, and threads are stopped. */
     /* Reading the kernel's takes as long as some thousand samples, so a short run does it at its
      * end. */
     uint64_t kernel_symbols_due_ns;
     VEC(struct deferred_symbol) deferred;
     struct u64map deferred_addresses;
+    uint64_t vanished_samples; /* Their image had gone before we could read it. */
     uint32_t process_count, thread_count;
     uint64_t stir_ns;  /* When something last happened that a late look could have missed. */
     uint64_t haste_ns; /* When something was last lost because we looked too late. */

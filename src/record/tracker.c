@@ -201,6 +201,7 @@ struct unwound_stack tracker_take_sample(struct tracker *tracker, const struct o
         tracker->session.haste_ns = seen->time_ns;
     thread_samples_add(&thread->samples, &tracker->stacks, &taken);
     process_count_sample(thread->process, &taken.user);
+    gdb_watch_take_sample(thread->process, &taken.user, seen->time_ns, taken.count);
     return taken.user;
 }
 
@@ -305,6 +306,9 @@ void tracker_advance(struct tracker *tracker, uint64_t until_ns)
 int tracker_pause_ms(const struct tracker *tracker)
 {
     enum { HASTY_MS = 1, USUAL_MS = 10, CALM_MS = 30, MOOD_LASTS_MS = 200 };
+    /* What a short command registers for debuggers is gone when it ends. */
+    if (now_ns() < tracker->begin_ns + USUAL_MS * NS_PER_MS)
+        return HASTY_MS;
     uint64_t since_ns = now_ns() - MOOD_LASTS_MS * NS_PER_MS;
     return tracker->session.haste_ns > since_ns  ? HASTY_MS
            : tracker->session.stir_ns > since_ns ? USUAL_MS

@@ -52,6 +52,7 @@ void live_code_drop_bytes(struct live_code *code)
 static void free_code(struct shared *shared)
 {
     live_code_drop_bytes((struct live_code *)shared);
+    shared_release(((struct live_code *)shared)->image);
     free(shared);
 }
 
@@ -63,6 +64,7 @@ static struct live_code *place_code(struct address_space *space, struct live_cod
     struct live_code *code = xmalloc(sizeof *code + model.unwind_table.size);
     *code = model;
     code->shared = (struct shared){.free = free_code};
+    code->image = NULL;
     if (model.unwind_table.size)
         code->unwind_table.data =
             memcpy(code + 1, model.unwind_table.data, model.unwind_table.size);

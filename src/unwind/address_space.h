@@ -16,7 +16,9 @@ struct live_code {
     uint64_t address, size, time_ns;
     struct jbi_table unwind_table; /* Its addresses are `moved_by` lower than the code's. */
     uint64_t moved_by;
-    uint8_t *bytes; /* As announced, while they are kept. */
+    uint8_t *bytes;       /* As announced, while they are kept. */
+    struct shared *image; /* Held. The debuggers' image that told of it, or NULL. */
+    bool is_nameless;     /* Only its unwind rules are known. */
     bool was_sampled;
     bool is_dated; /* It came at exactly `time_ns`. */
     bool is_undated_replacement;

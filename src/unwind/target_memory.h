@@ -17,6 +17,12 @@ struct target_memory {
     bool is_frozen;
 };
 
+static inline bool target_read_exactly(struct target_memory *memory, uint64_t address, void *to,
+                                       size_t size)
+{
+    return memory->read(memory, address, to, size) == size;
+}
+
 struct process_memory {
     struct target_memory memory;
     int pid;

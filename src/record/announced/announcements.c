@@ -227,6 +227,7 @@ void announcements_read_old_map(struct recorded_process *process)
 void announcements_catch_up(struct recorded_process *process)
 {
     read_to_end(process);
+    gdb_watch_look(process);
 }
 
 void announcements_poll(struct recorded_process *process, uint64_t time_ns)
@@ -236,6 +237,8 @@ void announcements_poll(struct recorded_process *process, uint64_t time_ns)
     VEC_FOR (follower, announcements->followers)
         follower_poll(*follower);
     library_poll(process, time_ns);
+    if (process->thread_count)
+        gdb_watch_look(process);
     if (!process->has_generated_code || !process->thread_count ||
         time_ns < announcements->next_look_ns)
         return;
@@ -284,6 +287,20 @@ static const char *cause_of_gaps(const struct recorded_process *process)
     return NULL;
 }
 
+/* The library with which a program that we do not know may have built its JIT, or NULL. */
+static const struct runtime *linked_runtime(const struct recorded_process *process)
+{
+    const struct range_map *mappings = &process->space.mappings;
+    for (const struct range *range = range_map_next(mappings, 0); range;
+         range = range_map_next(mappings, range->end)) {
+        const struct binary *binary = ((const struct mapping *)range->value)->binary;
+        const struct runtime *runtime = binary->elf ? runtime_of_binary(binary->path) : NULL;
+        if (runtime && runtime->is_library && !runtime->owns_what_it_calls)
+            return runtime;
+    }
+    return NULL;
+}
+
 /* What an adapter said of why it gave up, or NULL. The caller frees it. */
 static char *read_excuse(const struct recorded_process *process)
 {
@@ -308,10 +325,13 @@ void announcements_finish(struct recorded_process *process)
         follower_finish(*follower);
     VEC_FREE(announcements->followers);
     heirs_finish(process);
+    gdb_watch_finish(process);
 
     const char *cause = cause_of_gaps(process);
     const struct runtime *runtime =
         process->owner_of_unnamed ? process->owner_of_unnamed : process->runtime;
+    if (cause && !runtime)
+        runtime = linked_runtime(process);
     const char *how = runtime ? runtime->how_to_get_names : NULL;
     AUTO(free) char *excuse = read_excuse(process);
     if (excuse)

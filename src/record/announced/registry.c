@@ -20,11 +20,6 @@ enum {
 
 #define MAX_COPIED_BYTES ((uint64_t)4 << 30)
 
-static bool read_exactly(struct target_memory *memory, uint64_t address, void *to, size_t size)
-{
-    return memory->read(memory, address, to, size) == size;
-}
-
 static void search_notes(struct target_memory *memory, uint64_t address, const Elf64_Phdr *segment,
                          registry_addresses *found)
 {
@@ -41,10 +36,11 @@ void registry_find_in_module(struct target_memory *memory, uint64_t module,
 {
     Elf64_Ehdr header;
     Elf64_Phdr segments[MAX_SEGMENTS];
-    if (!read_exactly(memory, module, &header, sizeof header) ||
+    if (!target_read_exactly(memory, module, &header, sizeof header) ||
         memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64 ||
         header.e_phnum > MAX_SEGMENTS ||
-        !read_exactly(memory, module + header.e_phoff, segments, header.e_phnum * sizeof *segments))
+        !target_read_exactly(memory, module + header.e_phoff, segments,
+                             header.e_phnum * sizeof *segments))
         return;
     const Elf64_Phdr *end = segments + header.e_phnum, *first = segments;
     while (first < end && first->p_type != PT_LOAD)
@@ -58,7 +54,7 @@ void registry_find_in_module(struct target_memory *memory, uint64_t module,
 bool registry_read_header(struct target_memory *memory, uint64_t address,
                           struct jbi_registry *header)
 {
-    return read_exactly(memory, address, header, sizeof *header) &&
+    return target_read_exactly(memory, address, header, sizeof *header) &&
            header->magic == JBI_REGISTRY_MAGIC;
 }
 

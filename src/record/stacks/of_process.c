@@ -131,8 +131,10 @@ static void take_stopped(struct inspection *inspection)
         if (thread->hold.state != HOLD_STOPPED)
             continue;
         /* Whatever a stopped thread is running is in the registry now. */
-        if (!has_looked)
+        if (!has_looked) {
             library_look(inspection->taker.process, now_ns());
+            gdb_watch_look(inspection->taker.process);
+        }
         has_looked = true;
         take(inspection, thread, &thread->hold.registers);
         hold_release(&thread->hold);
