@@ -32,14 +32,20 @@ static bool changes_direction(wchar_t code)
            (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
 }
 
+/* Returns the locale to go back to. */
+static locale_t use_utf8(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_utf8_locale);
+    return uselocale(utf8_locale);
+}
+
 static struct character character_at(const char *text)
 {
     if (is_plain(*text))
         return (struct character){*text, 1, 1, .is_valid = true};
 
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load_utf8_locale);
-    locale_t previous = uselocale(utf8_locale);
+    locale_t previous = use_utf8();
     struct character character = {.length = 1, .width = 1};
     wchar_t code = 0;
     size_t available = strnlen(text, 4);
@@ -58,6 +64,17 @@ void text_append(text_buffer *buffer, struct span text)
     VEC_RESERVE(*buffer, text.length + 1);
     memcpy(buffer->items + buffer->count, text.text, text.length);
     buffer->count += text.length;
+}
+
+void text_append_character(text_buffer *buffer, uint32_t code_point)
+{
+    char bytes[MB_LEN_MAX];
+    locale_t previous = use_utf8();
+    size_t length = code_point && code_point <= LAST_CODE_POINT
+                        ? wcrtomb(bytes, (wchar_t)code_point, &(mbstate_t){0})
+                        : SIZE_MAX;
+    uselocale(previous);
+    text_append(buffer, length == SIZE_MAX ? span_of("\uFFFD") : (struct span){bytes, length});
 }
 
 char *text_end(text_buffer *buffer)

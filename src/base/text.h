@@ -9,6 +9,9 @@ typedef VEC(char) text_buffer;
 
 void text_append(text_buffer *buffer, struct span text);
 
+/* What is no character becomes U+FFFD, and so does NUL. */
+void text_append_character(text_buffer *buffer, uint32_t code_point);
+
 /* Ends the text with a NUL that is not counted. */
 NEVER_NULL char *text_end(text_buffer *buffer);
 

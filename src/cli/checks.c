@@ -165,13 +165,14 @@ static void check_runtime(struct examination *exam, const struct runtime *runtim
 {
     AUTO(free) char *program = NULL;
     AUTO(error_free) struct error *missing = command_find(runtime->command, &program);
+    bool is_named = runtime->add_hints || runtime->is_named_without_hints;
     struct finding *finding =
         missing ? find(exam, VERDICT_INFO, "no %s on PATH", runtime->command)
-                : find(exam, runtime->add_hints ? VERDICT_OK : VERDICT_WARNING, "%s", program);
+                : find(exam, is_named ? VERDICT_OK : VERDICT_WARNING, "%s", program);
     finding->title = runtime->name;
     if (missing)
         return;
-    if (runtime->add_hints) {
+    if (is_named) {
         finding->detail =
             xformat("record sets it up by itself%s%s", runtime->side_effect ? "; " : "",
                     runtime->side_effect ? runtime->side_effect : "");

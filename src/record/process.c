@@ -210,9 +210,12 @@ void process_map(struct recorded_process *process, const struct observed_mapping
         .time_ns = time_ns,
         .is_shared = observed->is_shared,
     };
-    if (mapping.binary->elf)
-        elf_file_address_of_offset(mapping.binary->elf, observed->file_offset,
-                                   &mapping.module_address);
+    /* What has been appended to a binary, such as a Lisp heap, is no part of it. */
+    if (mapping.binary->elf &&
+        !elf_file_address_of_offset(mapping.binary->elf, observed->file_offset,
+                                    &mapping.module_address))
+        mapping.binary = binaries_get(&process->session->binaries,
+                                      &(struct mapped_file){.path = "//anon"}, "", 0);
     process->announcements.library.has_new_modules |= mapping.binary->kind != MODULE_MEMORY;
     if (mapping.binary->kind == MODULE_MEMORY) {
         if (!process->has_generated_code) /* A JIT's first moments are its most changeable. */
@@ -220,6 +223,8 @@ void process_map(struct recorded_process *process, const struct observed_mapping
         process->has_generated_code = true;
     } else if (!process->runtime || process->is_adopted) {
         const struct runtime *runtime = runtime_of_mapped_file(observed->file.path);
+        if (mapping.binary->elf && (!process->program.binary || (runtime && !process->runtime)))
+            process->program = mapping;
         process->runtime = process->runtime ? process->runtime : runtime;
         /* A library that we find may lie over code that was announced and freed long ago, so it
          * counts as new. But a runtime announces code in its own binary, as V8 does builtins. */
@@ -228,6 +233,13 @@ void process_map(struct recorded_process *process, const struct observed_mapping
     }
     address_space_map(&process->space, mapping);
     gdb_watch_take_mapping(process, &mapping);
+}
+
+uint64_t process_find_export(const struct recorded_process *process, const char *name)
+{
+    const struct mapping *program = &process->program;
+    uint64_t address = program->binary ? elf_file_find_variable(program->binary->elf, name, true) : 0;
+    return address ? program->address - program->module_address + address : 0;
 }
 
 struct scan {
@@ -267,6 +279,8 @@ static void free_process(struct shared *shared)
     for (struct recorded_process *process = (struct recorded_process *)shared; process;) {
         struct recorded_process *parent = process->forked_from;
         announcements_finish(process);
+        postgres_finish(process);
+        sbcl_watch_free(process->sbcl);
         note_refusal(process);
         unwinder_free(process->unwinder);
         address_space_free(&process->space);
@@ -322,8 +336,11 @@ struct recorded_process *process_new(struct session *session, const struct obser
         process->runtime = before->runtime;
         process->has_generated_code = before->has_generated_code;
         address_space_fork(&process->space, &before->space);
+        process->program = before->program;
         library_inherit(process);
         gdb_watch_inherit(process);
+        postgres_inherit(process);
+        sbcl_inherit(process);
         memcpy(process->name, before->name, sizeof process->name);
     } else if (birth->kind == OBSERVED_EXEC) {
         if (before)

@@ -4,6 +4,8 @@
 #include "record/announced/gdb_watch.h"
 #include "record/announced/heirs.h"
 #include "record/announced/library.h"
+#include "record/postgres.h"
+#include "record/sbcl/watch.h"
 #include "record/session.h"
 
 struct announcements {
@@ -38,6 +40,9 @@ struct recorded_process {
     bool has_new_unnamed_address;
     struct proc_identity identity;
     struct proc_root *root;
+    struct mapping program; /* The binary that gave its runtime away, or else its first. */
+    struct postgres_watch postgres;
+    struct sbcl_watch *sbcl;
 
     struct address_space space;
     struct target_memory *memory; /* `live_memory`, or a core's. */
@@ -84,6 +89,9 @@ void process_map(struct recorded_process *process, const struct observed_mapping
 
 /* Brings a live process's mappings up to date from /proc. */
 void process_scan_mappings(struct recorded_process *process);
+
+/* The address of a variable that its program exports, or 0. */
+uint64_t process_find_export(const struct recorded_process *process, const char *name);
 
 void process_count_sample(struct recorded_process *process, const struct unwound_stack *stack);
 

@@ -40,6 +40,8 @@ struct error *recorder_open(struct recorder *recorder, int pid, const struct hin
     TRY(sampler_open(options->sampler, &sampling, &recorder->sampler));
     recorder->writer = jbp_writer_new(recorder->output.fd);
     recorder->tracker = tracker_new(jbp_writer_sink(recorder->writer), hints, recorder->queue);
+    if (!options->gives_no_hints)
+        tracker_give_hints(recorder->tracker);
     return NULL;
 }
 
@@ -92,6 +94,8 @@ void recorder_end(struct recorder *recorder, uint64_t time_ns)
 
 struct error *recorder_close(struct recorder *recorder)
 {
+    if (recorder->tracker)
+        tracker_withdraw_hints(recorder->tracker);
     if (recorder->sampler)
         recorder->sampler->close(recorder->sampler);
     if (recorder->tracker)

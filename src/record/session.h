@@ -22,6 +22,7 @@ struct session {
     bool is_recording;             /* As against taking one look. */
     bool lists_only;               /* Nothing will be unwound. */
     bool defers_symbols;           /* Reading them is slow, and threads are stopped. */
+    bool gives_hints;    /* Runtimes may be told to announce their code. */
     /* Reading the kernel's takes as long as some thousand samples, so a short run does it at its
      * end. */
     uint64_t kernel_symbols_due_ns;

@@ -10,6 +10,7 @@ struct recorded_thread {
     uint32_t id; /* NO_ID until it has a sample. */
     char name[THREAD_NAME_BYTES];
     struct thread_samples samples;
+    uint64_t sbcl_checked_ns;
 };
 
 struct tracker {
@@ -34,6 +35,19 @@ struct tracker *tracker_new(struct event_sink *sink, const struct hints *hints,
 void tracker_list_only(struct tracker *tracker)
 {
     tracker->session.lists_only = true;
+}
+
+void tracker_give_hints(struct tracker *tracker)
+{
+    tracker->session.gives_hints = true;
+}
+
+void tracker_withdraw_hints(struct tracker *tracker)
+{
+    tracker->session.gives_hints = false;
+    const struct u64map_entry *entry;
+    for (size_t at = 0; (entry = u64map_next(&tracker->processes, &at));)
+        postgres_switch_back((struct recorded_process *)entry->value);
 }
 
 void tracker_begin(struct tracker *tracker, uint64_t time_ns)
@@ -156,6 +170,7 @@ static struct unwound_stack unwind(struct recorded_thread *thread,
         (!registers->known ||
          !address_space_mapping_at(&thread->process->space, registers->value[JBI_PC])))
         return (struct unwound_stack){.root = ROOT_THREAD};
+    sbcl_name_callers(thread->process, &sample->user);
     return unwinder_walk(thread->process->unwinder, &thread->samples.history, &sample->user);
 }
 
@@ -191,6 +206,7 @@ struct unwound_stack tracker_take_sample(struct tracker *tracker, const struct o
         .kernel_frames = sample->kernel_frames,
         .kernel_frame_count = sample->kernel_frame_count,
     };
+    sbcl_name_frames(thread->process, &taken.user, seen->time_ns, &thread->sbcl_checked_ns);
     for (size_t i = 0; i < taken.kernel_frame_count; i++)
         process_report_kernel(thread->process, kernel_frame_address(&taken, i));
     if (taken.user.wants_haste && tracker->queue)
@@ -288,6 +304,8 @@ static void poll_announcements(struct tracker *tracker)
              process = process->forked_from) {
             process->announcements.round = tracker->round;
             announcements_poll(process, time_ns);
+            postgres_poll(process);
+            sbcl_poll(process);
         }
     }
 }

@@ -12,6 +12,11 @@ struct tracker *tracker_new(struct event_sink *sink, const struct hints *hints,
 /* No sample will come, so announced code need not be kept for the unwinder. */
 void tracker_list_only(struct tracker *tracker);
 
+/* Between these two, it may change a setting in a running process. The second undoes that, also in
+ * the children that it is yet to hear of. */
+void tracker_give_hints(struct tracker *tracker);
+void tracker_withdraw_hints(struct tracker *tracker);
+
 /* Takes on a process whose past it has not seen. The result lasts until the tracker advances. */
 struct recorded_process *tracker_adopt(struct tracker *tracker, const struct adoption *adoption);
 void tracker_adopt_thread(struct tracker *tracker, struct recorded_process *process, int tid,

@@ -40,6 +40,7 @@ struct runtime {
     bool is_library;
     /* It has no names to give, and whatever generated code it calls is its own. */
     bool owns_what_it_calls;
+    bool is_named_without_hints; /* The recorder sees to it, from outside. */
     /* The rest may be NULL. */
     /* False if `raw` is not of this runtime's form. It must refuse every other runtime's. */
     bool (*parse_name)(const char *raw, struct code_name *name);

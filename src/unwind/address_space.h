@@ -23,6 +23,7 @@ struct live_code {
     bool is_dated; /* It came at exactly `time_ns`. */
     bool is_undated_replacement;
     bool is_from_library;
+    bool has_frame_pointer_at_calls; /* Its calling convention demands one. */
 };
 
 struct reuse {

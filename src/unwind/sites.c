@@ -256,6 +256,9 @@ static struct jbi_candidate find_rule(struct jbi_target *target, const struct jb
                                &ended) &&
         attempt-- == 0)
         return (struct jbi_candidate){code_cache_keep_rule(&sites->code, &ended), false};
+    if (frame->is_at_return && site->code && site->code->has_frame_pointer_at_calls &&
+        !came_after_sample(sites, site) && attempt-- == 0)
+        return (struct jbi_candidate){&jbi_frame_pointer_rule, false};
     if (!site->is_looked_up) {
         size_t index = (size_t)(site - sites->all.items);
         const struct jbi_rule *stated = find_stated_rule(sites, frame);

@@ -37,11 +37,13 @@ void announcements_init(struct recorded_process *process)
     library_init(process, &process->announcements.sink);
 }
 
-static bool was_written_for_us(const struct recorded_process *process, enum announcement_kind kind,
+static bool was_written_for_us(struct recorded_process *process, enum announcement_kind kind,
                                const char *path)
 {
-    if (!process->session->hints)
-        return false;
+    bool is_for_us = false;
+    if (!process->session->hints ||
+        (kind == ANNOUNCED_BY_JITDUMP && postgres_judge_dump(process, path, &is_for_us)))
+        return is_for_us;
     AUTO(free) char **arguments = proc_read_strings(process->live_tid, "cmdline");
     AUTO(free) char **environment = proc_read_strings(process->live_tid, "environ");
     bool is_alive = arguments && environment;
@@ -282,7 +284,8 @@ static const char *cause_of_gaps(const struct recorded_process *process)
     if (process->was_sampled_in_generated_code)
         return "ran generated code without announcing it, so that code is shown by region";
     /* Without our hints, a runtime that only interprets hides its program's functions too. */
-    if (process->runtime && process->was_sampled && !process->session->hints)
+    if (process->runtime && process->was_sampled && !process->session->hints &&
+        !process->runtime->is_named_without_hints)
         return "does not announce its code, so only the runtime's own functions are named";
     return NULL;
 }

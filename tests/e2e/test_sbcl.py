@@ -1,0 +1,157 @@
+"""SBCL's functions are named from its memory, with nothing loaded into it."""
+
+import re
+import signal
+
+import pytest
+
+from harness.chains import ANY, CHAIN_OUTPUT, GENERATED, Truth, assert_true_stacks
+from harness.running import WITHOUT_LEAK_CHECK, attach
+from harness.stage import tool
+
+# (spin MS) keeps the function that it stands in busy for so much processor time.
+SPIN = """
+(defmacro spin (ms)
+  `(let ((end (+ (get-internal-run-time) (* ,ms (/ internal-time-units-per-second 1000))))
+         (x 1))
+     (declare (type (unsigned-byte 24) x))
+     (loop while (< (get-internal-run-time) end)
+           do (dotimes (i 50000) (setf x (logand (logxor (* x 33) i) #xffffff))))
+     x))
+"""
+
+
+def script(box, text):
+    return [tool("sbcl"), "--script", box.write("script.lisp", SPIN + text)]
+
+
+@pytest.mark.parametrize("sampler", ["auto", "ptrace"])
+def test_the_chain_is_named_and_splits_three_to_one(box, sampler):
+    command = [tool("sbcl"), "--script", box.stage.workload("chain.lisp"), "2"]
+    result = box.record(*command, flags=["--sampler", sampler], env=WITHOUT_LEAK_CHECK)
+    assert CHAIN_OUTPUT.fullmatch(result.stdout)
+    stacks = box.stacks()
+    hot = stacks.ending_in("HOT_[AB]")
+    assert stacks.through("MAIN").ending_in(GENERATED).total <= 0.01 * hot.total
+    assert stacks.ending_in(GENERATED).share_of(stacks) < 0.05
+    room = max(0.05, 4 * (0.75 * 0.25 / hot.total) ** 0.5)
+    assert hot.ending_in("HOT_A").share_of(hot) == pytest.approx(0.75, abs=room)
+    callers = f"call_into_lisp_?;SB-IMPL::%START-LISP;({ANY};)+LOAD;({ANY};)+MAIN;OUTER;MIDDLE;"
+    assert_true_stacks(stacks, Truth("HOT_[AB]", callers))
+
+
+@pytest.fixture(scope="module")
+def kinds(module_box):
+    box = module_box
+    box.write("library.lisp", "(defun from-fasl () (spin 60))")
+    program = """
+        (load (compile-file "library.lisp" :verbose nil))
+        (defpackage :shop (:use :cl))
+        (defun shop::|größe λ| () (spin 60))
+        (defun call (f) (funcall f 60))
+        (defun host ()
+          (flet ((helper () (spin 60)))
+            (declare (notinline helper))
+            (list (helper) (call (lambda (ms) (spin ms))))))
+        (defmethod speak ((what (eql :loud)) (times integer)) (spin 60))
+        (defun add (a b) (dotimes (i 20000000 a) (setf a (+ a b) b (- b))))
+        (from-fasl)
+        (shop::|größe λ|)
+        (host)
+        (speak :loud 1)
+        (add 1 2)
+        (sort (coerce (loop repeat 150000 collect (random 1.0)) 'vector) #'<)
+        (sleep 0.3)
+    """
+    box.record(*script(box, program))
+    return box
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "FROM-FASL",
+        "SHOP::größe λ",
+        "(FLET HELPER :IN HOST)",
+        "(LAMBDA (MS) :IN HOST)",
+        "(SB-PCL::FAST-METHOD SPEAK ((EQL :LOUD) INTEGER))",
+        "SB-VM::GENERIC-+",
+        "SORT",
+    ],
+)
+def test_each_kind_of_function_has_the_name_that_a_backtrace_gives(kinds, name):
+    assert kinds.stacks().ending_in(re.escape(name)).total >= 3
+
+
+def test_functions_have_their_files_and_assembler_routines_are_stubs(kinds):
+    codes = {code["name"]: code for code in kinds.json("code")}
+    assert codes["FROM-FASL"]["file"].endswith("library.lisp")
+    assert codes["SORT"]["file"] == "SYS:SRC;CODE;SORT.LISP"
+    assert codes["SB-VM::GENERIC-+"]["tier"] == "stub"
+
+
+@pytest.mark.parametrize("space", [":immobile", ":dynamic"])
+def test_code_that_is_freed_or_moved_never_lends_its_name(box, space):
+    """Each short-lived function has a caller of its own, in code that stays."""
+    program = f"""
+        (defmacro numbered (prefix n) `(intern (format nil "~a-~d" ,prefix ,n)))
+        (dotimes (n 30) (eval `(defun ,(numbered "CALLER" n) (f) (1+ (funcall f)))))
+        (defun make (name)
+          (let ((sb-c::*compile-to-memory-space* {space}))
+            (compile nil `(sb-int:named-lambda ,name () (spin 15)))))
+        (defvar *survivor* (make 'survivor))
+        (dotimes (n 30)
+          (funcall (numbered "CALLER" n) (make (numbered "WORK" n)))
+          (when (zerop (mod n 5)) (funcall *survivor*))
+          (sb-sys:scrub-control-stack)
+          (gc :gen 1))
+    """
+    box.record(*script(box, program))
+    stacks = box.stacks()
+    work = stacks.ending_in(r"WORK-\d+")
+    called = stacks.called_by(r"CALLER-\d+;")
+    right = work.where(lambda stack: stack[-2] == stack[-1].replace("WORK", "CALLER"))
+    assert not called.named().without(right).ending_in(r"WORK-\d+|SURVIVOR").total
+    assert right.share_of(called) > 0.5
+    codes = box.json("code")
+    addresses = [code["address"] for code in codes if code["name"].startswith("WORK-")]
+    if space == ":immobile":
+        assert len(set(addresses)) < len(addresses)
+    else:
+        assert len({code["address"] for code in codes if code["name"] == "SURVIVOR"}) > 1
+
+
+def test_init_files_arguments_and_output_are_the_same(box):
+    box.write(box.home / ".sbclrc", "(print :init)")
+    program = box.write(
+        "show.lisp", SPIN + "(defun work () (spin 200)) (work) (print *posix-argv*)"
+    )
+    command = ["sh", "-c", 'sbcl --noinform --non-interactive --load "$0" extra; echo $?', program]
+    bare = box.run(*command)
+    assert ":INIT" in bare.stdout
+    assert box.record(*command).stdout == bare.stdout
+    assert box.stacks().ending_in("WORK").total > 30
+
+
+def test_an_executable_saved_under_the_recorder_is_clean_and_is_named(box):
+    save = """(defun work () (spin 200))
+              (save-lisp-and-die "app" :executable t :toplevel 'work)"""
+    box.record(*script(box, save))
+    assert b"JITBEACON" not in (box.dir / "app").read_bytes().upper()
+    box.record("./app", status=None)
+    assert box.stacks().through("SB-IMPL::%START-LISP").ending_in("WORK").total > 30
+
+
+def test_a_running_process_is_named_by_record_and_by_stack(box):
+    program = """(defun work () (print :ready) (finish-output) (spin 60000))
+                 (defun start () (1+ (work)))
+                 (start)"""
+    target = box.start(*script(box, program))
+    target.wait_for_output("READY")
+    summary = attach(box, target.pid, "--duration", "0.4").wait().stderr
+    dump = box.jitbeacon("stack", "-p", target.pid, env=WITHOUT_LEAK_CHECK).stdout
+    target.signal(signal.SIGKILL)
+    assert "announc" not in summary
+    stacks = box.stacks()
+    assert stacks.through("LOAD", "START", "WORK").share_of(stacks) > 0.9
+    assert re.search(r"\bWORK\b.*\bSTART\b.*\bLOAD\b", dump, re.DOTALL)
