@@ -1,0 +1,139 @@
+#include "internals.h"
+
+#include "lib/hotspot_tables.h"
+
+#include <dlfcn.h>
+
+enum { MAX_HEAPS = 8, MAX_LEVEL = 4, FREE_SEGMENT = 0xff };
+
+static void *libjvm;
+
+static struct {
+    bool is_known;
+    uint64_t heap_list, only_heap; /* Java 8 has one code heap, and later versions a list. */
+    int64_t list_length, list_items;
+    int64_t memory, segment_map, segment_shift, space_low, space_high, block_header_size;
+    int64_t code_begin, code_offset; /* Each version has one of the two. */
+    int64_t data_offset, blob_size, level, entry_bytecode;
+} layout;
+
+static bool read_here(const struct hotspot *vm, uint64_t address, void *bytes, size_t size)
+{
+    (void)vm;
+    memcpy(bytes, (const void *)(uintptr_t)address, size);
+    return true;
+}
+
+static uint64_t find_symbol(const struct hotspot *vm, const char *name)
+{
+    (void)vm;
+    return libjvm ? (uintptr_t)dlsym(libjvm, name) : 0;
+}
+
+static const struct hotspot here = {read_here, find_symbol};
+
+static void read_heap_list_layout(void)
+{
+    layout.only_heap = hotspot_static(&here, "CodeCache", "_heap");
+    layout.list_length = hotspot_offset(&here, "GrowableArrayBase", "_len");
+    if (layout.list_length < 0)
+        layout.list_length = hotspot_offset(&here, "GenericGrowableArray", "_len");
+    layout.list_items = hotspot_offset(&here, "GrowableArray<int>", "_data");
+    if (layout.list_length >= 0 && layout.list_items >= 0)
+        layout.heap_list = hotspot_static(&here, "CodeCache", "_heaps");
+}
+
+static void read_layout(void)
+{
+    const struct {
+        int64_t *offset;
+        const char *type, *field;
+    } needed[] = {
+        {&layout.memory, "CodeHeap", "_memory"},
+        {&layout.segment_map, "CodeHeap", "_segmap"},
+        {&layout.segment_shift, "CodeHeap", "_log2_segment_size"},
+        {&layout.space_low, "VirtualSpace", "_low"},
+        {&layout.space_high, "VirtualSpace", "_high"},
+        {&layout.blob_size, "CodeBlob", "_size"},
+        {&layout.data_offset, "CodeBlob", "_data_offset"},
+        {&layout.level, "nmethod", "_comp_level"},
+        {&layout.entry_bytecode, "nmethod", "_entry_bci"},
+    };
+    for (size_t i = 0; i < sizeof needed / sizeof *needed; i++)
+        if ((*needed[i].offset = hotspot_offset(&here, needed[i].type, needed[i].field)) < 0)
+            return;
+    read_heap_list_layout();
+    layout.block_header_size = hotspot_size(&here, "HeapBlock");
+    layout.code_begin = hotspot_offset(&here, "CodeBlob", "_code_begin");
+    layout.code_offset = hotspot_offset(&here, "CodeBlob", "_code_offset");
+    layout.is_known =
+        layout.block_header_size > 0 && (layout.code_begin >= 0 || layout.code_offset >= 0);
+}
+
+struct debug_info internals_init(JavaVM *vm)
+{
+    /* A host may have loaded the JVM with RTLD_LOCAL. Its function table shows where it is. */
+    Dl_info module;
+    if (dladdr(*vm, &module))
+        libjvm = dlopen(module.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+    read_layout();
+    /* An agent that wants load events switches it on, unless the user has said otherwise. */
+    struct hotspot_flag flag = hotspot_flag(&here, "DebugNonSafepoints");
+    return (struct debug_info){flag.is_on, flag.is_on || flag.is_default || !flag.exists};
+}
+
+static uint64_t word_at(uint64_t base, int64_t offset)
+{
+    return hotspot_word(&here, base + (uint64_t)offset);
+}
+
+static int32_t int_at(uint64_t base, int64_t offset)
+{
+    return (int32_t)hotspot_read(&here, base + (uint64_t)offset, sizeof(int32_t));
+}
+
+/* The heap has a byte for each segment: how many segments to go back towards its block's start. */
+static uint64_t find_blob_in(uint64_t heap, uint64_t address)
+{
+    uint64_t low = heap ? word_at(heap, layout.memory + layout.space_low) : 0;
+    if (!low || address < low || address >= word_at(heap, layout.memory + layout.space_high))
+        return 0;
+    uint64_t map = word_at(heap, layout.segment_map + layout.space_low);
+    int shift = int_at(heap, layout.segment_shift);
+    uint64_t segment = (address - low) >> shift;
+    for (uint64_t back; (back = hotspot_read(&here, map + segment, 1)); segment -= back)
+        if (back == FREE_SEGMENT || back > segment)
+            return 0;
+    return low + (segment << shift) + (uint64_t)layout.block_header_size;
+}
+
+static uint64_t find_blob(uint64_t address)
+{
+    uint64_t list = hotspot_word(&here, layout.heap_list);
+    if (!list)
+        return find_blob_in(hotspot_word(&here, layout.only_heap), address);
+    uint64_t heaps = word_at(list, layout.list_items), blob = 0;
+    int count = int_at(list, layout.list_length);
+    for (int64_t i = 0; !blob && i < count && i < MAX_HEAPS; i++)
+        blob = find_blob_in(word_at(heaps, i * (int64_t)sizeof heaps), address);
+    return blob;
+}
+
+bool internals_find_compilation(const void *code, struct compilation *compilation)
+{
+    uint64_t address = (uintptr_t)code, blob = layout.is_known ? find_blob(address) : 0;
+    if (!blob)
+        return false;
+    uint64_t begin = layout.code_begin >= 0 ? word_at(blob, layout.code_begin)
+                                            : blob + (uint32_t)int_at(blob, layout.code_offset);
+    uint64_t end = blob + (uint32_t)int_at(blob, layout.data_offset);
+    *compilation = (struct compilation){
+        /* An int in some versions and a byte in others. */
+        .level = (int)hotspot_read(&here, blob + (uint64_t)layout.level, 1),
+        .osr_bytecode = int_at(blob, layout.entry_bytecode),
+        .code_size = end - begin,
+    };
+    return begin == address && begin < end &&
+           end <= blob + (uint32_t)int_at(blob, layout.blob_size) &&
+           compilation->level <= MAX_LEVEL;
+}

@@ -1,0 +1,25 @@
+/* What JVMTI does not tell, read from HotSpot's own structures. On another JVM, or a HotSpot whose
+ * structures we do not recognise, nothing is known. */
+#pragma once
+
+#include <jni.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Whether compiled code says where each of its instructions comes from, and not only its calls and
+ * safepoints (DebugNonSafepoints). */
+struct debug_info {
+    bool is_full_before_agent, is_full_with_agent;
+};
+
+/* Call it once, before any event. */
+struct debug_info internals_init(JavaVM *vm);
+
+struct compilation {
+    int level;        /* 0: a native method's wrapper; 1 to 3: C1; 4: C2 or Graal. */
+    int osr_bytecode; /* Where on-stack replacement enters it, or -1. */
+    size_t code_size; /* With the stubs that follow the method's body. */
+};
+
+/* Only during the load event of `code`, which keeps it from being freed. */
+bool internals_find_compilation(const void *code, struct compilation *compilation);
