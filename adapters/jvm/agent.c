@@ -8,6 +8,7 @@
 #include <jitbeacon/jitbeacon.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <unistd.h>
 
 static struct debug_info debug_info;
 
@@ -104,6 +105,17 @@ static jvmtiError subscribe(jvmtiEnv *jvmti)
     return error;
 }
 
+/* A tool may attach before the JVM is up, when it grants no capabilities. */
+static void await_live_phase(jvmtiEnv *jvmti)
+{
+    enum { PAUSE_US = 10000, MAX_PAUSES = 1000 };
+    jvmtiPhase phase;
+    for (int i = 0; i < MAX_PAUSES && !(*jvmti)->GetPhase(jvmti, &phase) &&
+                    phase != JVMTI_PHASE_LIVE && phase != JVMTI_PHASE_DEAD;
+         i++)
+        usleep(PAUSE_US);
+}
+
 /* `sinks` is the agent's option, as in -agentpath:FILE=jitdump,gdb. */
 static bool start(JavaVM *vm, const char *sinks, bool is_running)
 {
@@ -115,6 +127,8 @@ static bool start(JavaVM *vm, const char *sinks, bool is_running)
     debug_info = internals_init(vm);
     jvmtiEnv *jvmti;
     int error = (*vm)->GetEnv(vm, (void **)&jvmti, JVMTI_VERSION_1_0);
+    if (!error && is_running)
+        await_live_phase(jvmti);
     if (error || (error = (int)subscribe(jvmti))) {
         adapter_excuse("this JVM does not report its compiled code to agents (JVMTI error %d)",
                        error);

@@ -3,11 +3,13 @@
 #include "compiled.h"
 
 #include "internals.h"
+#include "loops.h"
 #include "names.h"
 
 #include <jitbeacon/jitbeacon.h>
 #include <jvmticmlr.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum { MAX_DEPTH = 256, BUCKETS = 256 };
 
@@ -164,7 +166,8 @@ static uint32_t common_scope(const struct chain *a, const struct chain *b)
 }
 
 /* Each point describes the code that ends at it. Where only calls and safepoints have one, that is
- * true of its last byte alone, and the code before belongs to what both its ends lie in. */
+ * true of its last byte alone, and of the function of a loop that it closes. Other code belongs to
+ * what both its ends lie in. */
 static void add_lines(struct builder *builder, const struct compiled_method *compiled,
                       const jvmtiCompiledMethodLoadInlineRecord *record)
 {
@@ -180,7 +183,11 @@ static void add_lines(struct builder *builder, const struct compiled_method *com
         chain = spare;
         uint32_t line = find_chain(builder, point, chain);
         if (!compiled->has_full_debug_info && start < end - 1) {
-            add_line(builder, start, common_scope(previous, chain), 0);
+            size_t loop = loop_start_before(compiled->code, compiled->size, end);
+            if (loop > start)
+                add_line(builder, start, common_scope(previous, chain), 0);
+            if (loop < end - 1)
+                add_line(builder, MAX(loop, start), chain->scopes[chain->depth - 1], 0);
             start = end - 1;
         }
         add_line(builder, start, chain->scopes[chain->depth - 1], line);

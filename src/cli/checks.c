@@ -172,7 +172,11 @@ static void check_runtime(struct examination *exam, const struct runtime *runtim
     finding->title = runtime->name;
     if (missing)
         return;
-    if (is_named) {
+    const char *obstacle = runtime->obstacle ? runtime->obstacle(NULL) : NULL;
+    if (obstacle) {
+        finding->verdict = VERDICT_WARNING;
+        finding->detail = xstrdup(obstacle);
+    } else if (is_named) {
         finding->detail =
             xformat("record sets it up by itself%s%s", runtime->side_effect ? "; " : "",
                     runtime->side_effect ? runtime->side_effect : "");

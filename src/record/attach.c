@@ -1,5 +1,6 @@
 /* Recording a process that is running already. */
 #include "base/clock.h"
+#include "record/adapter_loading.h"
 #include "record/recorder.h"
 #include "record/running.h"
 #include "record/signals.h"
@@ -18,6 +19,8 @@ static struct error *start(struct attachment *attachment)
     TRY(running_process_open((int)options->pid, target));
     TRY(signals_open(&attachment->signals));
     TRY(output_open(options->output, &recorder->output));
+    if (!options->gives_no_hints)
+        adapter_load_into(target);
     /* The sampler comes first, so that it reports whatever changes while we look round. */
     TRY(recorder_open(recorder, target->pid, NULL));
     running_process_observe(target, recorder->tracker);

@@ -90,6 +90,7 @@ struct error *running_process_open(int pid, struct running_process *process)
 void running_process_close(struct running_process *process)
 {
     auto_close(&process->pid_fd);
+    free(process->adapter_note);
 }
 
 char *running_process_command(const struct running_process *process)
@@ -118,6 +119,9 @@ struct recorded_process *running_process_observe(const struct running_process *p
         if (proc_read_stat(*tid, &stat) && !proc_state_is_dead(stat.state))
             tracker_adopt_thread(tracker, adopted, *tid, stat.name);
     }
+    if (process->adapter_note)
+        session_note(adopted->session, adopted->session->lists_only ? NOTE_WARNING : NOTE_INFO,
+                     "%s", process->adapter_note);
     process_scan_mappings(adopted);
     library_look(adopted, now_ns());
     announcements_catch_up(adopted);

@@ -8,6 +8,7 @@ struct running_process {
     int live_tid; /* The first thread may have ended, and /proc then says nothing under its id. */
     char name[THREAD_NAME_BYTES];
     uint64_t start_ns, start_realtime_ns;
+    char *adapter_note; /* What came of loading an adapter into it, or NULL. */
 };
 
 /* The caller closes `process` after an error too. */

@@ -1,5 +1,5 @@
-/* The HotSpot JVM. Only its names are read. */
-#include "runtimes/row.h"
+/* The HotSpot JVM. adapters/jvm announces its code; the names read here are its own perf map's. */
+#include "runtimes/hotspot.h"
 
 /* "int Chain.hot_a(int, int)". The parameters stay, to keep overloads apart. */
 static bool parse_name(const char *raw, struct code_name *name)
@@ -27,8 +27,12 @@ const struct runtime hotspot_runtime = {
     .command = "java",
     .binaries = LIST("libjvm.so"),
     .parse_name = parse_name,
-    .how_to_get_names =
-        "To get names, run 'jcmd PID Compiler.perfmap' (Java 17 or later) just before you look, or "
-        "start it with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit "
-        "-XX:+PreserveFramePointer.",
+    .announces_late = true,
+    .add_hints = hotspot_add_hints,
+    .obstacle = hotspot_obstacle,
+    .attach = hotspot_attach,
+    .side_effect =
+        "the JVM prints one line about JAVA_TOOL_OPTIONS, through which it gets our agent",
+    .how_to_get_names = "To get names, have any script that sets JAVA_TOOL_OPTIONS keep what is in "
+                        "it, or attach with 'record -p' to a JVM that allows it.",
 };

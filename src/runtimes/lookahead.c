@@ -39,6 +39,7 @@ bool lookahead_finds(const struct hints *hints, const char *const *words)
     for (size_t i = 0; arguments[i]; i++) {
         const char *equals = arguments[i][0] == '-' ? strchr(arguments[i], '=') : NULL;
         const char *path = i == 0 ? hints_program(hints) : equals ? equals + 1 : arguments[i];
+        path += *path == '@'; /* Java's files of arguments. */
         if (has_word(arguments[i], words) || (i < MAX_FILES_READ && file_has_word(path, words)))
             return true;
     }

@@ -31,6 +31,15 @@ struct announcement_file {
     char *const *arguments, *const *environment;
 };
 
+/* A runtime in a process that we did not start. */
+struct running_runtime {
+    int pid, pid_fd;
+    int inner_pid;           /* What it takes its own pid to be. */
+    struct elf_file *binary; /* The one that gave it away. */
+    uint64_t load_bias;      /* From that binary's own addresses to the process's. */
+    bool (*read)(const struct running_runtime *runtime, uint64_t address, void *bytes, size_t size);
+};
+
 struct runtime {
     const char *name;
     const char *command; /* What users type to start it, or NULL. */
@@ -41,10 +50,18 @@ struct runtime {
     /* It has no names to give, and whatever generated code it calls is its own. */
     bool owns_what_it_calls;
     bool is_named_without_hints; /* The recorder sees to it, from outside. */
+    /* Its code runs for a moment before it is announced, and all of its code is announced. */
+    bool announces_late;
     /* The rest may be NULL. */
     /* False if `raw` is not of this runtime's form. It must refuse every other runtime's. */
     bool (*parse_name)(const char *raw, struct code_name *name);
     void (*add_hints)(struct hints *hints);
+    /* Why it can have no hints, and what to do about it; or NULL. Without `hints`, for any command.
+     */
+    const char *(*obstacle)(const struct hints *hints);
+    /* Loads its adapter into a running process. Only if that was not there yet, it sets `*remark`
+     * to what the user should know. */
+    struct error *(*attach)(const struct running_runtime *target, const char **remark);
     /* True only if the file exists because of our hints alone. It is then removed. */
     bool (*wrote_for_us)(const struct hints *hints, const struct announcement_file *file);
     /* Where in our directory a file may land that a script asked for. wrote_for_us tells those

@@ -96,9 +96,12 @@ static struct follower *follow(struct recorded_process *process, struct follower
     } else if (was_written_for_us(process, options.kind, options.path)) {
         follower_consume(follower, location);
         process->announcements.are_for_us = true;
-        if (process->runtime && process->runtime->side_effect)
-            session_note(process->session, NOTE_INFO, "%s", process->runtime->side_effect);
     }
+    const struct hints *hints = process->session->hints;
+    bool is_our_doing = is_journal ? hints && hints_our_value(hints, JBI_RECORDER_VARIABLE)
+                                   : process->announcements.are_for_us;
+    if (is_our_doing && process->runtime && process->runtime->side_effect)
+        session_note(process->session, NOTE_INFO, "%s", process->runtime->side_effect);
     follower_poll(follower);
     return follower;
 }
@@ -337,8 +340,14 @@ void announcements_finish(struct recorded_process *process)
         runtime = linked_runtime(process);
     const char *how = runtime ? runtime->how_to_get_names : NULL;
     AUTO(free) char *excuse = read_excuse(process);
+    const struct hints *hints = process->session->hints;
+    bool has_hints = hints && hints_our_value(hints, JBI_RECORDER_VARIABLE);
+    const char *obstacle =
+        cause && has_hints && runtime && runtime->obstacle ? runtime->obstacle(hints) : NULL;
     if (excuse)
         session_note(process->session, NOTE_INFO, "%s was not named: %s", process->name, excuse);
+    else if (cause && obstacle)
+        session_note(process->session, NOTE_INFO, "%s was not named: %s", process->name, obstacle);
     else if (cause)
         session_note(process->session, NOTE_INFO, "%s %s. %s", process->name, cause,
                      how ? how

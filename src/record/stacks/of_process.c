@@ -2,8 +2,8 @@
  * together, and each goes on as soon as it has been unwound. Files are read before that, and
  * symbols after. */
 #include "base/clock.h"
+#include "record/adapter_loading.h"
 #include "record/announced/announcements.h"
-#include "record/running.h"
 #include "record/stacks.h"
 #include "record/stacks/stack_taker.h"
 #include "record/stacks/thread_hold.h"
@@ -210,6 +210,7 @@ struct error *code_of_process(int pid, struct profile **profile)
     CLEANUP(running_process_close) struct running_process target = {.pid_fd = -1};
     TRY(running_process_open(pid, &target));
     AUTO(free) char *command = running_process_command(&target);
+    adapter_load_into(&target);
     struct stack_taker taker = stack_taker_open();
     tracker_list_only(taker.tracker);
     taker.process = running_process_observe(&target, taker.tracker);
@@ -224,6 +225,7 @@ struct error *stacks_of_process(int pid, struct stack_dump *dump)
     TRY(running_process_open(pid, &target));
     TRY(check_memory(&target));
     AUTO(free) char *command = running_process_command(&target);
+    adapter_load_into(&target);
     struct inspection inspection = {.taker = stack_taker_open(), .dump = dump};
     struct recorded_process *process = running_process_observe(&target, inspection.taker.tracker);
     inspection.taker.process = process;
