@@ -1,6 +1,8 @@
 #include "model/code_map.h"
 
+#include "base/clock.h"
 #include "model/timeline.h"
+#include "runtimes/runtime.h"
 
 /* Announced code and mappings are kept apart, because a change of protection reports a mapping
  * anew and must not hide the code in it. */
@@ -11,6 +13,9 @@ enum layer { LAYER_CODE, LAYER_MAPPINGS, LAYER_COUNT };
 #define MOVED_AWAY (NO_ID - 1)
 #define UNRESOLVED_MOVE 0x80000000u /* Plus the index of the move's event. */
 
+/* How long code may have run before a runtime that announces late gets round to it. */
+#define MAX_LATENESS_NS (5 * NS_PER_S)
+
 struct space {
     struct timeline layers[LAYER_COUNT];
     /* The nearest ancestor that has entries in a layer, and when our line left it. */
@@ -18,13 +23,15 @@ struct space {
         uint32_t process;
         uint64_t time_ns;
     } inherited[LAYER_COUNT];
+    bool announces_late;
 };
 
 struct code_map {
     const struct profile *profile;
     struct space *spaces;
     VEC(struct mapping_event) mappings;
-    uint64_t *end_times; /* For each code, its end plus 1, or 0. Made when first asked for. */
+    bool *is_late_module; /* It belongs to a runtime that announces late. */
+    uint64_t *end_times;  /* For each code, its end plus 1, or 0. Made when first asked for. */
 };
 
 /* The nearest entries that a process sees, its ancestors' included. */
@@ -82,6 +89,7 @@ static void add_change(struct code_map *map, const struct event *event, uint32_t
         place(map, LAYER_MAPPINGS, mapping->process, mapping->address, mapping->size,
               event->time_ns, (uint32_t)map->mappings.count);
         VEC_PUSH(map->mappings, *mapping);
+        map->spaces[mapping->process].announces_late |= map->is_late_module[mapping->module];
     } else if (event->kind == EVENT_CODE_MOVE) {
         const struct code_move_event *move = &event->move;
         place(map, LAYER_CODE, move->process, move->from, move->size, event->time_ns, MOVED_AWAY);
@@ -127,6 +135,11 @@ struct code_map *code_map_new(const struct profile *profile, const struct code_c
     struct code_map *map = xcalloc(1, sizeof *map);
     map->profile = profile;
     map->spaces = xcalloc(profile->processes.count, sizeof *map->spaces);
+    map->is_late_module = xcalloc(profile->modules.count, sizeof *map->is_late_module);
+    for (size_t i = 0; i < profile->modules.count; i++) {
+        const struct runtime *runtime = runtime_of_binary(profile->modules.items[i].path);
+        map->is_late_module[i] = runtime && runtime->announces_late;
+    }
     /* Changes first: at equal times a load is the later event. */
     for (uint32_t i = 0; i < changes->events.count; i++)
         add_change(map, &changes->events.items[i], i);
@@ -150,6 +163,7 @@ void code_map_free(struct code_map *map)
             timeline_free(&map->spaces[process].layers[layer]);
     VEC_FREE(map->mappings);
     free(map->end_times);
+    free(map->is_late_module);
     free(map->spaces);
     free(map);
 }
@@ -239,6 +253,13 @@ struct code_place code_map_find(const struct code_map *map, uint32_t process, ui
         uint64_t earliest_ns = code_of(map, late)->earliest_ns;
         split_at(&place, time_ns, earliest_ns);
         place.is_ambiguous = earliest_ns <= time_ns;
+    }
+    const struct code *coming = code_of(map, announced.next);
+    if (!entry && !is_in_binary && coming && coming->details &&
+        map->spaces[process].announces_late) {
+        uint64_t earliest_ns = coming->time_ns - MIN(coming->time_ns, MAX_LATENESS_NS);
+        split_at(&place, time_ns, earliest_ns);
+        entry = earliest_ns <= time_ns ? announced.next : NULL;
     }
     if (entry && !place.is_ambiguous) {
         place.code = entry->value;
