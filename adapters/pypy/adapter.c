@@ -105,6 +105,7 @@ void jitbeacon_pypy_attach(void)
 {
     if (our_sections || (!log_sections && !find_variables()) || !*log_stream)
         return;
+    jb_wanted(); /* The library reads its variables now, before the program can change them. */
     their_stream = *log_stream;
     their_sections = *log_sections;
     char *sections;

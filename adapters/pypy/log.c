@@ -13,8 +13,6 @@ enum { MAX_DEPTH = 64 };
 
 /* The number of each stub through which a trace calls a function that has no trace yet. */
 #define INTERPRETER_CALL (-1)
-/* For bridges of the loops that were compiled before we came. */
-#define UNKNOWN_LOOP (-2)
 
 struct section {
     const char *prefix;
@@ -32,7 +30,7 @@ static size_t depth;
 static bool has_seen_trace;
 static char *heading; /* The first line of the current jit-backend-addr. */
 static struct extent extent;
-static struct trace *awaiting_operations;
+static struct trace *awaiting_operations, *its_parent;
 
 static void read_address(const char *line)
 {
@@ -61,8 +59,7 @@ static void read_address(const char *line)
 static struct trace *start_loop(const char *text)
 {
     char *number_end;
-    int64_t number = strtoll(text, &number_end, 10);
-    if (number == INTERPRETER_CALL) {
+    if (strtoll(text, &number_end, 10) == INTERPRETER_CALL) {
         helper_announce("call_interpreter", extent.start, extent.end - extent.start);
         return NULL;
     }
@@ -72,29 +69,26 @@ static struct trace *start_loop(const char *text)
     bool is_named = end && end > start;
     if (is_named)
         location = location_parse(start, end);
-    struct trace *trace = trace_new_loop(extent, is_named ? &location : NULL);
-    if (trace)
-        trace->loop_number = number;
-    return trace;
+    return trace_new_loop(extent, is_named ? &location : NULL);
 }
 
 static struct trace *start_bridge(const char *guard_id)
 {
     const struct guard *origin = loops_find_guard(strtoull(guard_id, NULL, 16));
-    struct trace *trace = trace_new_bridge(extent, origin);
-    if (trace)
-        trace->loop_number = origin ? origin->trace->loop_number : UNKNOWN_LOOP;
-    return trace;
+    its_parent = origin ? origin->trace : NULL;
+    extent.is_bridge = true;
+    return trace_new_bridge(extent, origin);
 }
 
 static void start_trace(void)
 {
     trace_free(awaiting_operations);
-    awaiting_operations = NULL;
+    awaiting_operations = its_parent = NULL;
     if (heading && extent.base && extent.base <= extent.start && extent.start < extent.exits &&
         extent.exits <= extent.end) {
         if (!has_seen_trace)
             helpers_announce(extent);
+        loops_free_overlapping(extent);
         const char *loop = after(heading, "Loop "), *guard = after(heading, "bridge out of Guard ");
         if (loop || guard)
             awaiting_operations = loop ? start_loop(loop) : start_bridge(guard);
@@ -115,23 +109,15 @@ static void read_operation(const char *line)
 static void end_trace(void)
 {
     if (awaiting_operations && trace_announce(awaiting_operations))
-        loops_add(awaiting_operations);
+        loops_add(awaiting_operations, its_parent);
     else
         trace_free(awaiting_operations);
     awaiting_operations = NULL;
 }
 
-static void read_freed_loop(const char *line)
-{
-    const char *number = after(line, "freeing Loop # ");
-    if (number)
-        loops_free(strtoll(number, NULL, 10));
-}
-
 static const struct section sections[] = {
     {"jit-backend-addr", read_address, start_trace},
     {"jit-log-opt", read_operation, end_trace},
-    {"jit-mem-looptoken-free", read_freed_loop, NULL},
     {"jit-backend-dump", helpers_read_dump, NULL},
 };
 

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#define LOG_SECTIONS "jit-backend-addr,jit-log-opt,jit-mem-looptoken-free"
+#define LOG_SECTIONS "jit-backend-addr,jit-log-opt"
 /* Dear, and needed only up to the first trace. */
 #define LOG_HELPER_SECTIONS "jit-backend-dump"
 

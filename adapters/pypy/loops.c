@@ -2,13 +2,14 @@
 
 #include <search.h>
 
-static void *loops;  /* The first trace of each, by number. */
+static void *traces; /* By address. */
 static void *guards; /* By id. */
 
-static int compare_loops(const void *left, const void *right)
+/* Those that overlap are equal. */
+static int compare_traces(const void *left, const void *right)
 {
     const struct trace *a = left, *b = right;
-    return (a->loop_number > b->loop_number) - (a->loop_number < b->loop_number);
+    return (a->extent.base >= b->extent.end) - (a->extent.end <= b->extent.base);
 }
 
 static int compare_guards(const void *left, const void *right)
@@ -17,21 +18,19 @@ static int compare_guards(const void *left, const void *right)
     return (a->id > b->id) - (a->id < b->id);
 }
 
-void loops_add(struct trace *trace)
+void loops_add(struct trace *trace, struct trace *parent)
 {
-    struct trace **first = (struct trace **)tsearch(trace, &loops, compare_loops);
-    if (!first) {
+    if (!tsearch(trace, &traces, compare_traces)) {
         trace_free(trace);
         return;
     }
-    if (*first != trace) {
-        trace->next_of_loop = (*first)->next_of_loop;
-        (*first)->next_of_loop = trace;
-    }
+    trace->next_of_loop = parent ? parent->next_of_loop : trace;
+    if (parent)
+        parent->next_of_loop = trace;
     size_t count;
     struct guard *own = trace_guards(trace, &count);
     for (size_t i = 0; i < count; i++) {
-        /* An id is an address, which may be used again before we hear that its loop has gone. */
+        /* An id is an address, which may be used again before we learn that its loop has gone. */
         struct guard **entry = (struct guard **)tsearch(&own[i], &guards, compare_guards);
         if (entry)
             *entry = &own[i];
@@ -40,25 +39,32 @@ void loops_add(struct trace *trace)
 
 const struct guard *loops_find_guard(uint64_t id)
 {
-    struct guard **entry =
-        (struct guard **)tfind(&(struct guard){.id = id}, &guards, compare_guards);
+    struct guard key = {.id = id};
+    struct guard **entry = (struct guard **)tfind(&key, &guards, compare_guards);
     return entry ? *entry : NULL;
 }
 
-void loops_free(int64_t loop_number)
+static void remove_trace(struct trace *trace)
 {
-    struct trace key = {.loop_number = loop_number};
-    struct trace **first = (struct trace **)tfind(&key, &loops, compare_loops);
-    struct trace *trace = first ? *first : NULL;
-    tdelete(&key, &loops, compare_loops);
-    while (trace) {
-        size_t count;
-        struct guard *own = trace_guards(trace, &count);
-        for (size_t i = 0; i < count; i++)
-            if (loops_find_guard(own[i].id) == &own[i])
-                tdelete(&own[i], &guards, compare_guards);
-        struct trace *next = trace->next_of_loop;
-        trace_free(trace);
-        trace = next;
+    size_t count;
+    struct guard *own = trace_guards(trace, &count);
+    for (size_t i = 0; i < count; i++)
+        if (loops_find_guard(own[i].id) == &own[i])
+            tdelete(&own[i], &guards, compare_guards);
+    tdelete(trace, &traces, compare_traces);
+    trace_free(trace);
+}
+
+void loops_free_overlapping(struct extent extent)
+{
+    struct trace key = {.extent = extent}, **entry;
+    while ((entry = (struct trace **)tfind(&key, &traces, compare_traces))) {
+        struct trace *last = *entry, *trace = last->next_of_loop;
+        last->next_of_loop = NULL;
+        while (trace) {
+            struct trace *next = trace->next_of_loop;
+            remove_trace(trace);
+            trace = next;
+        }
     }
 }

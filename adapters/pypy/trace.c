@@ -287,41 +287,28 @@ void trace_read_operation(struct trace *trace, const char *line)
     }
 }
 
-/* Guard exits and slow paths lie after the body. Each is of the line that jumps to it. */
-static void place_exits(struct trace *trace)
+/* Each guard exit and slow path is of the line that jumps to it. */
+static void place_exits(struct trace *trace, const struct machine_code *code)
 {
-    size_t body_count;
-    lines_of(trace, &body_count);
+    struct jbi_buffer *table = &trace->reader->lines;
+    const struct exit_jump *jumps = (const struct exit_jump *)code->exit_jumps.data;
     uint32_t exits = (uint32_t)(trace->extent.exits - trace->extent.start);
-    uint32_t size = (uint32_t)(trace->extent.end - trace->extent.start);
-    bool is_first_placed = false;
-#if defined(__x86_64__)
-    enum { JUMP_BYTES = 6 }; /* 0F 8x and a distance. */
-    const uint8_t *code = (const uint8_t *)trace->extent.start;
-    size_t line = 0, count;
-    for (uint32_t at = 0; body_count && at + JUMP_BYTES <= exits; at++) {
-        if (code[at] != 0x0f || (code[at + 1] & 0xf0) != 0x80)
-            continue;
-        uint32_t target;
-        memcpy(&target, code + at + 2, sizeof target);
-        target += at + JUMP_BYTES;
-        if (target < exits || target >= size)
-            continue;
-        const struct jb_line *lines = lines_of(trace, &count);
-        while (line + 1 < body_count && lines[line + 1].offset <= at)
+    size_t body_count = table->size / sizeof(struct jb_line), line = 0;
+    bool is_first_placed = trace->extent.exits == trace->extent.end;
+    for (size_t i = 0; body_count && i < code->exit_jumps.size / sizeof *jumps; i++) {
+        const struct jb_line *lines = (const struct jb_line *)table->data;
+        while (line + 1 < body_count && lines[line + 1].offset <= jumps[i].from)
             line++;
         struct jb_line entry = lines[line];
-        entry.offset = target;
-        jbi_buffer_put(&trace->reader->lines, &entry, sizeof entry);
-        is_first_placed |= target == exits;
+        entry.offset = jumps[i].to;
+        jbi_buffer_put(table, &entry, sizeof entry);
+        is_first_placed |= entry.offset == exits;
     }
-#endif
-    if (!is_first_placed && exits < size)
-        jbi_buffer_put(&trace->reader->lines, &(struct jb_line){.offset = exits},
-                       sizeof(struct jb_line));
+    if (!is_first_placed)
+        jbi_buffer_put(table, &(struct jb_line){.offset = exits}, sizeof(struct jb_line));
 }
 
-static void load_code(struct trace *trace)
+static void load_code(struct trace *trace, const struct machine_code *code)
 {
     uint32_t inline_count = frame_count(trace) - 1;
     struct jb_inline *inlines = calloc(inline_count + 1, sizeof *inlines);
@@ -339,6 +326,8 @@ static void load_code(struct trace *trace)
                                    .line = first->first_line,
                                    .inlines = inlines,
                                    .inline_count = inline_count};
+    options.unwind_steps = (const struct jb_unwind_step *)code->unwind_steps.data;
+    options.unwind_step_count = code->unwind_steps.size / sizeof *options.unwind_steps;
     options.lines = lines_of(trace, &options.line_count);
     trace->code_id = jb_code_load(first->name ? first->name : OWN_CODE_PREFIX "trace",
                                   (const void *)trace->extent.start,
@@ -358,9 +347,12 @@ static void free_reader(struct trace *trace)
 
 bool trace_announce(struct trace *trace)
 {
-    place_exits(trace);
+    struct machine_code code = {0};
+    machine_code_read(trace->extent, &code);
+    place_exits(trace, &code);
     if (!trace->reader->failed && !trace->reader->lines.failed)
-        load_code(trace);
+        load_code(trace, &code);
+    machine_code_free(&code);
     free_reader(trace);
     return trace->code_id > 0;
 }

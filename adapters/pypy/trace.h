@@ -2,13 +2,7 @@
 #pragma once
 
 #include "adapters/pypy/location.h"
-#include "lib/buffer.h"
-
-/* Where PyPy put the code. Offsets of operations count from `base`, and data lies before `start`.
- */
-struct extent {
-    uintptr_t base, start, exits, end;
-};
+#include "adapters/pypy/machine_code.h"
 
 struct place {
     uint32_t frame, line;
@@ -26,9 +20,7 @@ struct trace {
     struct jbi_buffer frames;    /* The first is the function that the trace starts in. */
     struct jbi_buffer guards;    /* Of struct guard. */
     struct trace_reader *reader; /* Until it is announced. */
-    /* For loops.c. */
-    int64_t loop_number;
-    struct trace *next_of_loop;
+    struct trace *next_of_loop;  /* A ring, which loops.c keeps. */
 };
 
 /* These give NULL without memory. `start` and `origin` may be NULL, if they are unknown. */

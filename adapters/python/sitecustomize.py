@@ -57,11 +57,29 @@ def _attach_to_pypy():
         os.register_at_fork(after_in_child=pypy.hidden_applevel(attach_again))
 
 
+def _jit_is_off_by_default():
+    # type: () -> bool
+    """Reads the build's flags as text, since importing sysconfig would slow every start."""
+    system = (sys.abiflags, sys.platform, getattr(sys.implementation, "_multiarch", ""))
+    try:
+        with open(
+            os.path.dirname(os.__file__) + "/_sysconfigdata_" + "_".join(system) + ".py", "rb"
+        ) as file:
+            flags = file.read()
+    except OSError:
+        return False
+    return b"-D_Py_TIER2=3" in flags or b"-D_Py_TIER2=6" in flags
+
+
 def _jit_may_be_on():
     # type: () -> bool
     jit = getattr(sys, "_jit", None)
     if jit is not None:
-        return bool(jit.is_enabled())
+        # 3.15 turns it on only after `site` has run.
+        if jit.is_enabled() or not jit.is_available():
+            return bool(jit.is_enabled())
+        setting = os.environ.get("PYTHON_JIT")
+        return setting[0] != "0" if setting else not _jit_is_off_by_default()
     if sys.version_info[:2] != (3, 13):
         return False
     # 3.13 can have a JIT, but no documented way to ask.
