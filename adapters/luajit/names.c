@@ -6,6 +6,7 @@
 #include <string.h>
 
 enum { MAX_PARAMETER_BYTES = 1024, MAX_MODULE_FIELDS = 2000 };
+enum { NAME_KEY = -1 };
 
 /* Of the function on top of the stack, as "a,b,". */
 static bool list_parameters(lua_State *L, char list[MAX_PARAMETER_BYTES])
@@ -52,52 +53,77 @@ static void name_by_module(lua_State *L, int function, char *name)
     lua_settop(L, modules - 1);
 }
 
-static void name_without_source(lua_State *L, int function, char *name)
+/* Replaces the function on top of the stack with what we have learnt of it: a table of its name
+ * and, for each bytecode, its line. Traces go over the same ground again and again. */
+static void find_known_facts(lua_State *L)
 {
-    lua_pushvalue(L, function);
-    lua_rawget(L, VM_NAMES);
-    if (lua_type(L, -1) == LUA_TSTRING) {
-        snprintf(name, MAX_NAME_BYTES, "%s", lua_tolstring(L, -1, NULL));
-    } else {
-        name_by_module(L, function, name);
-        lua_pushvalue(L, function);
-        lua_pushstring(L, name);
-        lua_rawset(L, VM_NAMES);
+    lua_pushvalue(L, -1);
+    lua_rawget(L, VM_FACTS);
+    if (lua_type(L, -1) == LUA_TNIL) {
+        lua_pop(L, 1);
+        lua_createtable(L, 0, 4);
+        lua_pushvalue(L, -2);
+        lua_pushvalue(L, -2);
+        lua_rawset(L, VM_FACTS);
     }
-    lua_pop(L, 1);
+    lua_replace(L, -2);
+}
+
+/* Of the function on top of the stack. */
+static void push_name(lua_State *L, const struct source *source, const lua_Debug *info)
+{
+    char name[MAX_NAME_BYTES] = "(main chunk)", parameters[MAX_PARAMETER_BYTES];
+    if (strcmp(info->what, "main") != 0 &&
+        (!source || !list_parameters(L, parameters) ||
+         !source_name_function(source, info->linedefined, parameters, name))) {
+        name_by_module(L, lua_gettop(L), name);
+        const char *slash = strrchr(info->source, '/');
+        if (!name[0] && info->source[0] == '@')
+            snprintf(name, sizeof name, "%s:%d", slash ? slash + 1 : info->source + 1, info->linedefined);
+    }
+    lua_pushstring(L, name[0] ? name : "(anonymous)");
 }
 
 void name_frame(lua_State *L, struct vm *vm, int32_t frame, struct function_name *result)
 {
+    int top = lua_gettop(L), facts = top + 1;
+    lua_rawgeti(L, VM_FUNCTIONS, frame + 1);
+    find_known_facts(L);
     lua_Debug info;
     lua_rawgeti(L, VM_FUNCTIONS, frame + 1);
-    lua_pushvalue(L, -1);
     lua_getinfo(L, ">S", &info);
     const struct source *source = source_find(vm, info.source);
     const char *file = info.source[0] == '@' ? info.source + 1 : info.short_src;
-    *result = (struct function_name){
-        .file = strdup(source && source->path ? source->path : file),
-        .line = info.linedefined > 0 ? (uint32_t)info.linedefined : 0,
-    };
-    char parameters[MAX_PARAMETER_BYTES];
-    if (strcmp(info.what, "main") == 0)
-        snprintf(result->name, sizeof result->name, "(main chunk)");
-    else if (!source || !list_parameters(L, parameters) ||
-             !source_name_function(source, info.linedefined, parameters, result->name))
-        name_without_source(L, lua_gettop(L), result->name);
-    if (!result->name[0])
-        snprintf(result->name, sizeof result->name, "(anonymous)");
-    lua_pop(L, 1);
+    result->file = strdup(source && source->path ? source->path : file);
+    result->line = info.linedefined > 0 ? (uint32_t)info.linedefined : 0;
+
+    lua_rawgeti(L, facts, NAME_KEY);
+    if (lua_type(L, -1) == LUA_TNIL) {
+        lua_rawgeti(L, VM_FUNCTIONS, frame + 1);
+        push_name(L, source, &info);
+        lua_pushvalue(L, -1);
+        lua_rawseti(L, facts, NAME_KEY);
+    }
+    memcpy(result->name, lua_tolstring(L, -1, NULL), lua_objlen(L, -1) + 1);
+    lua_settop(L, top);
 }
 
 uint32_t line_of_place(lua_State *L, struct place place)
 {
-    lua_pushvalue(L, VM_FUNCINFO);
+    int top = lua_gettop(L), facts = top + 1;
     lua_rawgeti(L, VM_FUNCTIONS, place.frame + 1);
-    lua_pushinteger(L, place.pc);
-    lua_call(L, 2, 1);
-    lua_getfield(L, -1, "currentline");
+    find_known_facts(L);
+    lua_rawgeti(L, facts, place.pc);
+    if (lua_type(L, -1) == LUA_TNIL) {
+        lua_pushvalue(L, VM_FUNCINFO);
+        lua_rawgeti(L, VM_FUNCTIONS, place.frame + 1);
+        lua_pushinteger(L, place.pc);
+        lua_call(L, 2, 1);
+        lua_getfield(L, -1, "currentline");
+        lua_pushvalue(L, -1);
+        lua_rawseti(L, facts, place.pc);
+    }
     ptrdiff_t line = lua_tointeger(L, -1);
-    lua_pop(L, 2);
+    lua_settop(L, top);
     return line > 0 ? (uint32_t)line : 0;
 }

@@ -9,7 +9,7 @@
 
 #define VM_STATE lua_upvalueindex(1)     /* The struct vm. */
 #define VM_FUNCTIONS lua_upvalueindex(2) /* The function of each frame that has been recorded. */
-#define VM_NAMES lua_upvalueindex(3)     /* Weak: what we call functions that have no source. */
+#define VM_FACTS lua_upvalueindex(3)     /* By function, weakly: its name and lines. */
 #define VM_ATTACH lua_upvalueindex(4)    /* The real jit.attach. */
 #define VM_CHAIN lua_upvalueindex(5)     /* Makes one event handler of two. */
 /* Functions of jit.util. */

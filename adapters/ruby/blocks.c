@@ -119,3 +119,16 @@ void blocks_announce(char *line)
     load(&block);
     previous = block;
 }
+
+void blocks_announce_zjit_entry(const void *entry)
+{
+    static const char pop_rbp_and_return[] = "\x5d\xc3";
+    size_t room = SMALLEST_PAGE_BYTES - (uintptr_t)entry % SMALLEST_PAGE_BYTES;
+    const char *last = memmem(entry, room < MAX_ENTRY_BYTES ? room : MAX_ENTRY_BYTES,
+                              pop_rbp_and_return, strlen(pop_rbp_and_return));
+    if (last)
+        load(&(struct block){.start = (uintptr_t)entry,
+                             .end = (uintptr_t)last + strlen(pop_rbp_and_return),
+                             .method.label = "ZJIT entry trampoline",
+                             .tier = "stub"});
+}

@@ -10,6 +10,7 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <jitbeacon/jitbeacon.h>
 #include <limits.h>
 #include <stdarg.h>
@@ -38,11 +39,11 @@ WEAK VALUE rb_iseq_path(const void *iseq);
 WEAK VALUE rb_iseq_realpath(const void *iseq);
 WEAK VALUE rb_iseq_first_lineno(const void *iseq);
 
-enum { NO_MAP = INT_MIN, MAP_WITHOUT_FILE = INT_MAX, MAX_LINE_BYTES = 4096 };
+enum { NO_MAP = INT_MIN, MAP_WITHOUT_FILE = INT_MAX, HIGH_FD = 200, MAX_LINE_BYTES = 4096 };
 
 static atomic_bool has_asked;
 /* The JITs open and close the map for each piece of code, while they hold the VM's lock. */
-static atomic_int map_fd = NO_MAP;
+static _Thread_local int map_fd = NO_MAP;
 static char line[MAX_LINE_BYTES];
 static size_t line_length;
 
@@ -56,6 +57,8 @@ static void ask_for_map_once_started(void)
     if (is_yjit ? !rb_yjit_parse_option("perf=iseq") && !rb_yjit_parse_option("perf=map")
                 : !rb_zjit_parse_option("perf"))
         adapter_excuse("its JIT does not know the option that makes it name its code");
+    if (is_zjit)
+        blocks_announce_zjit_entry(rb_zjit_entry);
 }
 
 /* A JIT that has started calls this before it writes its first method. */
@@ -68,10 +71,21 @@ static int on_mprotect(void *address, size_t size, int protection)
 
 static bool is_map(const char *path, int flags)
 {
-    static const char prefix[] = "/tmp/perf-";
-    char *rest;
-    return has_asked && (flags & O_APPEND) && strncmp(path, prefix, strlen(prefix)) == 0 &&
-           strtol(path + strlen(prefix), &rest, 10) == getpid() && strcmp(rest, ".map") == 0;
+    return has_asked && (flags & O_APPEND) && fnmatch("/tmp/perf-*.map", path, 0) == 0;
+}
+
+/* Nothing reaches this file. It is there so that a call that we do not stand in for succeeds, and
+ * its number is out of the program's way. */
+static int placeholder(void)
+{
+    static int fd;
+    if (!fd) {
+        int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
+        fd = fcntl(null, F_DUPFD_CLOEXEC, HIGH_FD);
+        if (null >= 0)
+            close(null);
+    }
+    return fd > 0 ? fd : MAP_WITHOUT_FILE;
 }
 
 /* Ruby's own files are opened by open(). Only the JITs, which are in Rust, use this. */
@@ -83,10 +97,8 @@ static int on_open64(const char *path, int flags, ...)
     va_end(arguments);
     if (!is_map(path, flags))
         return open64(path, flags, mode);
-    /* With a real file, a call that we do not stand in for does no harm. */
-    int fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
     line_length = 0;
-    return map_fd = fd >= 0 ? fd : MAP_WITHOUT_FILE;
+    return map_fd = placeholder();
 }
 
 static ssize_t on_write(int fd, const void *bytes, size_t size)
@@ -110,7 +122,7 @@ static int on_close(int fd)
     if (fd != map_fd)
         return close(fd);
     map_fd = NO_MAP;
-    return fd == MAP_WITHOUT_FILE ? 0 : close(fd);
+    return 0;
 }
 
 static const char *text_of(VALUE string)
