@@ -6,7 +6,7 @@
 #include <string.h>
 
 enum { MAX_LABEL_BYTES = 256, MAX_PATH_BYTES = 1024 };
-enum { MAX_ENTRY_BYTES = 128, SMALLEST_PAGE_BYTES = 4096 };
+enum { MAX_ENTRY_BYTES = 128, SMALLEST_PAGE_BYTES = 4096, YJIT_PAGE_BYTES = 16384 };
 
 struct method {
     char label[MAX_LABEL_BYTES], path[MAX_PATH_BYTES];
@@ -16,7 +16,6 @@ struct method {
 struct block {
     uintptr_t start, end;
     struct method method;
-    uint32_t line;
     const char *tier;
 };
 
@@ -50,8 +49,6 @@ static void load(const struct block *block)
         .tier = block->tier,
         .file = block->method.path[0] ? block->method.path : NULL,
         .line = block->method.first_line,
-        .lines = &(struct jb_line){.line = block->line},
-        .line_count = block->line > 0,
     };
     /* Only a frame that has no name starts with a bracket, so #[] is written as Ruby's docs do. */
     char name[MAX_LABEL_BYTES + 1] = "#";
@@ -60,13 +57,14 @@ static void load(const struct block *block)
 }
 
 /* "label@file:line", or from Ruby 3.3 "Class#label", where the class may be the caller's. */
-static void read_name(char *text, struct block *block)
+static void read_name(char *text, bool is_zjit, struct block *block)
 {
     char *at = strchr(text, '@'), *colon = strrchr(text, ':'), *hash = strrchr(text, '#');
     const char *file = "";
+    uint32_t line = 0;
     if (at && colon > at) {
         at += at[1] == '@'; /* The unary operators are called "-@" and "+@". */
-        block->line = (uint32_t)strtoul(colon + 1, NULL, 10);
+        line = (uint32_t)strtoul(colon + 1, NULL, 10);
         *at = *colon = '\0';
         file = at + 1;
     } else if (hash) {
@@ -74,10 +72,11 @@ static void read_name(char *text, struct block *block)
     } else {
         block->tier = "stub";
     }
-    if (strcmp(text, noted.label) == 0)
+    /* A YJIT that gives the file itself has not asked for the label. */
+    if ((is_zjit || !file[0]) && strcmp(text, noted.label) == 0)
         set_method(&block->method, text, noted.path, noted.first_line);
     else
-        set_method(&block->method, text[0] ? text : "(anonymous)", file, 0);
+        set_method(&block->method, text[0] ? text : "(anonymous)", file, line);
 }
 
 /* YJIT says nothing of the code by which C enters a method. It lies just before the first block,
@@ -94,6 +93,26 @@ static uintptr_t start_of_entry(uintptr_t block_start)
     return entry ? (uintptr_t)entry : block_start;
 }
 
+/* The code by which methods return to C or call the compiler is made first of all, in one piece.
+ * Each entry loads its address. It ends where the page is still filled with an invalid opcode. */
+static void announce_yjit_stubs(uintptr_t entry, uintptr_t entry_end)
+{
+    static const char load_rax[] = "\x48\xb8", pops[] = "\x5b\x41\x5c\x41\x5d\xc3";
+    static const char filling[] = "\x1e\x1e\x1e\x1e\x1e\x1e\x1e\x1e";
+    const char *instruction =
+        memmem((const void *)entry, entry_end - entry, load_rax, strlen(load_rax));
+    uintptr_t start;
+    if (!instruction)
+        return;
+    memcpy(&start, instruction + strlen(load_rax), sizeof start);
+    if (start - entry > YJIT_PAGE_BYTES || start % SMALLEST_PAGE_BYTES != 0 ||
+        memcmp((const void *)start, pops, strlen(pops)) != 0)
+        return;
+    const void *end = memmem((const void *)start, SMALLEST_PAGE_BYTES, filling, strlen(filling));
+    if (end)
+        load(&(struct block){start, (uintptr_t)end, {.label = "YJIT stubs"}, "stub"});
+}
+
 void blocks_announce(char *line)
 {
     static const char yjit[] = " [JIT] ", zjit[] = " zjit::";
@@ -103,11 +122,13 @@ void blocks_announce(char *line)
     if (block.end <= block.start)
         return;
     if (strncmp(line, yjit, strlen(yjit)) == 0) {
-        read_name(line + strlen(yjit), &block);
-        block.start = start_of_entry(block.start);
+        read_name(line + strlen(yjit), false, &block);
+        uintptr_t body = block.start;
+        block.start = start_of_entry(body);
+        if (!previous.end)
+            announce_yjit_stubs(block.start, body);
     } else if (strncmp(line, zjit, strlen(zjit)) == 0) {
-        read_name(line + strlen(zjit), &block);
-        block.line = 0; /* It compiles whole methods, and gives their first line. */
+        read_name(line + strlen(zjit), true, &block);
     } else {
         return;
     }

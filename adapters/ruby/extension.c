@@ -19,13 +19,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 /* Ruby's headers are not needed for these, and would tie us to one version. */
 typedef uintptr_t VALUE;
 enum { RUBY_NIL = 4 };
-VALUE rb_gv_get(const char *name);
 char *rb_string_value_ptr(volatile VALUE *string);
 
 /* No header has these, and a build may lack any of them. */
@@ -41,7 +39,7 @@ WEAK VALUE rb_iseq_first_lineno(const void *iseq);
 
 enum { NO_MAP = INT_MIN, MAP_WITHOUT_FILE = INT_MAX, HIGH_FD = 200, MAX_LINE_BYTES = 4096 };
 
-static atomic_bool has_asked;
+static atomic_bool has_asked, is_users_map;
 /* The JITs open and close the map for each piece of code, while they hold the VM's lock. */
 static _Thread_local int map_fd = NO_MAP;
 static char line[MAX_LINE_BYTES];
@@ -64,7 +62,7 @@ static void ask_for_map_once_started(void)
 /* A JIT that has started calls this before it writes its first method. */
 static int on_mprotect(void *address, size_t size, int protection)
 {
-    if (!has_asked)
+    if (!has_asked && !is_users_map)
         ask_for_map_once_started();
     return mprotect(address, size, protection);
 }
@@ -103,6 +101,11 @@ static int on_open64(const char *path, int flags, ...)
 
 static ssize_t on_write(int fd, const void *bytes, size_t size)
 {
+    /* A script's #! line has the switch. YJIT says this as it starts. */
+    static const char notice[] = "YJIT perf map: ";
+    if (!has_asked && fd == STDOUT_FILENO && size > strlen(notice) &&
+        memcmp(bytes, notice, strlen(notice)) == 0)
+        is_users_map = true;
     if (fd != map_fd)
         return write(fd, bytes, size);
     for (const char *at = bytes; at < (const char *)bytes + size; at++) {
@@ -151,30 +154,20 @@ static bool has_map_switch(const char *text)
     return false;
 }
 
-/* Looks in the first `count` entries of a file, each ended by `separator`. */
-static bool file_has_map_switch(const char *path, int separator, size_t count)
-{
-    FILE *file = fopen(path, "re");
-    char *entry = NULL;
-    size_t capacity = 0;
-    bool is_found = false;
-    while (file && !is_found && count-- > 0 && getdelim(&entry, &capacity, separator, file) > 0)
-        is_found = (entry[0] == '-' || entry[0] == '#') && has_map_switch(entry);
-    free(entry);
-    if (file)
-        fclose(file);
-    return is_found;
-}
-
 /* Then the file is the user's, and a recorder reads it. */
 static bool user_asked_for_map(void)
 {
-    const char *script = text_of(rb_gv_get("$0"));
-    struct stat status;
-    return has_map_switch(getenv("RUBYOPT")) ||
-           file_has_map_switch("/proc/self/cmdline", '\0', SIZE_MAX) ||
-           (stat(script, &status) == 0 && S_ISREG(status.st_mode) &&
-            file_has_map_switch(script, '\n', 1));
+    bool is_found = has_map_switch(getenv("RUBYOPT"));
+    FILE *arguments = fopen("/proc/self/cmdline", "re");
+    if (!arguments)
+        return is_found;
+    char *argument = NULL;
+    size_t capacity = 0;
+    while (!is_found && getdelim(&argument, &capacity, '\0', arguments) > 0)
+        is_found = argument[0] == '-' && has_map_switch(argument);
+    free(argument);
+    fclose(arguments);
+    return is_found;
 }
 
 JB_API void Init_jitbeacon(void);
