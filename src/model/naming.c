@@ -134,15 +134,16 @@ static struct frame frame_at(struct namer *namer, const struct code_place *place
 static uint32_t inlined_function(struct profile *profile, const struct inlined_call *call)
 {
     bool is_named = *call->name;
-    return profile_add_function(
-        profile, &(struct function){
-                     .name = is_named ? call->name : profile_string(profile, "[unnamed code]"),
-                     .file = call->file,
-                     .library = profile_string(profile, LIBRARY_GENERATED),
-                     .line = call->line,
-                     .is_named = is_named,
-                     .is_generated = true,
-                 });
+    return profile_add_function(profile,
+                                &(struct function){
+                                    .name = is_named ? profile_readable_name(profile, call->name)
+                                                     : profile_string(profile, "[unnamed code]"),
+                                    .file = call->file,
+                                    .library = profile_string(profile, LIBRARY_GENERATED),
+                                    .line = call->line,
+                                    .is_named = is_named,
+                                    .is_generated = true,
+                                });
 }
 
 /* Adds a machine frame and the calls that are inlined at its address. Returns the innermost. */

@@ -1,5 +1,6 @@
 #include "model/profile.h"
 
+#include "formats/demangle.h"
 #include "model/code_map.h"
 #include "runtimes/runtime.h"
 
@@ -22,6 +23,7 @@ void profile_close(struct profile *profile)
     VEC_FREE(profile->notes);
     string_pool_free(&profile->strings);
     u64map_free(&profile->function_index);
+    u64map_free(&profile->readable_names);
     arena_free(&profile->storage);
     free(profile);
 }
@@ -41,12 +43,26 @@ uint32_t profile_add_function(struct profile *profile, const struct function *fu
     return VEC_INTERN(profile->functions, &profile->function_index, function);
 }
 
-static const struct runtime *read_name(const struct code *code, struct code_name *name)
+const char *profile_readable_name(struct profile *profile, const char *name)
+{
+    if (!starts_with(name, "_Z") && !starts_with(name, "_R"))
+        return name;
+    uint64_t *known = u64map_slot(&profile->readable_names, (uintptr_t)name);
+    if (!*known) {
+        AUTO(free) char *demangled = demangle_symbol(name);
+        *known = (uintptr_t)(demangled ? profile_string(profile, demangled) : name);
+    }
+    return (const char *)*known;
+}
+
+static const struct runtime *read_name(struct profile *profile, const struct code *code,
+                                       struct code_name *name)
 {
     const struct code_details *details = code->details;
     if (!details)
         return runtime_parse_name(code->name, name);
-    *name = (struct code_name){span_of(code->name), span_of(details->file), details->line,
+    *name = (struct code_name){span_of(profile_readable_name(profile, code->name)),
+                               span_of(details->file), details->line,
                                .tier = *details->tier ? details->tier : NULL};
     return NULL;
 }
@@ -66,7 +82,7 @@ const struct code *profile_describe_code(struct profile *profile, uint32_t index
     if (code->tier)
         return code;
     struct code_name name = {0};
-    const struct runtime *runtime = read_name(code, &name);
+    const struct runtime *runtime = read_name(profile, code, &name);
     bool is_named = name.function.length > 0;
     struct function function = {
         .name = string_of_span(profile, is_named ? name.function : span_of("[unnamed code]")),

@@ -128,7 +128,7 @@ struct profile {
 
     struct code_map *code_map; /* Where each body was, and when. */
     struct string_pool strings;
-    struct u64map function_index;
+    struct u64map function_index, readable_names;
     struct arena storage;
 };
 
@@ -152,6 +152,9 @@ uint64_t profile_code_end_ns(const struct profile *profile, uint32_t code);
 /* The profile's own copy of a string, and the index of a function whose strings are such. */
 const char *profile_string(struct profile *profile, const char *text);
 uint32_t profile_add_function(struct profile *profile, const struct function *function);
+
+/* Takes one of the profile's names of announced code, and demangles a linker's symbol. */
+const char *profile_readable_name(struct profile *profile, const char *name);
 
 /* The function in which a stack ends. */
 static inline uint32_t stack_function(const struct profile *profile, size_t stack)
