@@ -1,6 +1,7 @@
 /* Runs the main function of a file of LLVM IR with ORC and JITLink. */
 #include <jitbeacon/llvm.h>
 
+#include <llvm/ExecutionEngine/JITLink/EHFrameSupport.h>
 #include <llvm/ExecutionEngine/Orc/ExecutionUtils.h>
 #include <llvm/ExecutionEngine/Orc/LLJIT.h>
 #include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
@@ -12,6 +13,15 @@
 #include <unistd.h>
 
 using namespace llvm;
+
+static std::unique_ptr<orc::ObjectLayer> make_layer(orc::ExecutionSession &session, const Triple &)
+{
+    auto layer = std::make_unique<orc::ObjectLinkingLayer>(session);
+    /* For the program's own exceptions. jitbeacon does not need it. */
+    layer->addPlugin(std::make_unique<orc::EHFrameRegistrationPlugin>(
+        session, std::make_unique<jitlink::InProcessEHFrameRegistrar>()));
+    return layer;
+}
 
 static orc::ThreadSafeModule read_module(const char *path)
 {
@@ -35,12 +45,9 @@ int main(int argc, char **argv)
     /* Newer LLVMs choose all this by themselves. */
     auto machine = check(orc::JITTargetMachineBuilder::detectHost());
     machine.setRelocationModel(Reloc::PIC_).setCodeModel(CodeModel::Small);
-    auto jit = check(orc::LLJITBuilder()
-                         .setJITTargetMachineBuilder(machine)
-                         .setObjectLinkingLayerCreator([](orc::ExecutionSession &session, auto &) {
-                             return std::make_unique<orc::ObjectLinkingLayer>(session);
-                         })
-                         .create());
+    orc::LLJITBuilder builder;
+    builder.setJITTargetMachineBuilder(machine).setObjectLinkingLayerCreator(make_layer);
+    auto jit = check(builder.create());
 
     if (jitbeacon::attach(*jit) < 0) /* The one call. */
         warnx("generated code will have no names");

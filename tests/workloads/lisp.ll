@@ -29,11 +29,11 @@ start:
 loop:
   %i = phi i32 [0, %start], [%next, %loop]
   %old = phi i32 [%x, %start], [%new, %loop]
-  %square = mul i32 %old, %old, !dbg !23
-  %new = xor i32 %square, %i, !dbg !23
-  %next = add i32 %i, 1, !dbg !23
-  %ends = icmp eq i32 %next, 200000, !dbg !23
-  br i1 %ends, label %end, label %loop, !dbg !23
+  %square = mul i32 %old, %old, !dbg !24
+  %new = xor i32 %square, %i, !dbg !24
+  %next = add i32 %i, 1, !dbg !24
+  %ends = icmp eq i32 %next, 200000, !dbg !24
+  br i1 %ends, label %end, label %loop, !dbg !24
 end:
   ret i32 %new, !dbg !22
 }
@@ -61,7 +61,9 @@ caught:
 !11 = distinct !DISubprogram(name: "(METHOD SHARED-INITIALIZE :AFTER (STANDARD-OBJECT T))", file: !1, line: 20, type: !4, unit: !0, spFlags: DISPFlagDefinition)
 !12 = distinct !DISubprogram(name: "(LAMBDA (X) IN RUN ALL)", file: !1, line: 30, type: !4, unit: !0, spFlags: DISPFlagDefinition)
 !13 = distinct !DISubprogram(name: "(FLET NEXT STEP)", file: !1, line: 40, type: !4, unit: !0, spFlags: DISPFlagDefinition)
+!14 = distinct !DISubprogram(name: "next", linkageName: "_ZN4core4nextEi", file: !1, line: 50, type: !4, unit: !0, spFlags: DISPFlagDefinition)
 !20 = !DILocation(line: 11, scope: !10)
 !21 = !DILocation(line: 21, scope: !11)
 !22 = !DILocation(line: 31, scope: !12)
 !23 = !DILocation(line: 41, scope: !13, inlinedAt: !22)
+!24 = !DILocation(line: 51, scope: !14, inlinedAt: !23)
