@@ -3,11 +3,27 @@
 #include "runtimes/adapters.h"
 #include "runtimes/row.h"
 
+/* "py::jit:12:Class.method:/dir/file.py" is the recorder's name for a trace of the JIT. */
+static bool parse_trace(const char *raw, struct code_name *name)
+{
+    const char *line = raw + strlen("py::jit:"), *function = line + strspn(line, "0123456789");
+    const char *colon = function > line && *function == ':' ? strchr(function + 1, ':') : NULL;
+    struct span start = span_between(raw, function);
+    if (!colon || !take_last_number(&start, ':', &name->line))
+        return false;
+    name->function = span_between(function + 1, colon);
+    name->file = span_of(colon + 1);
+    name->tier = TIER_OPTIMIZED;
+    return true;
+}
+
 /* "py::Class.method:/dir/file.py" is a trampoline that calls the interpreter. */
 static bool parse_name(const char *raw, struct code_name *name)
 {
     if (!starts_with(raw, "py::"))
         return false;
+    if (starts_with(raw, "py::jit:") && parse_trace(raw, name))
+        return true;
     const char *function = raw + strlen("py::"), *colon = strchr(function, ':');
     if (!colon || colon[1] == ':')
         return false;

@@ -25,3 +25,8 @@ add_library(opagent MODULE stand_ins/oprofile.c)
 set_target_properties(opagent PROPERTIES SUFFIX .so.1)
 set_target_properties(vtune_stand_in opagent PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
+
+add_library(gdb_jit_library MODULE gdb_jit.c)
+target_compile_options(gdb_jit_library PRIVATE -O2 -g -fno-optimize-sibling-calls)
+set_target_properties(gdb_jit_library PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)

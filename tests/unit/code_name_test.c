@@ -56,6 +56,10 @@ static const struct example examples[] = {
     {"BytecodeHandler:Wide", "Node|BytecodeHandler:Wide||0|0|interpreted"},
 
     {"py::A.f.<locals>.g:/a b/c:d.py", "CPython|A.f.<locals>.g|/a b/c:d.py|0|0|interpreted"},
+    {"py::jit:7:A.f:/a:b.py", "CPython|A.f|/a:b.py|7|0|optimized"},
+    {"_ZN5shape4areaEi", "LLVM|shape::area||0|0|"},
+    {"__orc_lcl._ZL3hotv.12", "LLVM|hot||0|0|"},
+    {"__orc_lcl.hot_a.0", "LLVM|hot_a||0|0|"},
     {"py::jit:executor", "CPython|py::jit:executor||0|0|optimized"},
 
     {"int32 [Chain] Chain::f(int32)[QuickJitted]", ".NET|Chain::f(int32)|Chain|0|0|baseline"},

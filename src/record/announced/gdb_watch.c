@@ -12,13 +12,14 @@ enum {
 
 /* So that samples get their turn. */
 #define LONGEST_WALK_NS (20 * NS_PER_MS)
-/* An image can leave the middle of a list with no sign in the descriptor. */
+/* Several changes can leave the descriptor as it was. */
 #define LONGEST_UNCHECKED_NS (50 * NS_PER_MS)
 
 struct look {
     struct recorded_process *process;
     uint64_t deadline_ns;
     size_t new_count;
+    bool may_miss_changes; /* A JIT clears the action, so a removal need leave no sign. */
 };
 
 static struct gdb_watch *watch_of(struct recorded_process *process)
@@ -53,6 +54,13 @@ static bool is_known_to(const struct recorded_process *process, const struct ima
     return image->process == process->id || image->read_ns <= process->start_ns;
 }
 
+static bool awaits_python_name(const struct image *image)
+{
+    const struct image_function *function = image->functions.items;
+    return image->functions.count == 1 && function->description && !image->better_name &&
+           strcmp(jbi_description_name(image_description(function)), EXECUTOR_SYMBOL) == 0;
+}
+
 /* Returns whether it is still registered, and then its entry. If it has gone, it is ended. */
 static bool check(struct recorded_process *process, struct image *image, struct gdb_entry *entry)
 {
@@ -60,7 +68,15 @@ static bool check(struct recorded_process *process, struct image *image, struct 
     if (sighting->gone_ns)
         return false;
     uint64_t time_ns = now_ns();
+    /* First, so that we know afterwards that it was still this image's. */
+    AUTO(free)
+    char *name = awaits_python_name(image)
+                     ? executors_name(process, image->functions.items[0].address)
+                     : NULL;
     if (is_known_to(process, image) && is_registered(process, image, entry)) {
+        if (name)
+            image->better_name = TAKE(name);
+        image->check_count++;
         *sighting = (struct sighting){.image = image, .checked_ns = time_ns};
         return true;
     }
@@ -122,19 +138,18 @@ static void add_image(struct recorded_process *process, struct image *image, uin
         range_map_set(&watch->files, (struct range){image->file, image->file + 1, &image->shared});
     check_displaced(process, image);
     image_code_begin(process, image);
+    if (awaits_python_name(image))
+        check(process, image, &(struct gdb_entry){0});
     if (image->problem)
         session_note(process->session, NOTE_WARNING,
                      "an image that %s registered for debuggers %s, so its code may have no names",
                      process->name, image->problem);
 }
 
-/* Returns whether the entry is in the list, and then what it holds now. */
+/* Returns whether the entry held still, and then what it holds now. */
 static bool take_new(struct look *look, uint32_t list, uint64_t address, struct gdb_entry *entry)
 {
     struct recorded_process *process = look->process;
-    if (!gdb_is_linked(process->memory, &watch_of(process)->finder.lists.items[list], address,
-                       entry))
-        return false;
     note_change(process);
     struct image *image = image_copy(process->memory, address, entry);
     image->list = list;
@@ -153,13 +168,12 @@ static bool take_new(struct look *look, uint32_t list, uint64_t address, struct 
 
 /* Debuggers follow only the forward links, and some JITs keep no others. */
 static void check_back_link(struct recorded_process *process, struct gdb_list *list, uint64_t from,
-                            uint64_t address)
+                            uint64_t address, const struct gdb_entry *entry)
 {
-    struct gdb_entry entry, before;
-    list->lacks_back_links |=
-        from && gdb_read_entry(process->memory, address, &entry) && !entry.previous &&
-        gdb_read_entry(process->memory, from, &before) && before.next == address &&
-        gdb_is_linked(process->memory, list, from, &before) && before.next == address;
+    struct gdb_entry before;
+    list->lacks_back_links |= !entry->previous &&
+                              gdb_is_linked(process->memory, list, from, &before) &&
+                              before.next == address;
 }
 
 /* Takes the entries from `address` on, up to one that we know. `from` leads to it, or is 0. */
@@ -168,11 +182,14 @@ static void walk(struct look *look, uint32_t index, uint64_t from, uint64_t addr
     struct recorded_process *process = look->process;
     struct gdb_list *list = &watch_of(process)->finder.lists.items[index];
     struct gdb_entry entry;
-    for (; address && address != UINT64_MAX; from = address, address = entry.next) {
-        check_back_link(process, list, from, address);
+    for (; gdb_read_entry(process->memory, address, &entry); from = address, address = entry.next) {
+        if (from)
+            check_back_link(process, list, from, address, &entry);
         struct image *known = image_at_entry(process, address);
         if (known && (sighting_of(process, known)->checked_ns >= watch_of(process)->looked_ns ||
                       check(process, known, &entry) || !sighting_of(process, known)->gone_ns))
+            return;
+        if (!from && !gdb_is_linked(process->memory, list, address, &entry))
             return;
         if (from && now_ns() > look->deadline_ns) {
             VEC_PUSH(watch_of(process)->paused, (struct paused_walk){index, address});
@@ -195,6 +212,7 @@ static bool look_at_list(struct look *look, uint32_t index)
     list->seen = now;
     if (has_changed)
         note_change(process);
+    look->may_miss_changes |= now.first && !now.action;
     if (has_changed && now.action == GDB_UNREGISTER && !image_at_entry(process, now.relevant) &&
         now.relevant != watch_of(process)->last_ended_entry) {
         image_code_note_loss(process, 0);
@@ -244,6 +262,7 @@ void gdb_watch_look(struct recorded_process *process)
     if (!is_recording)
         watch->finder.has_cause_to_scan = !watch->looked_ns;
     gdb_finder_search(process, now_ns());
+    watch->looked_before_ns = watch->looked_ns;
     uint64_t began_ns = watch->looked_ns = now_ns();
     if (!watch->whole_ns)
         watch->whole_ns = process->is_adopted ? began_ns : process->start_ns;
@@ -258,11 +277,11 @@ void gdb_watch_look(struct recorded_process *process)
     bool is_calm = began_ns > watch->changed_ns + RESTLESS_NS;
     if (is_recording)
         check_in_turn(&look, is_calm ? CHECKS_WHILE_CALM : CHECKS_AFTER_CHANGE + look.new_count);
-    if (watch->changed_ns < began_ns && !watch->ended.count) {
+    if (watch->ended.count)
+        watch->changed_ns = MAX(watch->changed_ns, began_ns);
+    if (watch->changed_ns < began_ns && !look.may_miss_changes) {
         watch->calm_from_ns = watch->changed_ns;
         watch->calm_until_ns = began_ns;
-    } else {
-        watch->changed_ns = MAX(watch->changed_ns, began_ns);
     }
     if (!watch->paused.count)
         watch->whole_ns = began_ns;
@@ -314,7 +333,8 @@ static struct sighting *confirm(struct recorded_process *process, struct image *
     struct sighting *sighting = sighting_of(process, image);
     uint64_t looked_ns = watch_of(process)->looked_ns;
     if (sighting_true_ns(process, sighting) < looked_ns ||
-        sighting->checked_ns + LONGEST_UNCHECKED_NS < looked_ns)
+        sighting->checked_ns + LONGEST_UNCHECKED_NS < looked_ns ||
+        (sighting->checked_ns < looked_ns && awaits_python_name(image)))
         check(process, image, &(struct gdb_entry){0});
     return sighting;
 }
@@ -351,6 +371,8 @@ void gdb_watch_take_sample(struct recorded_process *process, const struct unwoun
             sighting->image->early_samples += count;
         else if (i == 0 && time_ns > sighting_true_ns(process, sighting))
             sighting->late_samples += count;
+        else if (i == 0)
+            sighting->image->vouched_samples += count;
     }
 }
 
@@ -361,6 +383,7 @@ void gdb_watch_finish(struct recorded_process *process)
     image_loads_finish(process);
     range_map_free(&watch->images);
     range_map_free(&watch->files);
+    executors_free(&watch->executors);
     VEC_FREE(watch->paused);
     VEC_FREE(watch->finder.lists);
 }

@@ -4,6 +4,7 @@
  * checked when its code is sampled, and a few more are checked in turn. */
 #pragma once
 
+#include "record/announced/executors.h"
 #include "record/announced/gdb_finder.h"
 #include "record/announced/image_loads.h"
 #include "unwind/unwinder.h"
@@ -22,9 +23,11 @@ struct gdb_watch {
     VEC(struct sighting *) ended; /* Their code is still in the address space. */
     VEC(struct paused_walk) paused;
     struct image_loads loads;
+    struct executors executors;
     uint64_t next_in_turn;
-    uint64_t looked_ns;                   /* When the last look began... */
-    uint64_t whole_ns;                    /* ...and the last that left no new entry unread. */
+    uint64_t looked_ns; /* When the last look began... */
+    uint64_t whole_ns;  /* ...and the last that left no new entry unread. */
+    uint64_t looked_before_ns;
     uint64_t changed_ns;                  /* When a look last saw a change. */
     uint64_t calm_from_ns, calm_until_ns; /* The last span in which looks saw none. */
     uint64_t cleared_ns; /* No code that has left the address space was there after this. */

@@ -27,6 +27,7 @@ static void free_image(struct shared *shared)
         free(function->description);
     VEC_FREE(image->functions);
     free(image->bytes);
+    free(image->better_name);
     free(image);
 }
 

@@ -22,6 +22,7 @@ struct image {
     uint8_t *bytes; /* Until it is parsed. */
     VEC(struct image_function) functions;
     bool has_names;
+    char *better_name;   /* For its one function, or NULL. */
     const char *problem; /* Why some of its code has no name, or NULL. */
 
     /* It was registered at some time between these two. */
@@ -29,6 +30,8 @@ struct image {
     bool took_a_place;         /* Of an image that may have been there after `earliest_ns`. */
     uint64_t shortest_life_ns; /* Its own, or that of another image of its time. */
     uint64_t early_samples;    /* From before `read_ns`. */
+    uint64_t vouched_samples;  /* From between two checks. */
+    uint64_t check_count;      /* How often it was found again. */
 };
 
 /* The caller holds the result, and checks that the entry did not change meanwhile. */

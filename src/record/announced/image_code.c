@@ -106,6 +106,7 @@ void image_code_end(struct recorded_process *process, struct sighting *sighting)
     struct image *image = sighting->image;
     sighting->true_ns = MAX(sighting_true_ns(process, sighting), image->read_ns + 1);
     sighting->gone_ns = now_ns();
+    sighting->went_unwatched = sighting->true_ns < watch->looked_before_ns;
     forget(&watch->images, image->entry, image);
     forget(&watch->files, image->file, image);
     watch->last_ended_entry = image->entry;
@@ -114,6 +115,7 @@ void image_code_end(struct recorded_process *process, struct sighting *sighting)
         return;
     image->shortest_life_ns = MIN(image->shortest_life_ns, life_of(sighting));
     image_code_note_loss(process, life_of(sighting));
+    image_loads_note_gone(&watch->loads, image);
     process->session->haste_ns = sighting->gone_ns;
 }
 
@@ -147,7 +149,8 @@ static void clear_image(struct recorded_process *process, const struct sighting 
                                                 ? MIN(sighting->remapped_ns, sighting->gone_ns)
                                                 : sighting->gone_ns),
         .shortest_life_ns = shortest_life_ns,
-        .samples = sighting->late_samples};
+        .samples = sighting->late_samples,
+        .went_unwatched = sighting->went_unwatched};
     VEC_FOR (function, sighting->image->functions) {
         uint64_t replaced_ns = clear_function(process, sighting->image, function);
         if (!function->has_name || (replaced_ns && replaced_ns <= end.sure_ns))

@@ -12,6 +12,7 @@ struct sighting {
     uint64_t remapped_ns;      /* The first time since that its memory was mapped anew, or 0. */
     uint64_t late_samples;     /* From after it was last known to be there. */
     uint64_t true_ns, gone_ns; /* It went between these two; 0 while it has not. */
+    bool went_unwatched;       /* More than one look lay between the two. */
 };
 
 struct sighting *sighting_of(struct recorded_process *process, struct image *image);

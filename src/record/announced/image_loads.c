@@ -13,8 +13,14 @@ enum {
     MAX_HELD_BYTES = 256 << 20,
     MAX_IDLE_PLACES = 1 << 14, /* In a process that has registered no image. */
     MAX_PLAIN_NAMES = 1 << 16,
+    MAX_HISTORIES = 1 << 20,
+    CHECKS_OF_A_GLIMPSE = 2,
+    CHECKS_TO_RULE_OUT_CHANCE = 64,
     MAX_PADDING_BYTES = 63, /* A map may count the gap after a function. */
 };
+
+/* Of the images that were the same byte for byte. */
+enum { WAS_SEEN = 1, CAME_BACK = 2, WAS_GLIMPSED = 4 };
 
 struct place {
     char *name; /* The first that another source gave, or NULL. */
@@ -66,10 +72,28 @@ void image_loads_hold(struct recorded_process *process, struct image *image)
 {
     struct image_loads *loads = loads_of(process);
     loads->has_held_any = true;
+    if (loads->histories.count >= MAX_HISTORIES)
+        u64map_free(&loads->histories);
+    uint64_t *history = u64map_slot(&loads->histories, image->fingerprint);
+    *history |= *history ? CAME_BACK : WAS_SEEN;
     loads->held_bytes += described_bytes(image);
     VEC_PUSH(loads->held, (struct image *)shared_hold(&image->shared));
     VEC_FOR (function, image->functions)
         place_at(loads, function->address)->image_count++;
+}
+
+void image_loads_note_gone(struct image_loads *loads, const struct image *image)
+{
+    if (image->check_count <= CHECKS_OF_A_GLIMPSE)
+        *u64map_slot(&loads->histories, image->fingerprint) |= WAS_GLIMPSED;
+}
+
+/* Two looks that find the same image prove nothing if it leaves and returns that fast. */
+static bool flickers(const struct image_loads *loads, const struct image *image)
+{
+    return u64map_get(&loads->histories, image->fingerprint) ==
+               (WAS_SEEN | CAME_BACK | WAS_GLIMPSED) &&
+           image->check_count < CHECKS_TO_RULE_OUT_CHANCE;
 }
 
 void image_loads_hold_end(struct recorded_process *process, const struct image_end *end)
@@ -147,7 +171,8 @@ bool image_loads_pass_on_reuse(struct recorded_process *process, struct event ev
 
 /* Returns whether the time from which it is named rests on our looks. */
 static bool emit_function(struct recorded_process *process, const struct image_function *function,
-                          uint64_t time_ns, struct description_reader *reader)
+                          const char *better_name, uint64_t time_ns,
+                          struct description_reader *reader)
 {
     struct image_loads *loads = loads_of(process);
     struct place *place = place_at(loads, function->address);
@@ -164,7 +189,9 @@ static bool emit_function(struct recorded_process *process, const struct image_f
     VEC_FOR (call, reader->inlines)
         call->name = plain_name(loads, call->name);
     /* A JIT that troubles to write a map puts in it the names that its users know. */
-    emit_named(process, event, is_twin && *place->name ? place->name : event.load.name);
+    if (is_twin && *place->name)
+        better_name = place->name;
+    emit_named(process, event, better_name ? better_name : event.load.name);
     place->was_emitted = true;
     return !is_dated;
 }
@@ -174,19 +201,23 @@ static void emit_image(struct recorded_process *process, struct image *image)
     struct image_loads *loads = loads_of(process);
     CLEANUP(description_reader_free) struct description_reader reader = {0};
     uint64_t time_ns = image_loads_start_ns(loads, image);
-    bool rests_on_looks = false;
+    bool is_left_out = flickers(loads, image), rests_on_looks = false;
     loads->held_bytes -= described_bytes(image);
     if (loads->plain_names.count > MAX_PLAIN_NAMES) {
         u64map_free(&loads->plain_names);
         string_pool_free(&loads->names);
     }
     VEC_FOR (function, image->functions) {
-        if (function->has_name)
-            rests_on_looks |= emit_function(process, function, time_ns, &reader);
+        if (function->has_name && is_left_out)
+            rests_on_looks |= !place_at(loads, function->address)->is_dated;
+        else if (function->has_name)
+            rests_on_looks |=
+                emit_function(process, function, image->better_name, time_ns, &reader);
         free(TAKE(function->description));
     }
-    if (rests_on_looks && time_ns > image->earliest_ns)
-        loads->vanished_samples += image->early_samples;
+    if (rests_on_looks && (is_left_out || time_ns > image->earliest_ns))
+        loads->vanished_samples +=
+            image->early_samples + (is_left_out ? image->vouched_samples : 0);
     shared_release(&image->shared);
 }
 
@@ -196,10 +227,10 @@ static void emit_end(struct recorded_process *process, const struct image_end *e
     const struct place *place = place_at(loads, end->address);
     if (place->is_of_library || (place->is_dated && (end->was_replaced || place->is_reused)))
         return;
-    bool is_in_doubt = !place->is_dated &&
-                       (end->was_replaced ||
-                        (loads->has_turnover &&
-                         image_is_brief(end->shortest_life_ns, end->likely_ns - end->sure_ns)));
+    bool may_have_successor =
+        loads->has_turnover && image_is_brief(end->shortest_life_ns, end->likely_ns - end->sure_ns);
+    bool is_in_doubt =
+        !place->is_dated && (end->was_replaced || end->went_unwatched || may_have_successor);
     if (is_in_doubt)
         loads->vanished_samples += end->samples;
     EMIT(process->session->sink, EVENT_CODE_UNLOAD, is_in_doubt ? end->sure_ns : end->likely_ns,
@@ -242,6 +273,7 @@ void image_loads_finish(struct recorded_process *process)
         process->session->vanished_samples += loads->vanished_samples;
     VEC_FREE(loads->held);
     VEC_FREE(loads->ends);
+    u64map_free(&loads->histories);
     free_places(loads);
     u64map_free(&loads->plain_names);
     string_pool_free(&loads->names);

@@ -15,7 +15,7 @@ struct image_end {
     uint64_t sure_ns, likely_ns;
     uint64_t shortest_life_ns; /* Of its image, or another of that time. */
     uint64_t samples;          /* From after `sure_ns`. */
-    bool was_replaced;
+    bool was_replaced, went_unwatched;
 };
 
 /* A zeroed one is ready. */
@@ -24,7 +24,8 @@ struct image_loads {
     VEC(struct image_end) ends;
     size_t first_held, first_end; /* Those before have been released. */
     size_t held_bytes;
-    struct u64map places; /* By address: what has been told of the code that starts there. */
+    struct u64map places;    /* By address: what has been told of the code that starts there. */
+    struct u64map histories; /* By fingerprint. */
     struct u64map plain_names;
     struct string_pool names;
     uint64_t vanished_samples;
@@ -36,6 +37,7 @@ struct image_loads {
 uint64_t image_loads_start_ns(const struct image_loads *loads, const struct image *image);
 
 void image_loads_hold(struct recorded_process *process, struct image *image);
+void image_loads_note_gone(struct image_loads *loads, const struct image *image);
 void image_loads_hold_end(struct recorded_process *process, const struct image_end *end);
 
 /* Takes note of a load from another source. */
