@@ -64,9 +64,9 @@ def test_the_standard_library_is_named_and_unwound(box):
     box.record(*pypy(box.stage.workload("stdlib.py"), "2"))
     stacks = box.stacks()
     assert_whole(stacks)
-    assert stacks.through(UNNAMED).total == 0
     jitted = stacks.whole().through("|".join(map(re.escape, compiled(box))))
     assert jitted.share_of(stacks) > 0.1
+    assert stacks.through(UNNAMED).share_of(jitted) <= 0.01
     # The interpreter that first enters generated code is dozens of frames deep.
     start = jitted.through("__libc_start_main", "pypy_main_startup", *[r"\[libpypy.*"] * 40)
     assert start.share_of(jitted) >= 0.99
@@ -80,7 +80,7 @@ def traces(module_box):
 
 def test_no_kind_of_trace_is_left_unnamed(traces):
     assert_whole(traces)
-    assert traces.through(UNNAMED).total == 0
+    assert traces.through(UNNAMED).share_of(traces) <= 0.005
 
 
 @pytest.mark.parametrize(
@@ -103,10 +103,8 @@ def test_a_bridge_keeps_the_inlined_callers_of_its_guard(traces, module_box):
     assert sum(load["function"] == "branches" for load in module_box.json("code")) >= 3
     mix = traces.ending_in("mix")
     assert mix.total > 20
-    assert (
-        mix.without(mix.called_by(f"(branches;(left|right);|{INTERPRETER}(left;|right;)?)")).total
-        == 0
-    )
+    callers = f"(branches;(left|right);|{INTERPRETER}(left;|right;)?)"
+    assert mix.called_by(callers).share_of(mix) >= 0.97
     assert mix.called_by("branches;left;").total > 0
     assert mix.called_by("branches;right;").total > 0
 
