@@ -4,6 +4,7 @@
 #include "adapters/excuse.h"
 #include "compiled.h"
 #include "internals.h"
+#include "interpreter.h"
 
 #include <jitbeacon/jitbeacon.h>
 #include <stdatomic.h>
@@ -14,6 +15,7 @@ static struct debug_info debug_info;
 
 /* A replay's events come on the thread that asked for it. */
 static _Thread_local bool is_replaying_the_past;
+static _Thread_local const char *only_wanted_stub;
 
 static void JNICALL on_method_load(jvmtiEnv *jvmti, jmethodID method, jint size, const void *code,
                                    jint map_length, const jvmtiAddrLocationMap *map,
@@ -47,6 +49,18 @@ static bool holds_announced_code(const char *code, jint size)
     return false;
 }
 
+static void announce_interpreter(const char *name, const void *code, size_t size)
+{
+    struct jbi_buffer eh_frame = {0};
+    interpreter_describe_frames(&eh_frame);
+    struct jb_code_opts opts = {.size = sizeof opts,
+                                .tier = "interpreted",
+                                .eh_frame = eh_frame.data,
+                                .eh_frame_size = eh_frame.failed ? 0 : eh_frame.size};
+    jb_code_load(name, code, size, &opts);
+    jbi_buffer_free(&eh_frame);
+}
+
 static void JNICALL on_stub(jvmtiEnv *jvmti, const char *name, const void *code, jint size)
 {
     static const char adapters[] = "I2C/C2I adapters"; /* A signature and an address follow. */
@@ -54,10 +68,14 @@ static void JNICALL on_stub(jvmtiEnv *jvmti, const char *name, const void *code,
     /* A replay lists each stub, and then the buffers that they lie in. */
     if (!name || size <= 0 || (is_replaying_the_past && holds_announced_code(code, size)))
         return;
-    struct jb_code_opts opts = {.size = sizeof opts,
-                                .tier = strcmp(name, "Interpreter") == 0 ? "interpreted" : "stub"};
-    jb_code_load(strncmp(name, adapters, strlen(adapters)) == 0 ? adapters : name, code,
-                 (size_t)size, &opts);
+    if (only_wanted_stub && strcmp(name, only_wanted_stub) != 0)
+        return;
+    if (strcmp(name, "Interpreter") == 0)
+        announce_interpreter(name, code, (size_t)size);
+    else
+        jb_code_load(strncmp(name, adapters, strlen(adapters)) == 0 ? adapters : name, code,
+                     (size_t)size,
+                     &(struct jb_code_opts){.size = sizeof(struct jb_code_opts), .tier = "stub"});
 }
 
 static void replay(jvmtiEnv *jvmti, jvmtiEvent event)
@@ -67,11 +85,14 @@ static void replay(jvmtiEnv *jvmti, jvmtiEvent event)
     jb_batch_end();
 }
 
-/* What was compiled while the JVM started has not been posted. */
+/* What was compiled while the JVM started has not been posted, and one kind of stub never is. */
 static void JNICALL on_start(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread)
 {
     (void)jni;
     (void)thread;
+    only_wanted_stub = "InlineCacheBuffer";
+    replay(jvmti, JVMTI_EVENT_DYNAMIC_CODE_GENERATED);
+    only_wanted_stub = NULL;
     replay(jvmti, JVMTI_EVENT_COMPILED_METHOD_LOAD);
 }
 

@@ -17,6 +17,11 @@ static struct {
     int64_t data_offset, blob_size, level, entry_bytecode;
 } layout;
 
+static struct {
+    uint64_t queue;
+    int64_t buffer, end, size, description;
+} codelets;
+
 static bool read_here(const struct hotspot *vm, uint64_t address, void *bytes, size_t size)
 {
     (void)vm;
@@ -70,6 +75,17 @@ static void read_layout(void)
         layout.block_header_size > 0 && (layout.code_begin >= 0 || layout.code_offset >= 0);
 }
 
+static void read_codelet_layout(void)
+{
+    codelets.buffer = hotspot_offset(&here, "StubQueue", "_stub_buffer");
+    codelets.end = hotspot_offset(&here, "StubQueue", "_queue_end");
+    codelets.size = hotspot_offset(&here, "InterpreterCodelet", "_size");
+    codelets.description = hotspot_offset(&here, "InterpreterCodelet", "_description");
+    if (codelets.buffer >= 0 && codelets.end >= 0 && codelets.size >= 0 &&
+        codelets.description >= 0)
+        codelets.queue = hotspot_static(&here, "AbstractInterpreter", "_code");
+}
+
 struct debug_info internals_init(JavaVM *vm)
 {
     /* A host may have loaded the JVM with RTLD_LOCAL. Its function table shows where it is. */
@@ -77,6 +93,7 @@ struct debug_info internals_init(JavaVM *vm)
     if (dladdr(*vm, &module))
         libjvm = dlopen(module.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
     read_layout();
+    read_codelet_layout();
     /* An agent that wants load events switches it on, unless the user has said otherwise. */
     struct hotspot_flag flag = hotspot_flag(&here, "DebugNonSafepoints");
     return (struct debug_info){flag.is_on, flag.is_on || flag.is_default || !flag.exists};
@@ -136,4 +153,19 @@ bool internals_find_compilation(const void *code, struct compilation *compilatio
     return begin == address && begin < end &&
            end <= blob + (uint32_t)int_at(blob, layout.blob_size) &&
            compilation->level <= MAX_LEVEL;
+}
+
+bool internals_next_codelet(struct codelet *codelet)
+{
+    if (!codelets.queue)
+        return false;
+    uint64_t queue = hotspot_word(&here, codelets.queue);
+    uint64_t buffer = queue ? word_at(queue, codelets.buffer) : 0;
+    uint64_t start = codelet->end ? codelet->end : buffer;
+    if (!buffer || start >= buffer + (uint32_t)int_at(queue, codelets.end))
+        return false;
+    int32_t size = int_at(start, codelets.size);
+    *codelet = (struct codelet){start, start + (uint32_t)size,
+                                (const char *)(uintptr_t)word_at(start, codelets.description)};
+    return size > 0 && codelet->description;
 }

@@ -5,6 +5,7 @@
 #include <jni.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* Whether compiled code says where each of its instructions comes from, and not only its calls and
  * safepoints (DebugNonSafepoints). */
@@ -23,3 +24,12 @@ struct compilation {
 
 /* Only during the load event of `code`, which keeps it from being freed. */
 bool internals_find_compilation(const void *code, struct compilation *compilation);
+
+/* A piece of the interpreter: one bytecode, or a kind of entry or exit. */
+struct codelet {
+    uint64_t start, end;
+    const char *description;
+};
+
+/* Start with a zeroed one, once the interpreter has been generated. */
+bool internals_next_codelet(struct codelet *codelet);
