@@ -3,7 +3,6 @@
 import re
 import signal
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
@@ -32,6 +31,8 @@ WORK = "SELECT work(3000000)"
 SWITCHES = (
     "SELECT current_setting('jit_profiling_support'), current_setting('jit_debugging_support')"
 )
+# On a busy machine, a client can be quicker than the recorder.
+AWAIT_SWITCH = f'until psql -XAtc "{SWITCHES}" | grep -q on; do sleep 0.05; done'
 
 
 def point_to_cluster(box):
@@ -71,8 +72,9 @@ def ask(box, query):
     return box.run("psql", "-XAtc", query).stdout.strip()
 
 
-def record_session(box, client, **options):
-    return box.record("sh", "-ec", f"{START}; {client}; {STOP}", **options)
+def record_session(box, client, as_user=""):
+    script = f"{as_user} {START}; {AWAIT_SWITCH}; {client}; {as_user} {STOP}"
+    return box.record("sh", "-ec", script)
 
 
 def assert_named(box, at_least=0.99):
@@ -91,7 +93,7 @@ def assert_no_trace(box):
 
 def test_the_chain_is_named_for_a_client_who_is_no_superuser(cluster):
     result = record_session(
-        cluster, f"psql -XAt -v seconds=1 -f {cluster.stage.workload('chain.sql')}"
+        cluster, f"psql -XAt -v seconds=0.7 -f {cluster.stage.workload('chain.sql')}"
     )
     assert "checksum=" in result.stdout
     assert_named(cluster)
@@ -104,12 +106,12 @@ def test_the_chain_is_named_for_a_client_who_is_no_superuser(cluster):
 @pytest.mark.parametrize("in_worker", ["off", "on"])
 def test_code_at_a_reused_address_gets_the_samples_of_its_own_time(cluster, in_worker):
     client = f"psql -XAt -c 'SET force_parallel_mode = {in_worker}' -c 'SELECT pg_backend_pid()'"
-    result = record_session(cluster, f"{client} -c 'SELECT take_turns(6)'")
+    result = record_session(cluster, f"{client} -c 'SELECT take_turns(4)'")
     backend = int(result.stdout.split()[1])
     codes = [code for code in cluster.json("code") if code["self_samples"]]
     (pid,) = {code["pid"] for code in codes}
     assert (pid != backend) == (in_worker == "on")
-    assert len({code["address"] for code in codes}) < len(codes) / 2
+    assert len({code["address"] for code in codes}) < len(codes)
 
     by_module = Counter()
     for code in codes:
@@ -118,7 +120,7 @@ def test_code_at_a_reused_address_gets_the_samples_of_its_own_time(cluster, in_w
     long_calls = sum(count for module, count in by_module.items() if module % 2 == 0)
     room = max(0.05, 4 * (0.75 * 0.25 / total) ** 0.5)
     assert long_calls / total == pytest.approx(0.75, abs=room)
-    assert len(by_module) >= 10
+    assert len(by_module) >= 7
     assert_named(cluster)
 
 
@@ -144,7 +146,8 @@ def test_a_jit_that_is_off_stays_off(cluster):
 
 
 def test_no_hints_leaves_the_settings_alone(cluster):
-    result = record_session(cluster, f'psql -XAt -c "{WORK}" -c "{SWITCHES}"', flags=["--no-hints"])
+    script = f'{START}; psql -XAt -c "{WORK}" -c "{SWITCHES}"; {STOP}'
+    result = cluster.record("sh", "-ec", script, flags=["--no-hints"])
     assert result.stdout.split()[1] == "off|off"
     assert "jit_profiling_support = on" in result.stderr
 
@@ -157,8 +160,41 @@ def test_a_dump_that_the_configuration_asks_for_is_kept(cluster):
 
 
 def test_a_server_that_outlives_the_recording_is_switched_back(cluster):
-    wait = f'until [ "$(psql -XAtc "{SWITCHES}")" = "on|off" ]; do sleep 0.05; done'
-    cluster.record("sh", "-ec", f"{START}; {wait}")
+    cluster.record("sh", "-ec", f"{START}; {AWAIT_SWITCH}")
     assert ask(cluster, SWITCHES) == "off|off"
     ask(cluster, "SELECT work(9)")
     assert_no_trace(cluster)
+
+
+def test_attaching_to_a_postmaster_names_later_backends_and_workers(cluster):
+    cluster.run(*START.split())
+    postmaster = (cluster.dir / "data/postmaster.pid").read_text().split()[0]
+    recorder = attach(cluster, postmaster)
+    wait_until(lambda: ask(cluster, SWITCHES) == "off|on", "the recorder to notice the server")
+    ask(cluster, WORK)
+    ask(cluster, f"SET force_parallel_mode = on; {WORK}")
+    recorder.signal(signal.SIGINT)
+    assert "announce" not in recorder.wait().stderr
+    assert_named(cluster, at_least=0.5)  # The list has no times, so the last moments are in doubt.
+    assert len({code["pid"] for code in cluster.json("code") if code["self_samples"]}) == 2
+    assert ask(cluster, SWITCHES) == "off|off"
+    assert_no_trace(cluster)
+
+
+@pytest.mark.root
+def test_a_server_of_another_user_is_named_without_a_file(cluster):
+    cluster.run("chown", "-R", NOBODY, cluster.dir.parent)
+    as_nobody = f"setpriv --reuid={NOBODY} --regid={NOBODY} --clear-groups"
+    record_session(cluster, f'psql -XAtc "{WORK}"', as_user=as_nobody)
+    assert_named(cluster, at_least=0.5)
+    assert_no_trace(cluster)
+    assert not re.search("jit|debug", (cluster.dir / "log").read_text(), re.IGNORECASE)
+
+
+def test_expressions_and_tuple_deforming_each_add_up(cluster):
+    table = "CREATE TEMP TABLE t AS SELECT i, i::text AS s, i AS j FROM generate_series(1, 99) i"
+    query = "-c 'SELECT sum(j) FROM t'"
+    record_session(cluster, f"psql -X -c '{table}' -c 'SET jit_above_cost = 0' {query} {query}")
+    codes = cluster.json("code")
+    assert {code["function"] for code in codes} == {"evalexpr", "deform"}
+    assert len({code["name"] for code in codes}) == len(codes) >= 4

@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from harness.chains import ANY, CHAIN_OUTPUT, GENERATED, Truth, assert_true_stacks
+from harness.cores import allow_cores, dump_core
 from harness.running import WITHOUT_LEAK_CHECK, attach
 from harness.stage import tool
 
@@ -19,21 +20,27 @@ SPIN = """
            do (dotimes (i 50000) (setf x (logand (logxor (* x 33) i) #xffffff))))
      x))
 """
+FOREVER = """
+(defun work () (print :ready) (finish-output) (spin 60000))
+(defun start () (1+ (work)))
+(start)
+"""
+CALLERS = re.compile(r"\bSTART\b.*\bSB-EXT::EVAL-TLF\b.*\bLOAD\b", re.DOTALL)
 
 
-def script(box, text):
-    return [tool("sbcl"), "--script", box.write("script.lisp", SPIN + text)]
+def script(box, text, *options):
+    return [tool("sbcl"), *options, "--script", box.write("script.lisp", SPIN + text)]
 
 
-@pytest.mark.parametrize("sampler", ["auto", "ptrace"])
-def test_the_chain_is_named_and_splits_three_to_one(box, sampler):
-    command = [tool("sbcl"), "--script", box.stage.workload("chain.lisp"), "2"]
+@pytest.mark.parametrize(("sampler", "seconds"), [("auto", "1.5"), ("ptrace", "0.8")])
+def test_the_chain_is_named_and_splits_three_to_one(box, sampler, seconds):
+    command = [tool("sbcl"), "--script", box.stage.workload("chain.lisp"), seconds]
     result = box.record(*command, flags=["--sampler", sampler], env=WITHOUT_LEAK_CHECK)
     assert CHAIN_OUTPUT.fullmatch(result.stdout)
     stacks = box.stacks()
     hot = stacks.ending_in("HOT_[AB]")
-    assert stacks.through("MAIN").ending_in(GENERATED).total <= 0.01 * hot.total
-    assert stacks.ending_in(GENERATED).share_of(stacks) < 0.05
+    unnamed = stacks.ending_in(GENERATED)
+    assert unnamed.total <= 1 + 0.01 * stacks.total  # One may fall in the exit.
     room = max(0.05, 4 * (0.75 * 0.25 / hot.total) ** 0.5)
     assert hot.ending_in("HOT_A").share_of(hot) == pytest.approx(0.75, abs=room)
     callers = f"call_into_lisp_?;SB-IMPL::%START-LISP;({ANY};)+LOAD;({ANY};)+MAIN;OUTER;MIDDLE;"
@@ -143,15 +150,20 @@ def test_an_executable_saved_under_the_recorder_is_clean_and_is_named(box):
 
 
 def test_a_running_process_is_named_by_record_and_by_stack(box):
-    program = """(defun work () (print :ready) (finish-output) (spin 60000))
-                 (defun start () (1+ (work)))
-                 (start)"""
-    target = box.start(*script(box, program))
+    target = box.start(*script(box, FOREVER))
     target.wait_for_output("READY")
     summary = attach(box, target.pid, "--duration", "0.4").wait().stderr
     dump = box.jitbeacon("stack", "-p", target.pid, env=WITHOUT_LEAK_CHECK).stdout
-    target.signal(signal.SIGKILL)
     assert "announc" not in summary
     stacks = box.stacks()
     assert stacks.through("LOAD", "START", "WORK").share_of(stacks) > 0.9
-    assert re.search(r"\bWORK\b.*\bSTART\b.*\bLOAD\b", dump, re.DOTALL)
+    assert CALLERS.search(dump)
+
+
+def test_a_core_dump_is_named(box):
+    target = box.start(
+        *script(box, FOREVER, "--dynamic-space-size", "80MB"), preexec_fn=allow_cores
+    )
+    target.wait_for_output("READY")
+    core = dump_core(box, target, "gcore", signal.SIGKILL)
+    assert CALLERS.search(box.jitbeacon("stack", core).stdout)

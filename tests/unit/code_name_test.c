@@ -88,6 +88,8 @@ static const struct example examples[] = {
 
     {"julia_hot_2_57", "Julia|hot_2||0|0|optimized"},
     {"japi1_push!_9", "Julia|push!||0|0|optimized"},
+    {"evalexpr_2_4", "PostgreSQL|evalexpr||0|0|"},
+    {"deform_10_0", "PostgreSQL|deform||0|0|"},
     {"jfptr_hot_a_58", "Julia|hot_a||0|0|stub"},
 
     {"hot_a(chain.raku:5)", "MoarVM|hot_a|chain.raku|5|0|optimized"},
@@ -153,9 +155,19 @@ TEST(every_name_in_a_real_file_is_read_by_its_own_runtime)
 TEST(a_name_of_no_known_form_stays_whole)
 {
     static const char *const names[] = {
-        "",          "hot_a",          "evalexpr_2_4",   "JS::Call(int)",
-        "Stub::run", "Handler::on(x)", "py::detail::f",  "void ns::f(int)",
-        "julia_set", "f (a.js:3)",     "(FLET F :IN G)", "ns::f/2",
+        "",
+        "hot_a",
+        "JS::Call(int)",
+        "Stub::run",
+        "Handler::on(x)",
+        "py::detail::f",
+        "void ns::f(int)",
+        "deform_2",
+        "deform_mesh_2_5",
+        "julia_set",
+        "f (a.js:3)",
+        "(FLET F :IN G)",
+        "ns::f/2",
     };
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         AUTO(free) char *parsed = parse(names[i]);

@@ -145,8 +145,10 @@ static bool read_either_form(const struct lisp_heap *heap, lisp_object debug_inf
 bool function_map_read(const struct lisp_heap *heap, lisp_object debug_info, uint64_t size,
                        lisp_functions *functions)
 {
-    if (!read_either_form(heap, debug_info, functions) || !functions->count)
+    if (!read_either_form(heap, debug_info, functions))
         return false;
+    if (!functions->count)
+        return true;
     const struct lisp_function *all = functions->items, *last = &all[functions->count - 1];
     for (const struct lisp_function *function = all; function < last; function++)
         if (function[0].start > function[1].start || function[0].elsewhere > function[1].elsewhere)

@@ -5,7 +5,7 @@
 enum {
     FORWARDED = 1, /* In place of a header: the next word is the object's new pointer. */
     MAX_STRING_LENGTH = 1024,
-    MAX_NAME_PARTS = 128,
+    LONG_NAME_BYTES = 300, /* A top-level form is named by its own text. */
     MAX_NAME_DEPTH = 8,
 };
 
@@ -155,7 +155,7 @@ bool lisp_append_name(const struct lisp_heap *heap, lisp_object name, text_buffe
 
     lisp_object rests[MAX_NAME_DEPTH], part = name, first;
     size_t depth = 0;
-    for (int parts = 0; parts < MAX_NAME_PARTS; parts++) {
+    while (text->count < LONG_NAME_BYTES) {
         if (depth < MAX_NAME_DEPTH && lisp_cons(heap, part, &first, &rests[depth])) {
             text_append(text, span_of("("));
             part = first;

@@ -4,7 +4,7 @@
 
 #include "record/sbcl/function_map.h"
 
-enum { PAGE_BYTES = 4096, MAX_OBJECT_BYTES = 8 << 20 };
+enum { PAGE_BYTES = 4096, MAX_OBJECT_BYTES = 2 << 20 };
 
 /* The collector keeps its own state in the other bits of a header. */
 #define STEADY_HEADER_BITS UINT64_C(0xffffffff000000ff)
@@ -151,7 +151,8 @@ static bool find_function(const struct lisp_heap *heap, const struct code_object
 {
     enum { SOURCE_SLOT = 1, FILE_SLOT = 0 };
     AUTO(vec) lisp_functions functions = {0};
-    if (!function_map_read(heap, object->debug_info, object->text_end - object->text, &functions))
+    if (!function_map_read(heap, object->debug_info, object->text_end - object->text, &functions) ||
+        !functions.count)
         return false;
     size_t count = functions.count, first = 0;
     while (start_of_part(&functions, object, first + 1) <= address)

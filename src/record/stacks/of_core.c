@@ -20,17 +20,58 @@
 struct core_memory {
     struct target_memory memory;
     const struct core_file *core;
+    const struct recorded_process *process;
 };
 
-static size_t read_core(struct target_memory *memory, uint64_t address, void *to, size_t size)
+/* Returns -1 unless it is a regular file that was last changed before the core was written. */
+static int open_if_older(const struct recorded_process *process, const char *path)
 {
-    const struct core_file *core = ((struct core_memory *)memory)->core;
+    AUTO(held) struct held_file held = file_hold(proc_root_path(process->root), path);
+    struct stat status;
+    if (stat(held.path, &status) < 0 || !S_ISREG(status.st_mode) ||
+        timespec_ns(status.st_mtim) > process->end_realtime_ns)
+        return -1;
+    return open(held.path, O_RDONLY | O_CLOEXEC);
+}
+
+/* A file that is no binary, such as a Lisp image. */
+static int open_data_file(const struct recorded_process *process, const char *path)
+{
+    char magic[SELFMAG];
+    int fd = open_if_older(process, path);
+    if (pread(fd, magic, sizeof magic, 0) == sizeof magic && memcmp(magic, ELFMAG, SELFMAG) != 0)
+        return fd;
+    auto_close(&fd);
+    return -1;
+}
+
+static size_t read_left_out(const struct core_memory *memory, uint64_t address, void *to,
+                            size_t size)
+{
+    const struct core_mapped_file *mapped = core_mapped_file_at(memory->core, address);
+    const struct core_segment *segment = core_segment_at(memory->core, address);
+    if (segment && (segment->data_size || memory->core->missing_bytes))
+        return 0; /* It was cut off, and may have differed from the file. */
+    AUTO(close) int fd = mapped ? open_data_file(memory->process, mapped->path) : -1;
+    if (fd < 0)
+        return 0;
+    uint64_t offset = address - mapped->address;
+    ssize_t done =
+        pread(fd, to, MIN(size, mapped->size - offset), (off_t)(mapped->file_offset + offset));
+    return done > 0 ? (size_t)done : 0;
+}
+
+static size_t read_core(struct target_memory *target, uint64_t address, void *to, size_t size)
+{
+    const struct core_memory *memory = (const struct core_memory *)target;
     size_t done = 0;
-    for (struct elf_bytes bytes;
-         done < size && (bytes = core_bytes_at(core, address + done)).data;) {
-        size_t length = MIN(bytes.size, size - done);
-        memcpy((uint8_t *)to + done, bytes.data, length);
-        done += length;
+    for (size_t length = 1; done < size && length; done += length) {
+        struct elf_bytes bytes = core_bytes_at(memory->core, address + done);
+        length = bytes.data
+                     ? MIN(bytes.size, size - done)
+                     : read_left_out(memory, address + done, (uint8_t *)to + done, size - done);
+        if (bytes.data)
+            memcpy((uint8_t *)to + done, bytes.data, length);
     }
     return done;
 }
@@ -55,20 +96,16 @@ static void free_loaded_file(struct loaded_file *file)
 static struct elf_file *open_if_unchanged(const struct recorded_process *process, const char *path,
                                           struct elf_bytes first_page)
 {
-    const char *root = proc_root_path(process->root);
-    AUTO(held) struct held_file held = file_hold(root, path);
-    struct stat status;
-    if (stat(held.path, &status) < 0 || !S_ISREG(status.st_mode) ||
-        timespec_ns(status.st_mtim) > process->end_realtime_ns)
+    int fd = open_if_older(process, path);
+    if (fd < 0)
         return NULL;
-    int fd = open(held.path, O_RDONLY | O_CLOEXEC);
     AUTO(free) uint8_t *start = xcalloc(1, first_page.size);
     if (first_page.data && (pread(fd, start, first_page.size, 0) < 0 ||
                             memcmp(start, first_page.data, first_page.size) != 0)) {
         auto_close(&fd);
         return NULL;
     }
-    return elf_file_open(fd, path, root);
+    return elf_file_open(fd, path, proc_root_path(process->root));
 }
 
 static void identify(struct loaded_file *file, const struct recorded_process *process,
@@ -87,7 +124,9 @@ static void identify(struct loaded_file *file, const struct recorded_process *pr
     if (*build_id || announcements_is_marker(first->path))
         return;
     file->on_disk = open_if_unchanged(process, first->path, page);
-    file->identity.inode = file->on_disk ? 0 : NO_SUCH_INODE;
+    AUTO(close)
+    int data_fd = file->on_disk || file->in_core ? -1 : open_data_file(process, first->path);
+    file->identity.inode = file->on_disk || data_fd >= 0 ? 0 : NO_SUCH_INODE;
 }
 
 static bool is_executable(const struct core_file *core, const struct loaded_file *file,
@@ -155,7 +194,7 @@ struct error *stacks_of_core(const char *path, const char *root, struct stack_du
         return error_suggest(error_os(errno, "cannot use %s as the root", root),
                              "name a directory that has the process's files at their old paths");
 
-    struct core_memory memory = {{read_core, .is_frozen = true}, &core};
+    struct core_memory memory = {{read_core, .is_frozen = true}, .core = &core};
     struct adoption adoption = {.pid = core.pid,
                                 .name = core.name,
                                 .memory = &memory.memory,
@@ -163,7 +202,7 @@ struct error *stacks_of_core(const char *path, const char *root, struct stack_du
                                 .uid = core.uid,
                                 .end_realtime_ns = core.written_realtime_ns};
     struct stack_taker taker = stack_taker_open();
-    taker.process = tracker_adopt(taker.tracker, &adoption);
+    memory.process = taker.process = tracker_adopt(taker.tracker, &adoption);
     shared_release((struct shared *)adoption.root);
     if (core.missing_bytes)
         session_note(taker.process->session, NOTE_WARNING,
