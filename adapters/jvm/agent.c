@@ -3,8 +3,7 @@
  */
 #include "adapters/excuse.h"
 #include "compiled.h"
-#include "internals.h"
-#include "interpreter.h"
+#include "frames.h"
 
 #include <jitbeacon/jitbeacon.h>
 #include <stdatomic.h>
@@ -52,7 +51,7 @@ static bool holds_announced_code(const char *code, jint size)
 static void announce_interpreter(const char *name, const void *code, size_t size)
 {
     struct jbi_buffer eh_frame = {0};
-    interpreter_describe_frames(&eh_frame);
+    frames_describe_interpreter(&eh_frame);
     struct jb_code_opts opts = {.size = sizeof opts,
                                 .tier = "interpreted",
                                 .eh_frame = eh_frame.data,

@@ -2,7 +2,7 @@
  * costs little beside the compilation itself. */
 #include "compiled.h"
 
-#include "internals.h"
+#include "frames.h"
 #include "loops.h"
 #include "names.h"
 
@@ -39,7 +39,7 @@ struct chain {
 
 struct builder {
     jvmtiEnv *jvmti;
-    struct jbi_buffer text, methods, scopes, lines;
+    struct jbi_buffer text, methods, scopes, lines, eh_frame;
     uint32_t buckets[BUCKETS];
 };
 
@@ -245,6 +245,8 @@ static void load(const struct builder *builder, const struct compiled_method *co
         .line_count = COUNT(builder->lines, struct jb_line),
         .inlines = calls + 1,
         .inline_count = count - 1,
+        .eh_frame = builder->eh_frame.data,
+        .eh_frame_size = builder->eh_frame.failed ? 0 : builder->eh_frame.size,
         .notes = &(struct jb_note){.text = note},
     };
     if (compilation)
@@ -290,6 +292,8 @@ void compiled_announce(jvmtiEnv *jvmti, const struct compiled_method *given)
         const jvmtiCompiledMethodLoadInlineRecord *record = find_inline_record(compiled.records);
         if (record)
             add_lines(&builder, &compiled, record);
+        if (is_known)
+            frames_describe_method(&builder.eh_frame, given->code, given->size, &compilation);
         if (!builder.text.failed && !builder.lines.failed)
             load(&builder, &compiled, is_known ? &compilation : NULL);
     }
@@ -299,4 +303,5 @@ void compiled_announce(jvmtiEnv *jvmti, const struct compiled_method *given)
     jbi_buffer_free(&builder.methods);
     jbi_buffer_free(&builder.scopes);
     jbi_buffer_free(&builder.lines);
+    jbi_buffer_free(&builder.eh_frame);
 }

@@ -14,7 +14,7 @@ static struct {
     int64_t list_length, list_items;
     int64_t memory, segment_map, segment_shift, space_low, space_high, block_header_size;
     int64_t code_begin, code_offset; /* Each version has one of the two. */
-    int64_t data_offset, blob_size, level, entry_bytecode;
+    int64_t data_offset, blob_size, frame_words, frame_offset, level, entry_bytecode;
 } layout;
 
 static struct {
@@ -61,6 +61,8 @@ static void read_layout(void)
         {&layout.space_high, "VirtualSpace", "_high"},
         {&layout.blob_size, "CodeBlob", "_size"},
         {&layout.data_offset, "CodeBlob", "_data_offset"},
+        {&layout.frame_words, "CodeBlob", "_frame_size"},
+        {&layout.frame_offset, "CodeBlob", "_frame_complete_offset"},
         {&layout.level, "nmethod", "_comp_level"},
         {&layout.entry_bytecode, "nmethod", "_entry_bci"},
     };
@@ -144,11 +146,13 @@ bool internals_find_compilation(const void *code, struct compilation *compilatio
     uint64_t begin = layout.code_begin >= 0 ? word_at(blob, layout.code_begin)
                                             : blob + (uint32_t)int_at(blob, layout.code_offset);
     uint64_t end = blob + (uint32_t)int_at(blob, layout.data_offset);
+    /* The level and the frame's offset are ints in some versions, and narrower in others. */
     *compilation = (struct compilation){
-        /* An int in some versions and a byte in others. */
         .level = (int)hotspot_read(&here, blob + (uint64_t)layout.level, 1),
         .osr_bytecode = int_at(blob, layout.entry_bytecode),
         .code_size = end - begin,
+        .frame_bytes = (uint32_t)int_at(blob, layout.frame_words) * sizeof(uint64_t),
+        .frame_offset = hotspot_read(&here, blob + (uint64_t)layout.frame_offset, 2),
     };
     return begin == address && begin < end &&
            end <= blob + (uint32_t)int_at(blob, layout.blob_size) &&

@@ -17,9 +17,11 @@ struct debug_info {
 struct debug_info internals_init(JavaVM *vm);
 
 struct compilation {
-    int level;        /* 0: a native method's wrapper; 1 to 3: C1; 4: C2 or Graal. */
-    int osr_bytecode; /* Where on-stack replacement enters it, or -1. */
-    size_t code_size; /* With the stubs that follow the method's body. */
+    int level;            /* 0: a native method's wrapper; 1 to 3: C1; 4: C2 or Graal. */
+    int osr_bytecode;     /* Where on-stack replacement enters it, or -1. */
+    size_t code_size;     /* With the stubs that follow the method's body. */
+    uint32_t frame_bytes; /* With the return address. */
+    size_t frame_offset;  /* From where in the code the frame is whole. */
 };
 
 /* Only during the load event of `code`, which keeps it from being freed. */

@@ -52,11 +52,41 @@ static int32_t take_jump(struct cursor *code)
     return 0;
 }
 
+/* Where the jump that comes next leads, if that is back to before `limit`; else `limit`. */
+static size_t target_before(struct cursor *code, size_t limit)
+{
+    int64_t distance = take_jump(code), target = (int64_t)code->pos + distance;
+    return !code->failed && distance < 0 && target >= 0 && target < (int64_t)limit ? (size_t)target
+                                                                                   : limit;
+}
+
+/* C2 polls after each stretch of a counted loop: jcc LOOP; mov REGISTER, [r15 + PLACE]; the poll.
+ */
+static size_t counted_loop_before(struct cursor code, size_t poll)
+{
+    enum { SHORT_JUMP = 2, LONG_JUMP = 6, SHORT_LOAD = 4, LONG_LOAD = 7 };
+    for (size_t length = SHORT_LOAD; length <= LONG_LOAD; length += LONG_LOAD - SHORT_LOAD) {
+        if (poll < length + LONG_JUMP)
+            break;
+        const uint8_t *load = code.data + poll - length;
+        if ((load[0] & 0xfb) != 0x49 || load[1] != 0x8b ||
+            (load[2] & 0xc7) != (length == SHORT_LOAD ? 0x47 : 0x87))
+            continue;
+        bool is_long = load[-LONG_JUMP] == 0x0f && (load[1 - LONG_JUMP] & 0xf0) == 0x80;
+        if (!is_long && (load[-SHORT_JUMP] & 0xf0) != 0x70)
+            continue;
+        cursor_seek(&code, poll - length - (is_long ? LONG_JUMP : SHORT_JUMP));
+        return target_before(&code, poll);
+    }
+    return poll;
+}
+
 size_t loop_start_before(const uint8_t *code, size_t size, size_t offset)
 {
     struct cursor rest = cursor_over(code, size);
     cursor_seek(&rest, offset);
-    int64_t distance = take_poll(&rest) ? take_jump(&rest) : 0;
-    int64_t target = (int64_t)rest.pos + distance;
-    return !rest.failed && target >= 0 && target < (int64_t)offset ? (size_t)target : offset;
+    if (!take_poll(&rest) || rest.failed)
+        return offset;
+    size_t inner = counted_loop_before(rest, offset);
+    return target_before(&rest, inner);
 }
