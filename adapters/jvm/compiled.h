@@ -14,7 +14,7 @@ struct compiled_method {
 };
 
 /* Does nothing if it has been announced already. */
-void compiled_announce(jvmtiEnv *jvmti, const struct compiled_method *compiled);
+void compiled_announce(jvmtiEnv *jvmti, const struct compiled_method *given);
 
 /* The id of the announced code that holds `address`, or 0. `start` may be NULL. */
 int64_t announced_at(const void *address, const void **start);
