@@ -1,6 +1,5 @@
 """The images that a process registers for debuggers name its code, and never name it wrongly."""
 
-import json
 import re
 import signal
 
@@ -9,6 +8,7 @@ import pytest
 from harness.chains import ANY, GENERATED, HOT, Truth, assert_true_stacks, hot_phase
 from harness.cores import dump_core
 from harness.running import WITHOUT_LEAK_CHECK, attach
+from harness.scripted import host, live_code, names, reach
 from harness.stage import tool
 
 extra = pytest.mark.extra
@@ -28,7 +28,7 @@ def start(box, scenario):
 
 
 def loads(box):
-    return [load["name"] for load in box.json("code")]
+    return names(box.json("code"))
 
 
 def named_rightly(stacks, name):
@@ -40,9 +40,9 @@ def named_rightly(stacks, name):
 
 
 def assert_three_to_one(stacks):
-    """Of 500 samples, 8 points are 4 standard deviations."""
+    """Of 1,200 samples, 5 points are 4 standard deviations."""
     hot = stacks.ending_in(HOT)
-    assert hot.ending_in("hot_a").share_of(hot) == pytest.approx(0.75, abs=0.08)
+    assert hot.ending_in("hot_a").share_of(hot) == pytest.approx(0.75, abs=0.05)
 
 
 @both_samplers
@@ -88,11 +88,20 @@ def test_the_list_of_a_library_that_is_loaded_later_is_found(box):
     assert named_rightly(box.stacks(), "first") > 100
 
 
-@pytest.mark.parametrize(("scenario", "name"), [("map", "(LAMBDA (X) IN FIRST)"), ("dump", "first")])
+@pytest.mark.parametrize(
+    ("scenario", "name"), [("map", "(LAMBDA (X) IN FIRST)"), ("dump", "first")]
+)
 def test_code_that_is_announced_twice_is_one_load_with_the_better_name(box, scenario, name):
     play(box, scenario)
     assert loads(box) == [name]
     assert box.stacks().ending_in(re.escape(name)).total > 100
+
+
+def test_the_librarys_own_images_add_no_loads(box):
+    command = host(box, "load=one", "load=two", "await=end")
+    target = box.start(*command, env={"JITBEACON": "gdb"})
+    reach(target, "end")
+    assert sorted(names(live_code(box, target.pid))) == ["one", "two"]
 
 
 def test_a_list_with_a_loop_and_damaged_images_still_gives_the_sound_one(box):
@@ -114,8 +123,7 @@ def test_an_old_entry_of_a_long_list_is_named_until_it_leaves_in_silence(box):
 
 def test_stack_and_code_read_a_running_process_and_its_core(box):
     target = start(box, "spin")
-    listed = json.loads(box.jitbeacon("code", "-p", target.pid, "--json").stdout)
-    assert sorted(load["name"] for load in listed) == ["first", "second"]
+    assert sorted(names(live_code(box, target.pid))) == ["first", "second"]
     live = box.jitbeacon("stack", "-p", target.pid, env=WITHOUT_LEAK_CHECK).stdout
     dead = box.jitbeacon("stack", dump_core(box, target, "gcore", signal.SIGSEGV)).stdout
     for shown in (live, dead):
@@ -130,7 +138,7 @@ def test_stack_and_code_read_a_running_process_and_its_core(box):
 def test_lli_has_its_true_callers_with_names_and_lines(box, version, kind):
     source = box.copy_in(box.stage.workload("chain.c"))
     box.run(tool(f"clang-{version}"), "-O2", "-g", "-emit-llvm", "-c", source)
-    box.record(tool(f"lli-{version}"), f"-jit-kind={kind}", "chain.bc", "0.8")
+    box.record(tool(f"lli-{version}"), f"-jit-kind={kind}", "chain.bc", "0.8", flags=["-F", "9999"])
     entry = "llvm::MCJIT::runFunction" if kind == "mcjit" else "llvm::orc::runAsMain"
     stacks = hot_phase(box)
     assert_true_stacks(stacks, Truth(HOT, f"{entry};main;outer;middle;"))
