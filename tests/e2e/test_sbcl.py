@@ -97,9 +97,8 @@ def test_functions_have_their_files_and_assembler_routines_are_stubs(kinds):
     assert codes["SB-VM::GENERIC-+"]["tier"] == "stub"
 
 
-@pytest.mark.parametrize("space", [":immobile", ":dynamic"])
-def test_code_that_is_freed_or_moved_never_lends_its_name(box, space):
-    """Each short-lived function has a caller of its own, in code that stays."""
+def record_short_lived_work(box, space, rounds, **options):
+    """Each WORK-n has a caller of its own, in code that stays. Returns the share that is named."""
     program = f"""
         (defmacro numbered (prefix n) `(intern (format nil "~a-~d" ,prefix ,n)))
         (dotimes (n 30) (eval `(defun ,(numbered "CALLER" n) (f) (1+ (funcall f)))))
@@ -107,19 +106,40 @@ def test_code_that_is_freed_or_moved_never_lends_its_name(box, space):
           (let ((sb-c::*compile-to-memory-space* {space}))
             (compile nil `(sb-int:named-lambda ,name () (spin 15)))))
         (defvar *survivor* (make 'survivor))
+    """
+    box.record(*script(box, program + rounds), **options)
+    called = box.stacks().called_by(r"CALLER-\d+;")
+    right = called.where(lambda stack: stack[-2] == stack[-1].replace("WORK", "CALLER"))
+    assert not called.without(right).ending_in(r"WORK-\d+|SURVIVOR").total
+    return right.share_of(called)
+
+
+def test_freed_code_that_is_read_late_does_not_name_its_successor(box):
+    """The collector leaves the bytes of WORK-1 as they were, until WORK-2 takes their place."""
+    to_recorder = '(sb-unix:unix-kill (alien-funcall (extern-alien "getppid" (function int)))'
+    rounds = f"""
+        (dotimes (n 4)
+          (when (= n 1) {to_recorder} sb-unix:sigstop))
+          (funcall (numbered "CALLER" n) (make (numbered "WORK" n)))
+          (when (= n 0) (funcall *survivor*))
+          (sb-sys:scrub-control-stack)
+          (when (= n 2) (sleep 0.1))
+          (gc :gen 1)
+          (when (= n 1) {to_recorder} sb-unix:sigcont) (sleep 0.1)))
+    """
+    assert record_short_lived_work(box, ":dynamic", rounds, flags=["--sampler", "perf"]) > 0
+
+
+@pytest.mark.parametrize("space", [":immobile", ":dynamic"])
+def test_code_that_is_freed_or_moved_never_lends_its_name(box, space):
+    rounds = """
         (dotimes (n 30)
           (funcall (numbered "CALLER" n) (make (numbered "WORK" n)))
           (when (zerop (mod n 5)) (funcall *survivor*))
           (sb-sys:scrub-control-stack)
           (gc :gen 1))
     """
-    box.record(*script(box, program))
-    stacks = box.stacks()
-    work = stacks.ending_in(r"WORK-\d+")
-    called = stacks.called_by(r"CALLER-\d+;")
-    right = work.where(lambda stack: stack[-2] == stack[-1].replace("WORK", "CALLER"))
-    assert not called.named().without(right).ending_in(r"WORK-\d+|SURVIVOR").total
-    assert right.share_of(called) > 0.5
+    assert record_short_lived_work(box, space, rounds) > 0.5
     codes = box.json("code")
     addresses = [code["address"] for code in codes if code["name"].startswith("WORK-")]
     if space == ":immobile":

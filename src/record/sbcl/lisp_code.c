@@ -6,9 +6,6 @@
 
 enum { PAGE_BYTES = 4096, MAX_OBJECT_BYTES = 2 << 20 };
 
-/* The collector keeps its own state in the other bits of a header. */
-#define STEADY_HEADER_BITS UINT64_C(0xffffffff000000ff)
-
 struct code_object {
     uint64_t address, header;
     uint64_t text, text_end, end;
@@ -171,18 +168,6 @@ static bool find_function(const struct lisp_heap *heap, const struct code_object
     return address >= code->address && lisp_append_name(heap, name, &code->name);
 }
 
-static struct lisp_mark mark_of(const struct lisp_heap *heap, uint64_t object, uint64_t serial)
-{
-    return (struct lisp_mark){object, lisp_word(heap, object) & STEADY_HEADER_BITS, serial,
-                              lisp_word(heap, serial)};
-}
-
-bool lisp_mark_holds(const struct lisp_heap *heap, const struct lisp_mark *mark)
-{
-    struct lisp_mark now = mark_of(heap, mark->header_address, mark->serial_address);
-    return now.header == mark->header && now.serial == mark->serial;
-}
-
 /* Up to SBCL 2.3, the cell that holds a function's definition ends with a jump to it. */
 static bool is_definition_cell(const struct lisp_heap *heap, const uint64_t words[4])
 {
@@ -213,8 +198,23 @@ static bool find_trampoline(const struct lisp_image *image, uint64_t address,
     code->address = start;
     code->size = LISP_ALIGNMENT;
     code->is_stub = true;
-    code->mark = mark_of(&image->heap, object, object + LISP_WORD);
+    code->mark = (struct lisp_mark){object, (uint8_t)words[0]};
     return true;
+}
+
+/* The first word of the instructions holds a serial number. */
+static struct lisp_mark mark_of(const struct lisp_heap *heap, const struct code_object *object)
+{
+    return (struct lisp_mark){object->address, lisp_word(heap, object->text)};
+}
+
+bool lisp_code_has_mark(const struct lisp_image *image, uint64_t address, struct lisp_mark mark)
+{
+    CLEANUP(lisp_code_free) struct lisp_code code = {0};
+    struct code_object object;
+    if (!find_trampoline(image, address, &code) && find_object(image, address, &object))
+        code.mark = mark_of(&image->heap, &object);
+    return code.mark.object == mark.object && code.mark.serial == mark.serial;
 }
 
 bool lisp_code_find(const struct lisp_image *image, uint64_t address, struct lisp_code *code)
@@ -225,8 +225,7 @@ bool lisp_code_find(const struct lisp_image *image, uint64_t address, struct lis
     struct code_object object;
     if (!find_object(image, address, &object))
         return false;
-    /* The first word of the instructions holds a serial number. */
-    code->mark = mark_of(&image->heap, object.address, object.text);
+    code->mark = mark_of(&image->heap, &object);
     code->is_permanent = (object.header >> GENERATION_SHIFT & GENERATION_MASK) == PSEUDO_STATIC;
     code->is_stub = !object.entry_count;
     return (code->is_stub ? find_routine : find_function)(&image->heap, &object, address, code);

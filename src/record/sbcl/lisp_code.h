@@ -3,9 +3,9 @@
 
 #include "record/sbcl/heap.h"
 
-/* Two words that stay the same for as long as an object stays in its place. */
+/* Tells an object from any other that comes to its place. */
 struct lisp_mark {
-    uint64_t header_address, header, serial_address, serial;
+    uint64_t object, serial;
 };
 
 struct lisp_code {
@@ -29,4 +29,5 @@ bool lisp_image_check(struct lisp_image *image);
 bool lisp_code_find(const struct lisp_image *image, uint64_t address, struct lisp_code *code);
 void lisp_code_free(struct lisp_code *code);
 
-bool lisp_mark_holds(const struct lisp_heap *heap, const struct lisp_mark *mark);
+/* Much quicker than finding it again. */
+bool lisp_code_has_mark(const struct lisp_image *image, uint64_t address, struct lisp_mark mark);

@@ -37,7 +37,7 @@ struct known_code {
     struct shared shared;
     struct lisp_mark mark;
     uint64_t loaded_ns;
-    uint64_t checked_ns; /* The value of `calm_ns` when it was last found in its place. */
+    uint64_t alive_ns; /* See calm_at. */
     bool is_permanent;
 };
 
@@ -46,7 +46,8 @@ struct sbcl_watch {
     uint64_t variables[VARIABLE_COUNT];
     struct lisp_image image;
     struct collector collector;
-    uint64_t calm_ns; /* No collection has ended from then to the last look. */
+    uint64_t calm_ns, looked_ns; /* No collection has ended between these. */
+    uint64_t forgotten_ns;       /* The latest time of an unload. */
     struct range_map known;
     struct u64map misses; /* How often an address has been met with no Lisp code at it. */
 };
@@ -64,10 +65,20 @@ static void look_at_collector(struct sbcl_watch *watch)
     bool has_begun = !was.is_active && now.is_active && now.count - was.count <= 1;
     bool is_same = was.is_active == now.is_active && was.count == now.count;
     /* The first collection is part of starting up. */
-    bool may_have_ended = now.count > !watch->knows_new_code && (was.trigger != now.trigger || !(has_begun || is_same));
+    bool may_have_ended = now.count > !watch->knows_new_code &&
+                          (was.trigger != now.trigger || !(has_begun || is_same));
     if (may_have_ended && !heap->memory->is_frozen)
         watch->calm_ns = now_ns();
     watch->collector = now;
+    watch->looked_ns = now_ns();
+}
+
+/* Freed code lies in its place until new code overwrites it, which takes no further collection. So
+ * only a sample since the last one shows that code is alive, and will be until the next. Returns
+ * `calm_ns` for such a sample, or else 0. */
+static uint64_t calm_at(const struct sbcl_watch *watch, uint64_t time_ns)
+{
+    return watch->calm_ns < time_ns ? watch->calm_ns : 0;
 }
 
 /* A saved executable can have any name, so it is known by what it exports. */
@@ -118,23 +129,28 @@ static void emit(struct recorded_process *process, const struct event *event)
 static void forget(struct recorded_process *process, struct range range, uint64_t time_ns)
 {
     time_ns = MAX(time_ns, ((const struct known_code *)range.value)->loaded_ns + 1);
+    process->sbcl->forgotten_ns = MAX(process->sbcl->forgotten_ns, time_ns);
     range_map_erase(&process->sbcl->known, range.start, range.end);
     emit(process, &(struct event){EVENT_CODE_UNLOAD, time_ns,
                                   .unload = {process->id, range.start, range.end - range.start}});
 }
 
-static void announce(struct recorded_process *process, struct lisp_code *code, uint64_t time_ns)
+/* Code that may have come after the sample names only the samples since the last collection. */
+static void announce(struct recorded_process *process, struct lisp_code *code, uint64_t sample_ns)
 {
     struct sbcl_watch *watch = process->sbcl;
     uint64_t end = code->address + code->size;
     for (const struct range *old;
          (old = range_map_next(&watch->known, code->address)) && old->start < end;) {
         watch->reuses_addresses = true;
-        forget(process, *old, time_ns);
+        forget(process, *old, sample_ns - 1);
     }
+    uint64_t time_ns = code->is_permanent
+                           ? process->start_ns
+                           : MAX(MAX(sample_ns - 1, watch->calm_ns), watch->forgotten_ns);
     struct known_code *known = xmalloc(sizeof *known);
-    *known = (struct known_code){
-        {1, shared_free_plain}, code->mark, time_ns, watch->calm_ns, code->is_permanent};
+    *known =
+        (struct known_code){{1, shared_free_plain}, code->mark, time_ns, 0, code->is_permanent};
     range_map_set(&watch->known, (struct range){code->address, end, &known->shared});
     shared_release(&known->shared);
     watch->knows_new_code |= !code->is_permanent && !code->is_stub;
@@ -149,20 +165,29 @@ static void announce(struct recorded_process *process, struct lisp_code *code, u
         live->has_frame_pointer_at_calls = !code->is_stub;
 }
 
-/* Whether what we know of this code also holds for a sample at `time_ns`. */
-static bool confirm(struct recorded_process *process, struct range range, uint64_t time_ns)
+/* Nothing can be checked in a process that has ended. Its last moments are taken on trust, unless
+ * it has been seen to replace code, or had time to begin. */
+static bool is_trusted_unseen(const struct sbcl_watch *watch, uint64_t time_ns)
+{
+    return !watch->reuses_addresses &&
+           (watch->collector.count <= 1 || time_ns < watch->looked_ns + 50 * NS_PER_MS);
+}
+
+/* Whether what we know of the code in `range` also holds for a sample at `time_ns`. */
+static bool confirm(struct recorded_process *process, struct range range, uint64_t address,
+                    uint64_t time_ns)
 {
     struct sbcl_watch *watch = process->sbcl;
     struct known_code *known = (struct known_code *)range.value;
-    if (known->is_permanent || (watch->is_gone && !watch->reuses_addresses) ||
-        (!watch->is_gone && known->checked_ns == watch->calm_ns))
+    if (known->is_permanent || (!watch->is_gone && known->alive_ns == watch->calm_ns))
         return true;
-    if (lisp_mark_holds(&watch->image.heap, &known->mark)) {
-        known->checked_ns = watch->calm_ns;
+    if (!watch->is_gone && lisp_code_has_mark(&watch->image, address, known->mark)) {
+        known->alive_ns = calm_at(watch, time_ns);
         return true;
     }
-    look_at_collector(watch);
-    if (watch->is_gone && !watch->reuses_addresses)
+    if (!watch->is_gone)
+        look_at_collector(watch);
+    if (watch->is_gone && is_trusted_unseen(watch, time_ns))
         return true;
     watch->reuses_addresses = true;
     forget(process, range, time_ns - 1);
@@ -174,7 +199,7 @@ static bool name_address(struct recorded_process *process, uint64_t address, uin
 {
     struct sbcl_watch *watch = process->sbcl;
     const struct range *range = range_map_find(&watch->known, address);
-    if (range && confirm(process, *range, time_ns))
+    if (range && confirm(process, *range, address, time_ns))
         return true;
     const struct mapping *mapping = address_space_mapping_at(&process->space, address);
     if (!mapping || mapping->binary->kind != MODULE_MEMORY || watch->is_gone ||
@@ -193,12 +218,9 @@ static bool name_address(struct recorded_process *process, uint64_t address, uin
     look_at_collector(watch);
     if (watch->is_gone || watch->calm_ns != calm_ns)
         return false; /* It may have been read from memory that was being freed. */
-    bool is_what_ran = code.is_permanent || calm_ns < time_ns;
-    /* If it is in doubt, it still names the samples since that collection. */
-    uint64_t since_ns = is_what_ran ? time_ns - 1 : calm_ns;
-    announce(process, &code, code.is_permanent ? process->start_ns : since_ns);
+    announce(process, &code, time_ns);
     process->session->stir_ns = time_ns;
-    if (!is_what_ran || watch->reuses_addresses)
+    if (!calm_at(watch, time_ns) || watch->reuses_addresses)
         process->session->haste_ns = time_ns;
     return true;
 }
@@ -233,8 +255,9 @@ void sbcl_name_frames(struct recorded_process *process, const struct unwound_sta
     if (!is_sbcl(process))
         return;
     const struct sbcl_watch *watch = process->sbcl;
-    uint64_t calm_ns = watch->calm_ns, previous = 0;
-    bool is_settled = true, trusts_old_frames = *checked_ns == calm_ns && !watch->is_gone;
+    uint64_t calm_ns = calm_at(watch, time_ns), previous = 0;
+    bool is_settled = true,
+         trusts_old_frames = calm_ns && *checked_ns == calm_ns && !watch->is_gone;
     for (size_t i = stack->count; i-- > 0;) {
         const struct unwound_frame *frame = unwound_frame_at(stack, i);
         if (frame->tag && trusts_old_frames)
