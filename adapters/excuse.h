@@ -1,5 +1,5 @@
 /* How an adapter tells the recorder why its runtime's code will have no names: it writes one line
- * to $JITBEACON_RECORDER/excuse-PID. The summary prints it as "PROGRAM was not named: LINE", if
+ * to $JITBEACON_RECORDER/excuse-PID. The summary prints it as "PROGRAM lacks names: LINE", if
  * that process was sampled. An adapter in another language writes the same file. */
 #pragma once
 

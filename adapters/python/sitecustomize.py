@@ -131,7 +131,7 @@ def _start_trampolines():
     if vars(sys)["is_stack_trampoline_active"]():
         return
     if _jit_may_be_on():
-        _excuse("its JIT is on, and the trampolines that name Python functions would turn it off")
+        _excuse("its JIT is on, and naming interpreted functions would turn that off")
         return
     if not os.path.lexists("/tmp/perf-" + str(os.getpid()) + ".map"):
         _mark_map_as_ours()

@@ -41,7 +41,7 @@ RUNTIMES = {
         f"env PYTHON_JIT=1 {{t}}/python/bin/python3.15 -c '{IMPORTS}'",
     ),
     "PyPy": Runtime("pypy3 {w}/chain.py", f"pypy3 -c '{IMPORTS}'"),
-    "LuaJIT": Runtime("luajit {w}/chain.lua"),
+    "LuaJIT": Runtime("luajit {w}/chain.lua", "sh -c 'luajit -bl /usr/share/luajit-*/jit/dis_x86.lua'"),
     "PHP": Runtime(PHP + " {w}/chain.php"),
     "YJIT": Runtime(
         "{t}/ruby/bin/ruby --yjit --yjit-call-threshold=1 {w}/chain.rb",
@@ -51,6 +51,7 @@ RUNTIMES = {
     "Erlang": Runtime("escript {w}/chain.erl"),
     "Julia": Runtime("{t}/julia/bin/julia {w}/chain.jl"),
     "SBCL": Runtime("sbcl --script {w}/chain.lisp"),
+    "PostgreSQL": Runtime("{r}/bench/postgres.sh {d}", setup="{r}/bench/postgres.sh {d} init"),
     "LLVM": Runtime("lli-19 {d}/chain.bc", setup="clang-19 -O2 -g -emit-llvm -c {w}/chain.c"),
 }
 

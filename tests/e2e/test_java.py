@@ -158,7 +158,7 @@ def test_a_jvm_that_cannot_load_the_agent_runs_and_the_summary_says_why(box, jav
     (folder / "jitbeacon-jvm.so").write_bytes(b"for another C library")
     result = box.run(jitbeacon, "record", "--", *java("Chain", "0.2"))
     assert CHAIN_OUTPUT.fullmatch(result.stdout)
-    assert "java was not named: it could not load our agent" in result.stderr
+    assert "java lacks names: it could not load our agent" in result.stderr
 
 
 def test_a_build_without_the_agent_says_so(box, java):
@@ -166,7 +166,7 @@ def test_a_build_without_the_agent_says_so(box, java):
     shutil.rmtree(folder)
     result = box.run(jitbeacon, "record", "--", *java("Chain", "0.2"))
     assert CHAIN_OUTPUT.fullmatch(result.stdout)
-    assert "java was not named: this jitbeacon was built without its JVM agent" in result.stderr
+    assert "java lacks names: this jitbeacon was built without its JVM agent" in result.stderr
     assert "built without its JVM agent" in box.run(jitbeacon, "doctor", status=None).stdout
 
 
@@ -174,7 +174,7 @@ def test_a_jvm_that_writes_a_class_archive_gets_no_agent(box, java):
     box.write("options", "-XX:ArchiveClassesAtExit=app.jsa\n")
     result = box.record(tool("java"), "@options", "-version", flags=["-F", "9999"])
     assert "app.jsa" in box.files()
-    assert "java was not named: a JVM that writes a class archive" in result.stderr
+    assert "java lacks names: a JVM that writes a class archive" in result.stderr
 
 
 def test_a_jvm_can_start_after_the_recording_has_ended(box, java):

@@ -200,7 +200,7 @@ def test_without_sitecustomize_it_runs_and_the_summary_says_why(box, flag):
 
 def test_a_log_of_times_is_kept_and_the_summary_says_why(box):
     summary = assert_unchanged(box, *pypy("-c", SPIN), env={"PYPYLOG": "times"})
-    assert "was not named: a PYPYLOG that is not of the form SECTIONS:FILE" in summary
+    assert "lacks names: a PYPYLOG that is not of the form SECTIONS:FILE" in summary
     assert "{jit-tracing" in (box.dir / "times").read_text()
 
 
@@ -209,7 +209,7 @@ def test_without_the_adapter_it_runs_and_the_summary_says_why(box):
     next(box.dir.glob("prefix/**/pypy/adapter.so")).write_text("damaged")
     result = box.run("prefix/bin/jitbeacon", "record", "--", *pypy("-c", SPIN + "print('done')"))
     assert result.stdout == "done\n"
-    assert "was not named: its adapter failed" in " ".join(result.stderr.split())
+    assert "lacks names: its adapter failed" in " ".join(result.stderr.split())
 
 
 def test_a_jit_that_is_off_stays_off(box):

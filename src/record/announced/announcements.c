@@ -345,9 +345,9 @@ void announcements_finish(struct recorded_process *process)
     const char *obstacle =
         cause && has_hints && runtime && runtime->obstacle ? runtime->obstacle(hints) : NULL;
     if (excuse)
-        session_note(process->session, NOTE_INFO, "%s was not named: %s", process->name, excuse);
+        session_note(process->session, NOTE_INFO, "%s lacks names: %s", process->name, excuse);
     else if (cause && obstacle)
-        session_note(process->session, NOTE_INFO, "%s was not named: %s", process->name, obstacle);
+        session_note(process->session, NOTE_INFO, "%s lacks names: %s", process->name, obstacle);
     else if (cause)
         session_note(process->session, NOTE_INFO, "%s %s. %s", process->name, cause,
                      how ? how
