@@ -49,6 +49,11 @@ static int code_patch(int64_t id, size_t offset, const void *bytes, size_t size)
     return LOCKED_EVENT(jbi_code_patch(id, offset, bytes, size));
 }
 
+static int jit_report(const struct jb_jit_event *event)
+{
+    return LOCKED_EVENT(jbi_jit_report(event));
+}
+
 static int switch_sinks(const char *names, bool on)
 {
     int rc = LOCKED(jbi_sinks_switch(names, on));
@@ -101,4 +106,5 @@ const struct jbi_api jbi_own_api = {
     .crash_thread_prepare = jbi_crash_thread_prepare,
     .backtrace = jbi_backtrace,
     .backtrace_print = jbi_backtrace_print,
+    .jit_report = jit_report,
 };

@@ -25,6 +25,7 @@ struct jbi_api {
     int (*backtrace)(const void *context, const void *return_address, struct jb_frame *frames,
                      size_t frame_capacity, char *text, size_t text_capacity);
     __typeof__(jb_backtrace_print) *backtrace_print;
+    __typeof__(jb_jit_report) *jit_report;
 };
 
 /* This copy's own. */

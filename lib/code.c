@@ -2,6 +2,7 @@
 
 #include "lib/clock.h"
 #include "lib/derive.h"
+#include "lib/journal_format.h"
 #include "lib/lock.h"
 #include "lib/registry/registry.h"
 #include "lib/sinks.h"
@@ -11,15 +12,16 @@
 enum { MAX_OPTS_BYTES = 4096 };
 
 /* An older caller's missing fields stay zero. A newer one's extra fields must be. */
-static int copy_opts(struct jb_code_opts *known, const struct jb_code_opts *given)
+static int copy_sized(void *known, size_t known_size, const void *given)
 {
-    if (!given->size || given->size % sizeof given->size || given->size > MAX_OPTS_BYTES)
+    size_t size = *(const size_t *)given;
+    if (!size || size % sizeof size || size > MAX_OPTS_BYTES)
         return -EINVAL;
-    for (size_t at = sizeof *known; at < given->size; at++)
+    for (size_t at = known_size; at < size; at++)
         if (((const char *)given)[at])
             return -E2BIG;
-    *known = (struct jb_code_opts){0};
-    memcpy(known, given, given->size < sizeof *known ? given->size : sizeof *known);
+    memset(known, 0, known_size);
+    memcpy(known, given, size < known_size ? size : known_size);
     return 0;
 }
 
@@ -76,7 +78,7 @@ int64_t jbi_code_load(const char *name, const void *start, size_t size,
     struct jb_code_opts known;
     int rc = !name || !is_range(address, size) ? -EINVAL
              : size > UINT32_MAX               ? -E2BIG
-             : opts                            ? copy_opts(&known, opts)
+             : opts                            ? copy_sized(&known, sizeof known, opts)
                                                : 0;
     if (rc == 0)
         rc = describe(&description, name, address, (uint32_t)size, opts ? &known : NULL);
@@ -135,5 +137,37 @@ int jbi_code_patch(int64_t id, size_t offset, const void *bytes, size_t size)
     event.patch_offset = (uint32_t)offset;
     event.patch_size = (uint32_t)size;
     event.bytes = bytes;
+    return tell(&event, jbi_now_ns());
+}
+
+static bool is_too_long(const char *text)
+{
+    return text && strnlen(text, JBI_MAX_JIT_TEXT_BYTES) == JBI_MAX_JIT_TEXT_BYTES;
+}
+
+int jbi_jit_report(const struct jb_jit_event *given)
+{
+    struct jb_jit_event jit;
+    int rc = given ? copy_sized(&jit, sizeof jit, given) : -EINVAL;
+    if (rc < 0)
+        return rc;
+    if (!jit.kind || jit.kind > JB_JIT_EXECUTED || jit.unit > JB_UNIT_PART ||
+        (!jit.code && !jit.name))
+        return -EINVAL;
+    if (is_too_long(jit.name) || is_too_long(jit.file) || is_too_long(jit.tier) ||
+        is_too_long(jit.reason))
+        return -E2BIG;
+    uint32_t index = jbi_registry_find_id(jit.code), parent = jbi_registry_find_id(jit.parent);
+    if (jit.code && index == JBI_NO_ENTRY)
+        return -ENOENT;
+    uint32_t holder = jit.kind == JB_JIT_BRIDGE_ATTACHED ? parent : index;
+    if (holder != JBI_NO_ENTRY && jit.offset >= jbi_entry_at(holder)->size)
+        return -EINVAL;
+    struct jbi_event event =
+        jit.code ? jbi_event_of(JB_EVENT_JIT, index) : (struct jbi_event){.kind = JB_EVENT_JIT};
+    jit.size = sizeof jit;
+    jit.parent = parent == JBI_NO_ENTRY ? 0 : jit.parent;
+    event.parent_start = jit.parent ? jbi_entry_at(parent)->start : 0;
+    event.jit = &jit;
     return tell(&event, jbi_now_ns());
 }

@@ -17,6 +17,9 @@ enum { JBI_JOURNAL_VERSION = 1 };
 #define JBI_EXCUSE_PREFIX "excuse-"
 enum { JBI_MAX_EXCUSE_BYTES = 512 };
 
+/* With the value 1, jb_wanted has JB_WANT_COUNTS. */
+#define JBI_COUNTS_VARIABLE "JITBEACON_COUNTS"
+
 struct jbi_journal_header {
     char magic[8];
     uint32_t version, machine, pid;
@@ -35,4 +38,13 @@ struct jbi_journal_record {
     uint64_t start; /* For a patch, these two are of the bytes that changed. */
     uint32_t size, description_size;
     uint64_t old_start;
+};
+
+enum { JBI_JIT_TEXTS = 4, JBI_MAX_JIT_TEXT_BYTES = 64 << 10 };
+
+/* What a record of JB_EVENT_JIT has in place of a description. Its name, file, tier and reason
+ * follow, each ended by a NUL. The record's id, start and size are 0 if it has no code. */
+struct jbi_journal_jit {
+    uint32_t kind, unit, line, offset, guard_count, operation_count;
+    uint64_t parent_start, number, guard, count, duration_ns;
 };

@@ -37,6 +37,11 @@ int jb_batch_end(void)
     return jbi_api()->batch_end();
 }
 
+int jb_jit_report(const struct jb_jit_event *event)
+{
+    return jbi_api()->jit_report(event);
+}
+
 int jb_enable(const char *sinks)
 {
     return jbi_api()->switch_sinks(sinks, true);

@@ -15,15 +15,24 @@ struct jbi_event {
     uint64_t old_start;                 /* Of a move. */
     uint32_t patch_offset, patch_size;
     const void *bytes; /* Of a load or a patch, if the host handed them over. */
-    bool is_replayed;  /* A load from before the sink was opened. */
-    bool is_batched;   /* The flush does not follow at once. */
+    const struct jb_jit_event
+        *jit;              /* Of JB_EVENT_JIT, which may have no code and no description. */
+    uint64_t parent_start; /* Of its parent, or 0. */
+    bool is_replayed;      /* A load from before the sink was opened. */
+    bool is_batched;       /* The flush does not follow at once. */
 };
+
+static inline bool jbi_event_is_wanted(const struct jbi_event *event, unsigned wants)
+{
+    return event->kind == JB_EVENT_PATCH ? wants & JB_WANT_PATCHES
+                                         : event->kind != JB_EVENT_JIT || wants & JB_WANT_EVENTS;
+}
 
 enum { JBI_NEEDS_NO_REPLAY = 1 };
 
 struct jbi_sink {
     const char *name; /* NULL if the host cannot switch it. */
-    unsigned wants;   /* JB_WANT_ bits. Patches come only with JB_WANT_PATCHES. */
+    unsigned wants;   /* JB_WANT_ bits. See jbi_event_is_wanted. */
     /* Its output is per process. In a forked child it is closed, and opened at the first event. */
     bool is_per_process;
     bool needs_rules; /* While it is on, missing unwind rules are derived from the code. */

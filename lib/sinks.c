@@ -1,5 +1,6 @@
 #include "lib/sinks.h"
 
+#include "lib/journal_format.h"
 #include "lib/registry/registry.h"
 #include "lib/sinks/listeners.h"
 
@@ -18,6 +19,7 @@ enum { SINK_COUNT = sizeof sinks / sizeof sinks[0] };
 /* A bit for each sink. */
 static unsigned open_sinks, chosen_sinks, inherited_sinks, demanding_sinks, rule_needing_sinks;
 
+static bool is_asked_to_count;
 static int errors[SINK_COUNT];
 static uint32_t demands[SINK_COUNT];
 
@@ -133,6 +135,8 @@ void jbi_sinks_start(void)
         demanding_sinks |= sinks[index]->demand ? 1U << index : 0;
         rule_needing_sinks |= sinks[index]->needs_rules ? 1U << index : 0;
     }
+    const char *counts = secure_getenv(JBI_COUNTS_VARIABLE);
+    is_asked_to_count = counts && strcmp(counts, "1") == 0;
     /* A name that we do not know may be a later version's, so the others still count. */
     const char *names = secure_getenv("JITBEACON");
     bool has_unknown = false;
@@ -168,7 +172,7 @@ void jbi_sinks_disinherit(void)
 int jbi_sinks_tell(const struct jbi_event *event)
 {
     FOR_EACH_SINK (index, open_sinks) {
-        if (event->kind == JB_EVENT_PATCH && !(sinks[index]->wants & JB_WANT_PATCHES))
+        if (!jbi_event_is_wanted(event, sinks[index]->wants))
             continue;
         int rc = sinks[index]->event(event);
         if (rc == -EFAULT && index == 0 && event->kind == JB_EVENT_LOAD)
@@ -219,7 +223,7 @@ unsigned jbi_sinks_wanted(void)
     FOR_EACH_SINK (index, (open_sinks | inherited_sinks))
         if (sinks[index] != &jbi_listener_sink)
             wanted |= sinks[index]->wants;
-    return wanted;
+    return wanted | (is_asked_to_count && wanted & JB_WANT_EVENTS ? JB_WANT_COUNTS : 0);
 }
 
 bool jbi_sinks_need_rules(void)

@@ -141,6 +141,54 @@ JB_API int jb_code_patch(int64_t id, size_t offset, const void *bytes, size_t si
 JB_API void jb_batch_begin(void);
 JB_API int jb_batch_end(void);
 
+/* ---- What the JIT did ---- */
+
+/* Each kind lists the fields of struct jb_jit_event that it uses. All but the first are optional.
+ */
+enum jb_jit_event_kind {
+    JB_JIT_COMPILED = 1,    /* code; unit, number, duration_ns, guard_count, operation_count */
+    JB_JIT_ABORTED,         /* name; file, line, tier, reason, duration_ns */
+    JB_JIT_GUARD_FAILED,    /* code; offset, guard, count, reason */
+    JB_JIT_BRIDGE_ATTACHED, /* code, the bridge; parent, with the guard's offset in it; guard */
+    JB_JIT_DEOPTIMIZED,     /* code, or name, file and line; offset, reason, count */
+    JB_JIT_OSR,             /* code, which on-stack replacement entered; offset, count */
+    JB_JIT_INLINED,         /* name, file and line of the callee; code, or parent, its caller */
+    JB_JIT_FREED,           /* code; reason. An unload alone says the same without a reason. */
+    JB_JIT_EXECUTED         /* code, or name, file and line; count; guard for a label inside it */
+};
+
+enum jb_unit {
+    JB_UNIT_FUNCTION,
+    JB_UNIT_LOOP,   /* A trace that loops. */
+    JB_UNIT_ENTRY,  /* A trace from a function's start, or one that ends by joining another. */
+    JB_UNIT_BRIDGE, /* A trace from a guard: a side trace. */
+    JB_UNIT_PART    /* No unit of its own: more code of one that has been reported. */
+};
+
+/* Zero is every field's default. Fields are only ever appended, and so are kinds. */
+struct jb_jit_event {
+    size_t size;          /* sizeof this struct, as the caller compiled it. */
+    uint32_t kind;        /* enum jb_jit_event_kind */
+    uint32_t unit;        /* enum jb_unit */
+    int64_t code, parent; /* Ids from jb_code_load. */
+    /* The source function. If there is code and no name, these four are the code's. */
+    const char *name, *file, *tier;
+    uint32_t line;
+    uint32_t offset;
+    const char *reason;
+    uint64_t number; /* The JIT's own for the unit, as in its logs. */
+    uint64_t guard;  /* The JIT's own number for the guard or exit. */
+    uint64_t count;  /* How often since the last such event. 0 counts as once, but for EXECUTED. */
+    uint64_t duration_ns;
+    uint32_t guard_count, operation_count;
+};
+
+/* Tells the sinks that want JB_WANT_EVENTS. Report frequent things as counts, now and then.
+ * Returns: -EINVAL for an unknown kind or unit, an offset outside the code, or neither code nor
+ * name; -ENOENT if `code` has been unloaded (a `parent` that has been is left out); -E2BIG if it
+ * sets a field that this version lacks, or a string has more than 64 KiB. */
+JB_API int jb_jit_report(const struct jb_jit_event *event);
+
 /* ---- Sinks ---- */
 
 /* Switches on each sink in a comma-separated list, as $JITBEACON does: "journal", "jitdump",
@@ -160,12 +208,21 @@ JB_API int jb_sink_status(const char *sink);
 #define JB_WANT_NOTES 8u
 #define JB_WANT_BYTES 16u
 #define JB_WANT_PATCHES 32u
+#define JB_WANT_EVENTS 64u
+/* Counters that slow the program: a listener asks for them, or $JITBEACON_COUNTS is 1. */
+#define JB_WANT_COUNTS 128u
 
 /* The details that some sink or listener wants now. The registry keeps whichever it is given, for
  * crash traces and for tools that come later. */
 JB_API unsigned jb_wanted(void);
 
-enum jb_event_kind { JB_EVENT_LOAD = 1, JB_EVENT_MOVE, JB_EVENT_PATCH, JB_EVENT_UNLOAD };
+enum jb_event_kind {
+    JB_EVENT_LOAD = 1,
+    JB_EVENT_MOVE,
+    JB_EVENT_PATCH,
+    JB_EVENT_UNLOAD,
+    JB_EVENT_JIT
+};
 
 /* Valid during the call only. Fields are only ever appended, and so are kinds. */
 struct jb_event {
@@ -181,13 +238,16 @@ struct jb_event {
     /* Never NULL. Of the tables, it has those that the listener wants. Lines are sorted and have
      * their files, and unwind rules are an .eh_frame with absolute addresses. */
     const struct jb_code_opts *details;
+    /* Of JB_EVENT_JIT, whose id and range are 0 and whose name is "" if it has no code. */
+    const struct jb_jit_event *jit;
 };
 
 typedef void jb_listener(const struct jb_event *event, void *context);
 
 /* The listener is first told of all live code. It is called on the announcing thread, one call at a
  * time, with the library's lock held: it may use jb_lookup and jb_wanted, and anything else gives
- * -EDEADLK. `wants` is a set of JB_WANT_ bits; without JB_WANT_PATCHES it gets no patches.
+ * -EDEADLK. `wants` is a set of JB_WANT_ bits; without JB_WANT_PATCHES it gets no patches,
+ * and without JB_WANT_EVENTS no JB_EVENT_JIT.
  * Returns: the listener's id, which is positive, or -EINVAL or -ENOMEM. */
 JB_API int64_t jb_listener_add(jb_listener *listener, void *context, unsigned wants);
 

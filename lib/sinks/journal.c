@@ -2,6 +2,7 @@
  * shared mapping, with no system call, and is safe from the moment that it has been made.
  *
  * There can be two: the host's own, and one that a recorder has asked for. */
+#include "lib/buffer.h"
 #include "lib/files.h"
 #include "lib/journal_format.h"
 #include "lib/registry/registry.h"
@@ -25,7 +26,7 @@ enum {
     /* A recorder frees what it has read. If this much is left, it has gone. */
     MAX_UNREAD_BYTES = 256 << 20,
     ALL_DETAILS = JB_WANT_LINES | JB_WANT_INLINES | JB_WANT_UNWIND | JB_WANT_NOTES | JB_WANT_BYTES |
-                  JB_WANT_PATCHES,
+                  JB_WANT_PATCHES | JB_WANT_EVENTS,
 };
 
 struct journal {
@@ -115,8 +116,28 @@ static int open_in(struct journal *journal, const char *directory, const char *p
     return rc;
 }
 
+static struct jbi_description pack_jit(const struct jbi_event *event, struct jbi_buffer *packed)
+{
+    const struct jb_jit_event *jit = event->jit;
+    struct jbi_journal_jit numbers = {jit->kind,           jit->unit,        jit->line,
+                                      jit->offset,         jit->guard_count, jit->operation_count,
+                                      event->parent_start, jit->number,      jit->guard,
+                                      jit->count,          jit->duration_ns};
+    jbi_buffer_reset(packed);
+    jbi_buffer_put(packed, &numbers, sizeof numbers);
+    const char *texts[JBI_JIT_TEXTS] = {jit->name, jit->file, jit->tier, jit->reason};
+    for (size_t i = 0; i < JBI_JIT_TEXTS; i++)
+        jbi_buffer_put(packed, texts[i] ? texts[i] : "", (texts[i] ? strlen(texts[i]) : 0) + 1);
+    jbi_buffer_align(packed, sizeof(uint32_t));
+    return (struct jbi_description){(const void *)packed->data, (uint32_t)packed->size};
+}
+
 static int append(struct journal *journal, const struct jbi_event *event)
 {
+    static struct jbi_buffer packed;
+    struct jbi_description description = event->jit ? pack_jit(event, &packed) : event->description;
+    if (event->jit && packed.failed)
+        return 0; /* No name depends on it. */
     bool is_patch = event->kind == JB_EVENT_PATCH;
     struct jbi_journal_record record = {
         .kind = (uint16_t)event->kind,
@@ -124,7 +145,7 @@ static int append(struct journal *journal, const struct jbi_event *event)
         .id = event->id,
         .start = event->start + event->patch_offset,
         .size = is_patch ? event->patch_size : event->size,
-        .description_size = event->kind == JB_EVENT_LOAD ? event->description.size : 0,
+        .description_size = event->kind == JB_EVENT_LOAD || event->jit ? description.size : 0,
         .old_start = event->old_start,
     };
     record.has_bytes = event->bytes && record.size <= MAX_CARRIED_CODE_BYTES;
@@ -139,7 +160,7 @@ static int append(struct journal *journal, const struct jbi_event *event)
     }
     uint8_t *at =
         mempcpy(journal->window + (journal->end - journal->window_offset), &record, sizeof record);
-    at = mempcpy(at, event->description.words, record.description_size);
+    at = mempcpy(at, description.words, record.description_size);
     if (record.has_bytes)
         memcpy(at, event->bytes, record.size);
     journal->end += record.record_size;

@@ -76,6 +76,15 @@ static void unpack_rules(const struct jbi_event *event, struct jb_code_opts *opt
 
 static void tell_one(const struct listener *listener, const struct jbi_event *event)
 {
+    if (!event->id) {
+        listener->function(
+            &(struct jb_event){event->kind, .time_ns = event->time_ns, .name = "",
+                               .details =
+                                   &(struct jb_code_opts){.size = sizeof(struct jb_code_opts)},
+                               .jit = event->jit},
+            listener->context);
+        return;
+    }
     struct jbi_description description = event->description;
     struct jbi_details details = jbi_description_details(description);
     struct jb_code_opts opts = {.size = sizeof opts,
@@ -100,7 +109,8 @@ static void tell_one(const struct listener *listener, const struct jbi_event *ev
                                           .patch_offset = event->patch_offset,
                                           .patch_size = event->patch_size,
                                           .bytes = event->bytes,
-                                          .details = &opts},
+                                          .details = &opts,
+                                          .jit = event->jit},
                        listener->context);
     jbi_buffer_reset(&lines);
     jbi_buffer_reset(&inlines);
@@ -152,7 +162,7 @@ unsigned jbi_listeners_wanted(void)
     unsigned wanted = 0;
     for (const struct listener *listener = listeners; listener; listener = listener->next)
         wanted |= listener->wants;
-    return wanted & (2 * JB_WANT_PATCHES - 1);
+    return wanted & (2 * JB_WANT_COUNTS - 1);
 }
 
 static int open_sink(bool is_after_fork)
@@ -173,7 +183,7 @@ static void close_sink(bool is_inherited)
 static int tell_all(const struct jbi_event *event)
 {
     for (const struct listener *listener = listeners; listener; listener = listener->next)
-        if (event->kind != JB_EVENT_PATCH || listener->wants & JB_WANT_PATCHES)
+        if (jbi_event_is_wanted(event, listener->wants))
             tell_one(listener, event);
     return 0;
 }
@@ -184,7 +194,7 @@ static uint32_t demand(void)
 }
 
 const struct jbi_sink jbi_listener_sink = {
-    .wants = JB_WANT_PATCHES,
+    .wants = JB_WANT_PATCHES | JB_WANT_EVENTS,
     .open = open_sink,
     .close = close_sink,
     .event = tell_all,

@@ -202,6 +202,8 @@ static int tell(const struct jbi_event *event)
     case JB_EVENT_UNLOAD:
         notify_of_range(METHOD_UNLOAD, event, event->start, event->size);
         break;
+    case JB_EVENT_JIT:
+        break;
     }
     return 0;
 }

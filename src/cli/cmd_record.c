@@ -66,6 +66,9 @@ static struct error *check_usage(const char *program)
         return error_suggest(error_new("--duration goes with -p: a command is recorded to its end"),
                              "put 'timeout SECONDS' before the command, or read only the start of "
                              "its profile with 'report --to SECONDS'");
+    if (settings.wants_counts && (settings.pid || settings.gives_no_hints))
+        return error_suggest(error_new("--counts has to set up the runtime before it starts"),
+                             "give a command, and leave out -p and --no-hints");
     if (settings.counts_waiting && settings.sampler == SAMPLER_PERF)
         return error_suggest(error_new("--wall needs the ptrace sampler"),
                              "leave out '--sampler perf'");
@@ -117,6 +120,8 @@ static const struct option_spec options[] = {
     {"sampler", 0, "KIND", "How to sample", value_choice, &settings.sampler, .choices = samplers},
     {"wall", 0, NULL, "Count the time that threads spend waiting too (uses ptrace)",
      .target = &settings.counts_waiting},
+    {"counts", 0, NULL, "Have the JIT count how often its code runs, which slows it",
+     .target = &settings.wants_counts},
     {"no-hints", 0, NULL,
      "Set no variable and load no adapter; only what is announced anyway gets names",
      .target = &settings.gives_no_hints},

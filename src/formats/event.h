@@ -7,6 +7,8 @@
 
 #include "base/memory.h"
 
+#include <jitbeacon/jitbeacon.h>
+
 enum event_kind {
     EVENT_RECORDING,
     EVENT_PROCESS,
@@ -20,6 +22,7 @@ enum event_kind {
     EVENT_CODE_PATCH,
     EVENT_CODE_BYTES,
     EVENT_CODE_LOST, /* Code events are missing here, so earlier names may be out of date. */
+    EVENT_JIT,
     EVENT_STACK,
     EVENT_FORGET_STACKS, /* Stack numbers start again from 1. */
     EVENT_SAMPLE,
@@ -158,6 +161,17 @@ struct code_bytes_event {
     const uint8_t *bytes;
 };
 
+/* What the JIT did: struct jb_jit_event, with code given by where it starts at the event's time. No
+ * string is NULL. */
+struct jit_event {
+    uint32_t process;
+    uint32_t kind, unit; /* A file may hold values that the enums lack. */
+    uint32_t line, offset, guard_count, operation_count;
+    uint64_t address, parent_address; /* Or 0. */
+    uint64_t number, guard, count, duration_ns;
+    const char *name, *file, *tier, *reason;
+};
+
 enum stack_root {
     ROOT_THREAD,    /* The stack is whole. */
     ROOT_CUT,       /* Unwinding stopped early. */
@@ -202,6 +216,7 @@ struct event {
         struct code_move_event move;
         struct code_unload_event unload;
         struct code_bytes_event bytes, patch;
+        struct jit_event jit;
         struct stack_event stack;
         struct sample_event sample;
         uint32_t lost_process; /* Whose code events are missing; NO_ID for every process. */

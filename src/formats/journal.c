@@ -40,11 +40,37 @@ static bool is_sound(const struct jbi_journal_record *record)
     uint64_t size = sizeof *record + record->description_size +
                     (record->has_bytes ? (uint64_t)record->size : 0);
     bool has_description = record->description_size > JBI_AT_NAME;
+    bool has_code = record->id > 0 && record->start + record->size > record->start;
     return record->record_size == roundup(size, RECORD_ALIGNMENT) &&
-           record->record_size <= CODE_STREAM_MAX_RECORD && record->kind && record->id > 0 &&
-           record->has_bytes <= 1 && record->size && record->start + record->size > record->start &&
+           record->record_size <= CODE_STREAM_MAX_RECORD && record->kind &&
+           record->has_bytes <= 1 &&
+           (has_code || (record->kind == JB_EVENT_JIT && !record->id && !record->start)) &&
            record->description_size % sizeof(uint32_t) == 0 &&
            (record->kind != JB_EVENT_LOAD || has_description);
+}
+
+static bool read_jit(struct cursor bytes, struct jit_event *jit)
+{
+    struct jbi_journal_jit packed;
+    cursor_copy(&bytes, &packed, sizeof packed);
+    *jit = (struct jit_event){jit->process,
+                              packed.kind,
+                              packed.unit,
+                              packed.line,
+                              packed.offset,
+                              packed.guard_count,
+                              packed.operation_count,
+                              jit->address,
+                              packed.parent_start,
+                              packed.number,
+                              packed.guard,
+                              packed.count,
+                              .duration_ns = packed.duration_ns};
+    jit->name = cursor_string(&bytes);
+    jit->file = cursor_string(&bytes);
+    jit->tier = cursor_string(&bytes);
+    jit->reason = cursor_string(&bytes);
+    return !bytes.failed;
 }
 
 static void emit_record(struct journal_stream *journal, const struct jbi_journal_record *record,
@@ -74,6 +100,12 @@ static void emit_record(struct journal_stream *journal, const struct jbi_journal
     case JB_EVENT_UNLOAD:
         event.kind = EVENT_CODE_UNLOAD;
         event.unload = (struct code_unload_event){journal->process, record->start, record->size};
+        break;
+    case JB_EVENT_JIT:
+        event.kind = EVENT_JIT;
+        event.jit = (struct jit_event){journal->process, .address = record->start};
+        if (!read_jit(cursor_over(rest, record->description_size), &event.jit))
+            return;
         break;
     default:
         return; /* A later version's. */

@@ -1,5 +1,6 @@
 #include "model/builder.h"
 
+#include "model/activities.h"
 #include "model/code_map.h"
 #include "model/details.h"
 #include "model/loads.h"
@@ -15,7 +16,7 @@ struct profile_builder {
     size_t stacks_forgotten;
     struct naming_input naming;
     struct code_changes changes;
-    VEC(struct event) code_bytes;
+    VEC(struct event) code_bytes, jit_events;
     VEC(uint64_t) last_load_ns; /* For each process. */
     bool has_start;
 };
@@ -201,6 +202,16 @@ static void add_patch(struct profile_builder *builder, struct event event)
     VEC_PUSH(builder->changes.patches, event);
 }
 
+static void add_jit_event(struct profile_builder *builder, struct event event)
+{
+    struct jit_event *jit = &event.jit;
+    jit->process = process_index(builder, jit->process);
+    const char **texts[] = {&jit->name, &jit->file, &jit->tier, &jit->reason};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        *texts[i] = profile_string(builder->profile, *texts[i]);
+    VEC_PUSH(builder->jit_events, event);
+}
+
 static uint32_t stack_index(const struct profile_builder *builder, uint32_t id)
 {
     size_t index = builder->stacks_forgotten + id - 1;
@@ -277,6 +288,9 @@ static void add_event(struct event_sink *sink, const struct event *event)
     case EVENT_CODE_LOST:
         add_code_lost(builder, event->lost_process);
         break;
+    case EVENT_JIT:
+        add_jit_event(builder, *event);
+        break;
     case EVENT_STACK:
         add_stack(builder, &event->stack);
         break;
@@ -334,6 +348,7 @@ struct profile *profile_builder_finish(struct profile_builder *builder)
     profile->code_map = code_map_new(profile, &builder->changes);
     attach_code_bytes(builder);
     details_find_history(profile, &builder->changes);
+    activities_resolve(profile, builder->jit_events.items, builder->jit_events.count);
 
     size_t overridden = loads_count_overridden(profile);
     if (overridden)
@@ -357,6 +372,7 @@ struct profile *profile_builder_finish(struct profile_builder *builder)
     VEC_FREE(builder->changes.events);
     VEC_FREE(builder->changes.patches);
     VEC_FREE(builder->code_bytes);
+    VEC_FREE(builder->jit_events);
     VEC_FREE(builder->last_load_ns);
     free(builder);
     return profile;

@@ -34,7 +34,7 @@ static void thin(struct event_sink *sink, const struct event *event)
         (!is_load ||
          was_named(thinning, event->load.process, event->load.address, event->load.size)))
         return;
-    if (event->kind != EVENT_CODE_BYTES)
+    if (event->kind != EVENT_CODE_BYTES && event->kind != EVENT_JIT)
         thinning->next->emit(thinning->next, event);
 }
 

@@ -15,6 +15,7 @@ void profile_close(struct profile *profile)
     VEC_FREE(profile->codes);
     VEC_FREE(profile->moves);
     VEC_FREE(profile->patches);
+    VEC_FREE(profile->activities);
     VEC_FREE(profile->functions);
     VEC_FREE(profile->frames);
     VEC_FREE(profile->stacks);

@@ -73,6 +73,20 @@ struct code_patch {
     uint32_t code;
 };
 
+/* What the JIT did: see struct jb_jit_event. Strings are interned, and none is NULL. */
+struct activity {
+    uint64_t time_ns;
+    enum jb_jit_event_kind kind;
+    enum jb_unit unit;
+    uint32_t process;
+    uint32_t code, parent; /* Or NO_ID. */
+    uint32_t function;     /* The one that it names, or else its code's. */
+    uint32_t offset, guard_count, operation_count;
+    uint64_t number, guard, duration_ns;
+    uint64_t count; /* At least 1, but for JB_JIT_EXECUTED. */
+    const char *tier, *reason;
+};
+
 /* Frames are compared by their bytes, so they must have no padding. */
 struct frame {
     const char *tier; /* Interned. */
@@ -115,9 +129,10 @@ struct profile {
     VEC(struct process) processes;
     VEC(struct thread) threads;
     VEC(struct module) modules;
-    VEC(struct code) codes;         /* In order of loading. */
-    VEC(struct code_move) moves;    /* By code, and then by time, */
-    VEC(struct code_patch) patches; /* as are these. */
+    VEC(struct code) codes;          /* In order of loading. */
+    VEC(struct code_move) moves;     /* By code, and then by time, */
+    VEC(struct code_patch) patches;  /* as are these. */
+    VEC(struct activity) activities; /* In order of time. */
     VEC(struct function) functions;
     VEC(struct frame) frames;
     VEC(struct stack) stacks;

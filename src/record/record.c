@@ -1,6 +1,7 @@
 /* Recording a command that we start. */
 #include "base/clock.h"
 #include "base/text.h"
+#include "lib/journal_format.h"
 #include "record/command.h"
 #include "record/recorder.h"
 
@@ -22,6 +23,8 @@ static struct error *start(struct launch *launch)
     TRY(signals_open(&launch->signals));
     TRY(output_open(options->output, &recorder->output));
     launch->hints = hints_new(launch->program, options->command, environ);
+    if (options->wants_counts)
+        hints_set(launch->hints, JBI_COUNTS_VARIABLE, "1");
     if (!options->gives_no_hints)
         runtimes_add_hints(launch->hints);
     TRY(command_prepare(launch->program, options->command, hints_environment(launch->hints),

@@ -15,6 +15,7 @@ struct record_options {
     unsigned frequency_hz;
     enum sampler_choice sampler;
     bool counts_waiting;
+    bool wants_counts;   /* Counters that slow the program are turned on. */
     bool gives_no_hints; /* Nothing is set in, or loaded into, the program. */
     /* Gets what the user should hear at once. Any thread may call it. */
     void (*tell)(const char *line);

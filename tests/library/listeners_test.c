@@ -32,6 +32,43 @@ TEST(a_listener_hears_of_live_code_and_then_of_each_change)
     assert_string_equal(no_patches, "load a 200,load b 100,unload b 100,move a 108,");
 }
 
+static void log_jit(const struct jb_event *event, void *log)
+{
+    const struct jb_jit_event *jit = event->jit;
+    if (jit)
+        snprintf(strchr(log, 0), 64, "%u '%s' %s %d,", jit->kind, event->name,
+                 jit->reason ? jit->reason : "-", jit->parent != 0);
+}
+
+#define REPORT(...) jb_jit_report(&(struct jb_jit_event){sizeof(struct jb_jit_event), __VA_ARGS__})
+
+TEST(jit_events_are_checked_and_reach_those_who_want_them)
+{
+    char wanted[LOG_BYTES] = "", unwanted[LOG_BYTES] = "";
+    int64_t loop = jb_code_load("loop", at(0x100), 64, NULL);
+    int64_t bridge = jb_code_load("bridge", at(0x200), 16, NULL);
+    int64_t first = jb_listener_add(log_jit, wanted, JB_WANT_EVENTS);
+    int64_t second = jb_listener_add(log_jit, unwanted, JB_WANT_PATCHES);
+    assert_int_equal(REPORT(.kind = JB_JIT_ABORTED, .name = "f", .reason = "long"), 0);
+    assert_int_equal(
+        REPORT(.kind = JB_JIT_BRIDGE_ATTACHED, .code = bridge, .parent = loop, .offset = 63), 0);
+    assert_int_equal(
+        REPORT(.kind = JB_JIT_BRIDGE_ATTACHED, .code = bridge, .parent = loop, .offset = 64),
+        -EINVAL);
+    assert_int_equal(REPORT(.kind = JB_JIT_GUARD_FAILED, .code = bridge, .offset = 16), -EINVAL);
+    assert_int_equal(REPORT(.kind = JB_JIT_ABORTED), -EINVAL);
+    assert_int_equal(REPORT(.kind = JB_JIT_EXECUTED + 1, .code = loop), -EINVAL);
+    assert_int_equal(jb_jit_report(NULL), -EINVAL);
+    jb_code_unload(loop);
+    assert_int_equal(REPORT(.kind = JB_JIT_FREED, .code = loop), -ENOENT);
+    assert_int_equal(REPORT(.kind = JB_JIT_BRIDGE_ATTACHED, .code = bridge, .parent = loop), 0);
+    assert_string_equal(wanted, "2 '' long 0,4 'bridge' - 1,4 'bridge' - 0,");
+    assert_string_equal(unwanted, "");
+    jb_listener_remove(first);
+    jb_listener_remove(second);
+    jb_code_unload(bridge);
+}
+
 static void log_details(const struct jb_event *event, void *log)
 {
     const struct jb_code_opts *details = event->details;
@@ -107,6 +144,7 @@ TEST(a_cancelled_thread_finishes_its_call_first)
 }
 
 TEST_MAIN(cmocka_unit_test(a_listener_hears_of_live_code_and_then_of_each_change),
+          cmocka_unit_test(jit_events_are_checked_and_reach_those_who_want_them),
           cmocka_unit_test(a_listener_gets_the_tables_that_it_wants_in_order),
           cmocka_unit_test(a_listener_may_ask_but_not_announce_and_cannot_spoil_errno),
           cmocka_unit_test(a_cancelled_thread_finishes_its_call_first))

@@ -22,6 +22,7 @@ enum block_kind {
     BLOCK_CODE,
     BLOCK_CODE_BYTES,
     BLOCK_SAMPLES,
+    BLOCK_JIT_EVENTS,
     BLOCK_END,
 };
 

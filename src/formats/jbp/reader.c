@@ -30,6 +30,7 @@ static bool read_block(struct reader *reader)
     case BLOCK_FACTS:
     case BLOCK_SYMBOLS:
     case BLOCK_CODE_BYTES:
+    case BLOCK_JIT_EVENTS:
         return records_read(&reader->block, reader->sink);
     case BLOCK_CODE:
         return code_read(&reader->block, reader->sink);

@@ -1,7 +1,7 @@
 #include "formats/jbp/records.h"
 
 enum { COLUMN_TAGS, COLUMN_TIMES, COLUMN_NUMBERS, COLUMN_STRINGS, COLUMN_BYTES };
-enum { MAX_FIELDS = 6 };
+enum { MAX_FIELDS = 17 };
 enum field_type { FIELD_NONE, FIELD_NUMBER, FIELD_FLAG, FIELD_STRING, FIELD_BYTES };
 
 struct field {
@@ -50,6 +50,13 @@ static const struct layout {
     {EVENT_CODE_BYTES,
      BLOCK_CODE_BYTES,
      {NUMBER(bytes.process), NUMBER(bytes.address), NUMBER(bytes.size), BYTES(bytes.bytes)}},
+    {EVENT_JIT,
+     BLOCK_JIT_EVENTS,
+     {NUMBER(jit.process), NUMBER(jit.kind), NUMBER(jit.unit), NUMBER(jit.address),
+      NUMBER(jit.parent_address), NUMBER(jit.offset), NUMBER(jit.number), NUMBER(jit.guard),
+      NUMBER(jit.count), NUMBER(jit.duration_ns), NUMBER(jit.guard_count),
+      NUMBER(jit.operation_count), STRING(jit.name), STRING(jit.file), NUMBER(jit.line),
+      STRING(jit.tier), STRING(jit.reason)}},
 };
 
 static const struct layout *layout_of(const struct event *event)

@@ -102,7 +102,7 @@ void library_code_take(struct library_code *code, struct event event)
     if (code->awaits_replay && event.time_ns > code->read_ns)
         end_replay(code);
     uint32_t index = (uint32_t)event.library_id - 1;
-    if (event.kind != EVENT_CODE_PATCH && index < code->known.count &&
+    if (event.kind != EVENT_CODE_PATCH && event.kind != EVENT_JIT && index < code->known.count &&
         !update(code, &code->known.items[index], &event))
         return;
     if (code->awaits_replay && event.kind == EVENT_CODE_LOAD)

@@ -1,0 +1,7 @@
+/* Ties what a JIT reported to the bodies and functions that it is about. */
+#pragma once
+
+#include "model/profile.h"
+
+/* The events have the profile's own process indexes and strings. The code map must be complete. */
+void activities_resolve(struct profile *profile, const struct event *events, size_t count);
