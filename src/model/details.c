@@ -50,8 +50,9 @@ static void add_patch(struct profile *profile, const struct event *event)
     struct code_place place =
         code_map_find(profile->code_map, patch->process, patch->address, event->time_ns);
     if (place.code != NO_ID && patch->size <= profile->codes.items[place.code].size - place.offset)
-        VEC_PUSH(profile->patches, (struct code_patch){event->time_ns, place.offset, patch->size,
-                                                       patch->bytes, place.code});
+        VEC_PUSH(profile->patches,
+                 (struct code_patch){event->time_ns, place.offset, patch->size, patch->bytes,
+                                     place.code, false, event->time_ns});
 }
 
 void details_find_history(struct profile *profile, const struct code_changes *changes)

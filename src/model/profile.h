@@ -67,10 +67,15 @@ struct code_move {
     uint32_t code;
 };
 
+/* A change to a body's bytes: see code_bytes.h. */
 struct code_patch {
     uint64_t time_ns, offset, size;
     const uint8_t *bytes; /* Or NULL. */
     uint32_t code;
+    /* Nobody announced it: it was found by reading the process at `time_ns`, and was made at some
+     * time after `earliest_ns`. For an announced one the two times are the same. */
+    bool is_seen;
+    uint64_t earliest_ns;
 };
 
 /* What the JIT did: see struct jb_jit_event. Strings are interned, and none is NULL. */
