@@ -10,7 +10,7 @@ from results import AtMost, Row
 # See docs/jbp.md.
 JBP_HEADER_BYTES = 12
 JBP_BLOCK_HEADER = struct.Struct("<3xBI8x")
-JBP_CODE_AND_NAME_BLOCKS = (2, 3, 4)
+JBP_CODE_AND_NAME_BLOCKS = (2, 3, 4, 7)
 
 PERF_DATA_SECTION = struct.Struct("<40xQQ")
 PERF_RECORD_HEADER = struct.Struct("<I2xH")

@@ -11,7 +11,7 @@ static void read_inlines(struct description_reader *reader, struct jbi_descripti
         VEC_PUSH(reader->inlines,
                  (struct inlined_call){jbi_description_string(description, call.name),
                                        jbi_description_string(description, call.file), call.line,
-                                       call.caller, call.call_line});
+                                       call.caller, call.call_line, NULL});
     }
 }
 

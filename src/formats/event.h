@@ -15,6 +15,7 @@ enum event_kind {
     EVENT_THREAD,
     EVENT_MODULE,
     EVENT_SYMBOL,
+    EVENT_NATIVE_CODE,
     EVENT_MAPPING,
     EVENT_CODE_LOAD,
     EVENT_CODE_MOVE,
@@ -100,7 +101,8 @@ struct inlined_call {
     const char *name, *file; /* The callee's. */
     uint32_t line;           /* Where the callee starts, or 0. */
     uint32_t caller;         /* Always lower than its own number. */
-    uint32_t call_line;      /* In the caller's file. */
+    uint32_t call_line;      /* In the caller's file, */
+    const char *call_file;   /* unless this is another: neither NULL nor "". */
 };
 
 struct code_note {
@@ -140,6 +142,14 @@ struct code_load_event {
     struct code_unwind_table unwind_table;
     /* NULL unless it came from libjitbeacon. The name is then the function's, as it stands. */
     const struct code_details *details;
+};
+
+/* The source of a symbol's function, and its bytes if it was hot. The body has the symbol's extent,
+ * the name that the debug information gives (or ""), details, and no process. Without bytes, its
+ * lines are good only for the addresses that are in stacks. */
+struct native_code_event {
+    uint32_t module;
+    struct code_load_event body;
 };
 
 /* The code that starts at `from` now starts at `to`. */
@@ -211,6 +221,7 @@ struct event {
         struct thread_event thread;
         struct module_event module;
         struct symbol_event symbol;
+        struct native_code_event native;
         struct mapping_event mapping;
         struct code_load_event load;
         struct code_move_event move;

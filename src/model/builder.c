@@ -5,6 +5,7 @@
 #include "model/details.h"
 #include "model/loads.h"
 #include "model/naming.h"
+#include "model/natives.h"
 
 #include <inttypes.h>
 
@@ -15,6 +16,7 @@ struct profile_builder {
     struct u64map process_indexes, thread_indexes, module_indexes;
     size_t stacks_forgotten;
     struct naming_input naming;
+    native_codes described_natives;
     struct code_changes changes;
     VEC(struct event) code_bytes, jit_events;
     VEC(uint64_t) last_load_ns; /* For each process. */
@@ -102,11 +104,15 @@ static void add_module(struct profile_builder *builder, const struct module_even
                         profile_string(profile, module->build_id), module->kind};
 }
 
-static void add_symbol(struct profile_builder *builder, struct symbol_event symbol)
+static void add_symbol(struct profile_builder *builder, const struct symbol_event *symbol)
 {
-    symbol.module = module_index(builder, symbol.module);
-    symbol.name = profile_string(builder->profile, symbol.name);
-    VEC_PUSH(builder->naming.symbols, symbol);
+    struct code code = {.name = profile_string(builder->profile, symbol->name),
+                        .address = symbol->address,
+                        .size = symbol->size,
+                        .process = NO_ID,
+                        .function = NO_ID};
+    VEC_PUSH(builder->profile->natives,
+             (struct native_code){code, module_index(builder, symbol->module)});
 }
 
 static const struct source_line *copy_lines(struct profile *profile,
@@ -157,6 +163,25 @@ static void add_load(struct profile_builder *builder, const struct event *event)
     VEC_GROW_TO(builder->last_load_ns, process + 1);
     builder->last_load_ns.items[process] =
         MAX(builder->last_load_ns.items[process], event->time_ns);
+}
+
+static void add_native_code(struct profile_builder *builder, const struct native_code_event *native)
+{
+    struct profile *profile = builder->profile;
+    const struct code_load_event *body = &native->body;
+    struct code code = {
+        .name = profile_string(profile, body->name),
+        .address = body->address,
+        .size = body->size,
+        .bytes = body->bytes ? arena_copy(&profile->storage, body->bytes, body->size) : NULL,
+        .lines = copy_lines(profile, body),
+        .details = details_copy(profile, body),
+        .line_count = (uint32_t)body->line_count,
+        .process = NO_ID,
+        .function = NO_ID,
+    };
+    VEC_PUSH(builder->described_natives,
+             (struct native_code){code, module_index(builder, native->module)});
 }
 
 static void add_change(struct profile_builder *builder, struct event event)
@@ -269,7 +294,10 @@ static void add_event(struct event_sink *sink, const struct event *event)
         add_module(builder, &event->module);
         break;
     case EVENT_SYMBOL:
-        add_symbol(builder, event->symbol);
+        add_symbol(builder, &event->symbol);
+        break;
+    case EVENT_NATIVE_CODE:
+        add_native_code(builder, &event->native);
         break;
     case EVENT_CODE_LOAD:
         add_load(builder, event);
@@ -356,6 +384,7 @@ struct profile *profile_builder_finish(struct profile_builder *builder)
                   "later lines overlap %zu of the perf map's entries; a map has no times, so the "
                   "later line wins",
                   overridden);
+    natives_settle(profile, &builder->described_natives);
     uint64_t ambiguous = name_samples(profile, &builder->naming);
     if (ambiguous)
         emit_note(&builder->sink, NOTE_INFO,
@@ -368,7 +397,7 @@ struct profile *profile_builder_finish(struct profile_builder *builder)
     u64map_free(&builder->thread_indexes);
     u64map_free(&builder->module_indexes);
     VEC_FREE(builder->naming.stacks);
-    VEC_FREE(builder->naming.symbols);
+    VEC_FREE(builder->described_natives);
     VEC_FREE(builder->changes.events);
     VEC_FREE(builder->changes.patches);
     VEC_FREE(builder->code_bytes);

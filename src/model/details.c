@@ -18,6 +18,7 @@ const struct code_details *details_copy(struct profile *profile, const struct co
     for (size_t i = 0; inlines && i < given->inline_count; i++) {
         inlines[i].name = profile_string(profile, inlines[i].name);
         inlines[i].file = profile_string(profile, inlines[i].file);
+        inlines[i].call_file = profile_string(profile, inlines[i].call_file);
     }
     struct code_note *notes = copy_table(profile, given->notes, given->note_count, sizeof *notes);
     for (size_t i = 0; notes && i < given->note_count; i++)

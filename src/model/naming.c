@@ -1,8 +1,8 @@
 #include "model/naming.h"
 
 #include "base/sort.h"
-#include "formats/demangle.h"
 #include "model/code_map.h"
+#include "model/natives.h"
 #include "runtimes/runtime.h"
 
 #include <inttypes.h>
@@ -29,7 +29,6 @@ struct namer {
     struct naming_input *input;
     struct named *stacks; /* One for each of input->stacks. */
     struct cached_frame *frame_cache;
-    uint32_t *symbol_functions; /* For each symbol, its function plus 1, or 0. */
     struct u64map frame_index, stack_index;
     VEC(uint32_t) path;
     struct u64map owners;         /* By function: a runtime, or NO_OWNER. */
@@ -53,63 +52,18 @@ static uint32_t add_function(struct profile *profile, const char *name, const ch
                                          });
 }
 
-static int by_module_and_address(const void *left, const void *right)
+/* All but its file and line. */
+static struct frame frame_at(struct profile *profile, const struct code_place *place,
+                             uint32_t process)
 {
-    const struct symbol_event *a = left, *b = right;
-    return a->module != b->module ? COMPARE(a->module, b->module) : COMPARE(a->address, b->address);
-}
-
-static const struct symbol_event *find_symbol(const struct naming_input *input, uint32_t module,
-                                              uint64_t address)
-{
-    const struct symbol_event *symbols = input->symbols.items;
-    size_t end = COUNT_UP_TO(symbols, input->symbols.count, .module, module);
-    size_t start = module ? COUNT_UP_TO(symbols, end, .module, module - 1) : 0;
-    size_t below = start < end ? COUNT_UP_TO(symbols + start, end - start, .address, address) : 0;
-    const struct symbol_event *symbol = below ? &symbols[start + below - 1] : NULL;
-    return symbol && address - symbol->address < symbol->size ? symbol : NULL;
-}
-
-static uint32_t native_function(struct namer *namer, const struct code_place *place)
-{
-    struct profile *profile = namer->profile;
-    const char *library = file_name_of(profile->modules.items[place->module].path);
-    /* "[vdso]" and "[kernel]" bring their own brackets. */
-    bool is_bracketed = library[0] == '[' && ends_with(library, "]");
-    int length = (int)strlen(library) - 2 * is_bracketed;
-    const struct symbol_event *symbol = find_symbol(namer->input, place->module, place->offset);
-    if (!symbol) {
-        AUTO(free) char *label = xformat("[%.*s]", length, library + is_bracketed);
-        return add_function(profile, label, library, false, false);
-    }
-    uint32_t *known = &namer->symbol_functions[symbol - namer->input->symbols.items];
-    if (!*known) {
-        AUTO(free)
-        char *name = *symbol->name ? demangle_symbol(symbol->name)
-                                   : xformat("[%.*s+0x%" PRIx64 "]", length, library + is_bracketed,
-                                             symbol->address);
-        *known = 1 + add_function(profile, name ? name : symbol->name, library, *symbol->name != 0,
-                                  false);
-    }
-    return *known - 1;
-}
-
-static uint32_t line_at(const struct profile *profile, const struct code *code, uint64_t offset)
-{
-    size_t below = COUNT_UP_TO(code->lines, code->line_count, .offset, offset);
-    const struct source_line *entry = below ? &code->lines[below - 1] : NULL;
-    return entry && entry->file == profile->functions.items[code->function].file ? entry->line : 0;
-}
-
-static struct frame frame_at(struct namer *namer, const struct code_place *place)
-{
-    struct profile *profile = namer->profile;
-    struct frame frame = {.offset = place->offset, .code = place->code};
+    struct frame frame = {.offset = place->offset,
+                          .code = place->code,
+                          .module = place->code == NO_ID ? place->module : NO_ID,
+                          .native = NO_ID};
     if (place->code != NO_ID) {
         const struct code *code = profile_describe_code(profile, place->code);
         frame.function = code->function;
         frame.tier = code->tier;
-        frame.line = line_at(profile, code, place->offset);
         return frame;
     }
     const struct module *module =
@@ -124,7 +78,13 @@ static struct frame frame_at(struct namer *namer, const struct code_place *place
         AUTO(free) char *label = xformat("[" REGION_LABEL "0x%" PRIx64 "]", place->region);
         frame.function = add_function(profile, label, file_name_of(module->path), false, true);
     } else {
-        frame.function = native_function(namer, place);
+        frame.native = profile_find_native(profile, place->module, place->offset);
+        if (frame.native == NO_ID) {
+            frame.function = natives_unnamed_function(profile, place->module);
+        } else {
+            frame.function = profile_describe_native(profile, frame.native)->code.function;
+            profile->natives.items[frame.native].code.process = process;
+        }
         tier = module->kind == MODULE_KERNEL ? TIER_KERNEL : TIER_NATIVE;
     }
     frame.tier = profile_string(profile, tier);
@@ -146,32 +106,54 @@ static uint32_t inlined_function(struct profile *profile, const struct inlined_c
                                 });
 }
 
+/* A JIT's line in another file than the function's is that of a call that it inlined and did not
+ * tell of. A compiler tells of them all, so there it is a file that the function includes. */
+static void set_line(const struct profile *profile, struct frame *frame, struct source_line at)
+{
+    const char *own_file = profile->functions.items[frame->function].file;
+    bool is_known = at.line && (at.file == own_file || frame->native != NO_ID);
+    frame->file = is_known ? at.file : own_file;
+    frame->line = is_known ? at.line : 0;
+}
+
+static struct source_line place_of_call(const struct profile *profile, const struct code *code,
+                                        const struct inlined_call *call)
+{
+    const char *file = *call->call_file ? call->call_file
+                       : call->caller   ? code->details->inlines[call->caller - 1].file
+                                        : profile->functions.items[code->function].file;
+    return (struct source_line){.line = call->call_line, .file = file};
+}
+
 /* Adds a machine frame and the calls that are inlined at its address. Returns the innermost. */
 static uint32_t add_frames(struct namer *namer, struct frame machine)
 {
     struct profile *profile = namer->profile;
-    const struct code *code = machine.code == NO_ID ? NULL : &profile->codes.items[machine.code];
-    const struct code_details *details = code ? code->details : NULL;
-    size_t below = details && details->line_inlines
-                       ? COUNT_UP_TO(code->lines, code->line_count, .offset, machine.offset)
-                       : 0;
-    uint32_t number = below ? details->line_inlines[below - 1] : 0;
-    if (!number)
-        return VEC_INTERN(profile->frames, &namer->frame_index, &machine);
+    bool is_native = machine.native != NO_ID;
+    const struct code *code = is_native               ? &profile->natives.items[machine.native].code
+                              : machine.code != NO_ID ? &profile->codes.items[machine.code]
+                                                      : NULL;
+    uint64_t offset = machine.offset - (is_native ? code->address : 0);
+    size_t below = code ? COUNT_UP_TO(code->lines, code->line_count, .offset, offset) : 0;
+    const struct code_details *details = below ? code->details : NULL;
+    struct source_line at = below ? code->lines[below - 1] : (struct source_line){0};
 
-    const struct source_line *entry = &code->lines[below - 1];
-    uint32_t line = entry->file == details->inlines[number - 1].file ? entry->line : 0;
     struct frame chain[MAX_INLINED_DEPTH];
     size_t depth = 0;
+    uint32_t number = details && details->line_inlines ? details->line_inlines[below - 1] : 0;
     for (; number; number = details->inlines[number - 1].caller) {
         const struct inlined_call *call = &details->inlines[number - 1];
-        if (depth < MAX_INLINED_DEPTH)
-            chain[depth++] =
-                (struct frame){machine.tier, machine.offset, inlined_function(profile, call),
-                               machine.code, line,           number};
-        line = call->call_line;
+        if (depth < MAX_INLINED_DEPTH) {
+            struct frame *frame = &chain[depth++];
+            *frame = machine;
+            frame->inlined = number;
+            frame->function = is_native ? natives_inlined_function(profile, machine.module, call)
+                                        : inlined_function(profile, call);
+            set_line(profile, frame, at);
+        }
+        at = place_of_call(profile, code, call);
     }
-    machine.line = line;
+    set_line(profile, &machine, at);
     uint32_t index = VEC_INTERN(profile->frames, &namer->frame_index, &machine);
     while (depth--) {
         uint32_t caller = index;
@@ -194,7 +176,7 @@ static struct named name_frame(struct namer *namer, const struct address_stack *
     struct profile *profile = namer->profile;
     struct code_place place =
         code_map_find(profile->code_map, node->process, node->address, time_ns);
-    uint32_t index = add_frames(namer, frame_at(namer, &place));
+    uint32_t index = add_frames(namer, frame_at(profile, &place, node->process));
     *cached = (struct cached_frame){
         node->address, node->process, {place.from_ns, place.until_ns, index, place.is_ambiguous}};
     return cached->frame;
@@ -300,12 +282,9 @@ uint64_t name_samples(struct profile *profile, struct naming_input *input)
 {
     for (int root = 0; root < STACK_ROOT_COUNT; root++)
         VEC_PUSH(profile->stacks, (struct stack){NO_ID, NO_ID, 0, (uint32_t)root});
-    VEC_SORT(input->symbols, by_module_and_address);
     AUTO(free) struct named *stacks = xcalloc(input->stacks.count, sizeof *stacks);
     AUTO(free) struct cached_frame *frame_cache = xcalloc(FRAME_CACHE_SIZE, sizeof *frame_cache);
-    AUTO(free) uint32_t *symbol_functions = xcalloc(input->symbols.count, sizeof(uint32_t));
-    struct namer namer = {profile, input, stacks, frame_cache,
-                          .symbol_functions = symbol_functions};
+    struct namer namer = {profile, input, stacks, .frame_cache = frame_cache};
 
     uint64_t ambiguous = 0;
     VEC_FOR (sample, profile->samples) {

@@ -13,7 +13,6 @@ struct address_stack {
 
 struct naming_input {
     VEC(struct address_stack) stacks;
-    VEC(struct symbol_event) symbols; /* With the profile's module indexes. Gets sorted. */
 };
 
 /* Each sample's `stack` is an index into input->stacks before, and into profile->stacks after.

@@ -34,7 +34,8 @@ static void thin(struct event_sink *sink, const struct event *event)
         (!is_load ||
          was_named(thinning, event->load.process, event->load.address, event->load.size)))
         return;
-    if (event->kind != EVENT_CODE_BYTES && event->kind != EVENT_JIT)
+    if (event->kind != EVENT_CODE_BYTES && event->kind != EVENT_JIT &&
+        event->kind != EVENT_NATIVE_CODE)
         thinning->next->emit(thinning->next, event);
 }
 

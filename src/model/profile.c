@@ -16,6 +16,7 @@ void profile_close(struct profile *profile)
     VEC_FREE(profile->moves);
     VEC_FREE(profile->patches);
     VEC_FREE(profile->activities);
+    VEC_FREE(profile->natives);
     VEC_FREE(profile->functions);
     VEC_FREE(profile->frames);
     VEC_FREE(profile->stacks);
@@ -25,6 +26,8 @@ void profile_close(struct profile *profile)
     string_pool_free(&profile->strings);
     u64map_free(&profile->function_index);
     u64map_free(&profile->readable_names);
+    u64map_free(&profile->readable_symbols);
+    u64map_free(&profile->native_functions);
     arena_free(&profile->storage);
     free(profile);
 }
@@ -110,10 +113,39 @@ void profile_split_by_line(struct profile *profile)
     profile->is_split_by_line = true;
     VEC_FOR (frame, profile->frames) {
         struct function on_line = profile->functions.items[frame->function];
+        on_line.file = frame->file;
         on_line.line = frame->line;
         on_line.column = 0;
         frame->function = profile_add_function(profile, &on_line);
     }
+}
+
+void profile_drop_inlined(struct profile *profile)
+{
+    AUTO(free) struct stack *old = profile->stacks.items;
+    size_t count = profile->stacks.count;
+    memset(&profile->stacks, 0, sizeof profile->stacks);
+    AUTO(free) uint32_t *moved_to = xcalloc(count, sizeof *moved_to);
+    for (size_t i = 0; i < count; i++) {
+        struct stack node = old[i];
+        if (i >= STACK_ROOT_COUNT) {
+            moved_to[i] = node.parent = moved_to[node.parent];
+            if (profile->frames.items[node.frame].inlined)
+                continue;
+            node.depth = profile->stacks.items[node.parent].depth + 1;
+        }
+        moved_to[i] = (uint32_t)profile->stacks.count;
+        VEC_PUSH(profile->stacks, node);
+    }
+    for (size_t i = 0; i < profile->inferred_frames.count; i++) {
+        uint32_t *inferred = &profile->inferred_frames.items[i];
+        uint32_t at = *inferred ? profile->samples.items[i].stack : ROOT_THREAD;
+        while (old[at].depth > *inferred)
+            at = old[at].parent;
+        *inferred = profile->stacks.items[moved_to[at]].depth;
+    }
+    VEC_FOR (sample, profile->samples)
+        sample->stack = moved_to[sample->stack];
 }
 
 uint64_t profile_code_end_ns(const struct profile *profile, uint32_t code)

@@ -62,6 +62,15 @@ struct code {
     bool is_undated;
 };
 
+/* A native function that is in a stack, or that one with bytes calls. Its code has the symbol's
+ * name (mangled; "" if only the extent is known), the module's own address and no times. Only the
+ * hottest have bytes; the others' lines are good only for the addresses of frames. Its process is
+ * one that it was sampled in, or NO_ID. profile_describe_native sets its function and tier. */
+struct native_code {
+    struct code code;
+    uint32_t module;
+};
+
 struct code_move {
     uint64_t time_ns, address; /* Where it went. */
     uint32_t code;
@@ -94,10 +103,12 @@ struct activity {
 
 /* Frames are compared by their bytes, so they must have no padding. */
 struct frame {
-    const char *tier; /* Interned. */
+    const char *tier; /* Interned, */
+    const char *file; /* as is this. It is the function's, unless native code includes another. */
     uint64_t offset;  /* Into `code`; else the module's own address; else the process's. */
     uint32_t function, code;
-    uint32_t line;    /* In the function's file, or 0. */
+    uint32_t module, native; /* Without `code`: what was mapped there, and the function in that. */
+    uint32_t line;           /* In `file`, or 0. */
     uint32_t inlined; /* 0 for a machine frame; else its number among the code's inlined calls. */
 };
 
@@ -138,6 +149,7 @@ struct profile {
     VEC(struct code_move) moves;     /* By code, and then by time, */
     VEC(struct code_patch) patches;  /* as are these. */
     VEC(struct activity) activities; /* In order of time. */
+    VEC(struct native_code) natives; /* By module, and then by address. */
     VEC(struct function) functions;
     VEC(struct frame) frames;
     VEC(struct stack) stacks;
@@ -148,7 +160,7 @@ struct profile {
 
     struct code_map *code_map; /* Where each body was, and when. */
     struct string_pool strings;
-    struct u64map function_index, readable_names;
+    struct u64map function_index, readable_names, readable_symbols, native_functions;
     struct arena storage;
 };
 
@@ -165,6 +177,12 @@ DEFINE_AUTO(struct profile *, profile_close)
 /* Reads a body's name into its function and tier, which may grow `functions`. Sampled code has been
  * described already; the rest waits for this call, since there can be millions. */
 const struct code *profile_describe_code(struct profile *profile, uint32_t index);
+
+/* The same for one of `natives`. */
+const struct native_code *profile_describe_native(struct profile *profile, uint32_t index);
+
+/* Which of `natives` holds one of a module's own addresses, or NO_ID. */
+uint32_t profile_find_native(const struct profile *profile, uint32_t module, uint64_t address);
 
 /* When other code first replaced any of this body, or it was unloaded; 0 if never. */
 uint64_t profile_code_end_ns(const struct profile *profile, uint32_t code);
@@ -184,6 +202,9 @@ static inline uint32_t stack_function(const struct profile *profile, size_t stac
 
 /* Makes a function of each source line that a frame is on, so that every view counts lines. */
 void profile_split_by_line(struct profile *profile);
+
+/* Takes the inlined calls out of every stack. Their time goes to the machine frames. */
+void profile_drop_inlined(struct profile *profile);
 
 /* The frame that stands for a root in stacks: "[cut]", "[own stack]", or NULL for a thread's. */
 const char *stack_root_label(enum stack_root root);

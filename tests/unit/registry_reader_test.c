@@ -150,9 +150,9 @@ TEST(inferred_frames_take_in_the_calls_that_are_inlined_in_them)
 {
     struct profile_builder *builder = profile_builder_new();
     struct event_sink *sink = profile_builder_sink(builder);
-    const struct code_details details = {"", "",
-                                         .inlines = &(struct inlined_call){"inner", "", 0, 0, 7},
-                                         .inline_count = 1, .line_inlines = (const uint32_t[]){1}};
+    const struct code_details details = {
+        "", "", .inlines = &(struct inlined_call){"inner", "", 0, 0, 7, NULL}, .inline_count = 1,
+        .line_inlines = (const uint32_t[]){1}};
     EMIT(sink, EVENT_CODE_LOAD, 1,
          .load = {0, 0x1000, CODE_BYTES, "outer", .lines = &(struct source_line){0, 3, ""},
                   .line_count = 1, .details = &details});

@@ -23,6 +23,7 @@ enum block_kind {
     BLOCK_CODE_BYTES,
     BLOCK_SAMPLES,
     BLOCK_JIT_EVENTS,
+    BLOCK_NATIVE_CODE,
     BLOCK_END,
 };
 

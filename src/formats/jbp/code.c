@@ -223,6 +223,34 @@ void code_put(struct draft *draft, struct code_context *context, const struct ev
     }
 }
 
+void code_put_native(struct draft *draft, struct code_context *context,
+                     const struct native_code_event *native)
+{
+    struct column *columns = draft->columns;
+    const struct code_load_event *body = &native->body;
+    struct event load = {.kind = EVENT_CODE_LOAD, .load = *body};
+    load.load.process = native->module;
+    code_put(draft, context, &load);
+    for (size_t i = 0; i < body->details->inline_count; i++)
+        put_string(&columns[COLUMN_FILES], body->details->inlines[i].call_file);
+    put_number(&columns[COLUMN_DETAIL_NUMBERS], body->bytes != NULL);
+    put_bytes(&columns[COLUMN_BYTES], body->bytes, body->bytes ? body->size : 0);
+}
+
+/* Takes what follows a load in a block of native code, and makes the event that it stands for. */
+static bool take_native(struct cursor *columns, struct detail_tables *tables, struct event *event)
+{
+    if (event->kind != EVENT_CODE_LOAD || !event->load.details)
+        return false;
+    struct code_load_event body = event->load;
+    VEC_FOR (call, tables->inlines)
+        call->call_file = cursor_string(&columns[COLUMN_FILES]);
+    if (cursor_uleb(&columns[COLUMN_DETAIL_NUMBERS]))
+        body.bytes = cursor_take(&columns[COLUMN_BYTES], body.size);
+    *event = (struct event){.kind = EVENT_NATIVE_CODE, .native = {body.process, body}};
+    return true;
+}
+
 static bool take_event(struct cursor *columns, struct code_context *context,
                        struct line_table *table, struct detail_tables *tables, struct event *event)
 {
@@ -282,6 +310,7 @@ bool code_read(struct block *block, struct event_sink *sink)
     while (cursor_left(&block->columns[COLUMN_ACTIONS])) {
         struct event event;
         if (!take_event(block->columns, &context, &table, &tables, &event) ||
+            (block->kind == BLOCK_NATIVE_CODE && !take_native(block->columns, &tables, &event)) ||
             block_has_failed(block))
             return false;
         sink->emit(sink, &event);

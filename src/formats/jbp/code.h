@@ -11,5 +11,9 @@ struct code_context {
 
 void code_put(struct draft *draft, struct code_context *context, const struct event *event);
 
+/* These go in blocks of their own kind, since losing one loses no name. */
+void code_put_native(struct draft *draft, struct code_context *context,
+                     const struct native_code_event *native);
+
 /* Emits the block's events. Returns false if it is malformed. */
 bool code_read(struct block *block, struct event_sink *sink);

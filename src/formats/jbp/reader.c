@@ -33,6 +33,7 @@ static bool read_block(struct reader *reader)
     case BLOCK_JIT_EVENTS:
         return records_read(&reader->block, reader->sink);
     case BLOCK_CODE:
+    case BLOCK_NATIVE_CODE:
         return code_read(&reader->block, reader->sink);
     case BLOCK_SAMPLES:
         return sample_reader_read(&reader->samples, &reader->block, reader->sink);

@@ -16,7 +16,7 @@ struct jbp_writer {
     int fd, os_errno;
     ZSTD_CCtx *compressor;
     struct draft drafts[BLOCK_END + 1];
-    struct code_context code;
+    struct code_context code, native_code;
     struct sample_writer samples;
     struct column out;
 };
@@ -33,7 +33,7 @@ static int write_out(struct jbp_writer *writer)
 int jbp_writer_flush(struct jbp_writer *writer)
 {
     sample_writer_end_block(&writer->samples, &writer->drafts[BLOCK_SAMPLES]);
-    writer->code = (struct code_context){0};
+    writer->code = writer->native_code = (struct code_context){0};
     for (enum block_kind kind = BLOCK_FACTS; kind < BLOCK_END; kind++)
         if (draft_size(&writer->drafts[kind]))
             block_pack(kind, &writer->drafts[kind], writer->compressor, &writer->out);
@@ -62,6 +62,9 @@ static enum block_kind put_event(struct jbp_writer *writer, const struct event *
                  .bytes = {event->load.process, event->load.address, event->load.size,
                            event->load.bytes});
         return BLOCK_CODE;
+    case EVENT_NATIVE_CODE:
+        code_put_native(&writer->drafts[BLOCK_NATIVE_CODE], &writer->native_code, &event->native);
+        return BLOCK_NATIVE_CODE;
     case EVENT_RECORDING:
         writer->samples.next_period_us = event->recording.period_ns / NS_PER_US;
         __attribute__((fallthrough));
