@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,7 +33,15 @@ struct record_start {
 
 static FILE *dump;
 static uint32_t pid;
-static uint64_t load_count; /* Guarded by the stream's lock. */
+
+/* V8 does not say which load it moves, and perf goes by nothing else. */
+struct placed_load {
+    uint64_t address, index;
+};
+
+/* Guarded by the stream's lock. */
+static uint64_t load_count;
+static void *loads_by_address;
 
 uint64_t monotonic_ns(void)
 {
@@ -46,9 +55,12 @@ bool own_dump_open(const char *directory)
     static char buffer[64 * 1024];
     char path[PATH_MAX];
     pid = (uint32_t)getpid();
-    /* The pid alone can repeat, after an exec or in another namespace. */
-    snprintf(path, sizeof path, "%s/jit-%u-XXXXXX.dump", directory, pid);
-    int fd = mkostemps(path, strlen(".dump"), O_CLOEXEC);
+    /* The pid can repeat, after an exec or in another namespace, and perf allows no other name. */
+    snprintf(path, sizeof path, "%s/node-XXXXXX", directory);
+    if (!mkdtemp(path))
+        return false;
+    snprintf(path + strlen(path), sizeof path - strlen(path), "/jit-%u.dump", pid);
+    int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return false;
     struct file_header header = {
@@ -86,6 +98,40 @@ static void append(const void *data, size_t size)
         fwrite(data, 1, size, dump);
 }
 
+static int compare_addresses(const void *left, const void *right)
+{
+    const struct placed_load *a = left, *b = right;
+    return (a->address > b->address) - (a->address < b->address);
+}
+
+static void remember_load(uint64_t address, uint64_t index)
+{
+    struct placed_load *load = malloc(sizeof *load);
+    if (!load)
+        return;
+    *load = (struct placed_load){address, index};
+    struct placed_load **slot = tsearch(load, &loads_by_address, compare_addresses);
+    if (slot && *slot == load)
+        return;
+    if (slot)
+        (*slot)->index = index;
+    free(load);
+}
+
+/* UINT64_MAX if no load is known to be there. */
+static uint64_t take_index_at(uint64_t address)
+{
+    struct placed_load wanted = {.address = address};
+    struct placed_load **slot = tfind(&wanted, &loads_by_address, compare_addresses);
+    if (!slot)
+        return UINT64_MAX;
+    struct placed_load *load = *slot;
+    uint64_t index = load->index;
+    tdelete(load, &loads_by_address, compare_addresses);
+    free(load);
+    return index;
+}
+
 void own_dump_load(uint64_t time_ns, struct machine_code code, const char *name, size_t length)
 {
     length = strnlen(name, length);
@@ -96,6 +142,7 @@ void own_dump_load(uint64_t time_ns, struct machine_code code, const char *name,
               (uintptr_t)code.start, code.size, 0};
     flockfile(dump);
     load.index = load_count++;
+    remember_load(load.address, load.index);
     append(&load, sizeof load);
     append(name, length);
     append("", 1);
@@ -105,13 +152,16 @@ void own_dump_load(uint64_t time_ns, struct machine_code code, const char *name,
 
 void own_dump_move(uint64_t time_ns, struct machine_code code, const void *new_start)
 {
-    /* V8 does not say which load it moves, and our reader goes by the address. */
     struct {
         struct record_start start;
         uint64_t from, to, size, index;
     } move = {record_start(CODE_MOVE, sizeof move, time_ns, new_start), (uintptr_t)code.start,
-              (uintptr_t)new_start, code.size, UINT64_MAX};
+              (uintptr_t)new_start, code.size, 0};
+    flockfile(dump);
+    move.index = take_index_at(move.from);
+    remember_load(move.to, move.index);
     append(&move, sizeof move);
+    funlockfile(dump);
 }
 
 void own_dump_flush(void)

@@ -34,7 +34,7 @@ struct subcommand {
 };
 
 extern const struct subcommand record_command, report_command, code_command, stack_command,
-    export_command, doctor_command, help_command;
+    export_command, check_command, doctor_command, help_command;
 
 extern const struct subcommand *const commands[]; /* Ended by NULL. */
 

@@ -1,7 +1,6 @@
 /* A perf map has one line per function: its start and size in hex, then its name. */
 #include "formats/perf_map.h"
 
-#include "base/span.h"
 #include "base/vec.h"
 #include "formats/code_stream.h"
 
@@ -15,17 +14,10 @@ enum {
     MIN_CODE_ADDRESS = 0x1000,
 };
 
-enum line_kind { LINE_ENTRY, LINE_BLANK, LINE_MALFORMED, LINE_WRAPS, LINE_TOO_LONG };
-
 static const char *const rejections[] = {
-    [LINE_MALFORMED] = "is not 'START SIZE NAME' with two 64-bit hex numbers",
-    [LINE_WRAPS] = "runs past the end of the address space",
-    [LINE_TOO_LONG] = "is longer than 1 MiB",
-};
-
-struct map_entry {
-    uint64_t address, size;
-    struct span size_text, name;
+    [MAP_LINE_MALFORMED] = "is not 'START SIZE NAME' with two 64-bit hex numbers",
+    [MAP_LINE_WRAPS] = "runs past the end of the address space",
+    [MAP_LINE_TOO_LONG] = "is longer than 1 MiB",
 };
 
 struct perf_map_stream {
@@ -40,7 +32,7 @@ struct perf_map_stream {
     bool is_in_long_line, is_after_return;
     uint64_t line_number, load_count;
     uint64_t rejected_count, first_rejected_line;
-    enum line_kind first_rejection;
+    enum map_line_kind first_rejection;
 };
 
 static bool is_blank(char c)
@@ -81,12 +73,12 @@ static const char *parse_hex(const char *at, const char *end, uint64_t *result)
     return at > first && at < end && is_blank(*at) ? at : NULL;
 }
 
-static enum line_kind parse_line(struct span line, struct map_entry *entry)
+enum map_line_kind perf_map_parse_line(struct span line, struct map_entry *entry)
 {
     static const char byte_order_mark[] = {'\xef', '\xbb', '\xbf'};
     const char *at = line.text, *end = at + line.length;
     if (line.length > MAX_LINE)
-        return LINE_TOO_LONG;
+        return MAP_LINE_TOO_LONG;
     if (line.length >= sizeof byte_order_mark &&
         !memcmp(at, byte_order_mark, sizeof byte_order_mark))
         at += sizeof byte_order_mark;
@@ -94,20 +86,20 @@ static enum line_kind parse_line(struct span line, struct map_entry *entry)
     while (at < end && is_blank(end[-1]))
         end--;
     if (at == end || *at == '#')
-        return LINE_BLANK;
+        return MAP_LINE_BLANK;
     at = parse_hex(at, end, &entry->address);
     if (!at)
-        return LINE_MALFORMED;
+        return MAP_LINE_MALFORMED;
     const char *size_start = skip_blanks(at, end);
     at = parse_hex(size_start, end, &entry->size);
     if (!at)
-        return LINE_MALFORMED;
+        return MAP_LINE_MALFORMED;
     entry->size_text = span_between(size_start, at);
     entry->name = span_between(skip_blanks(at, end), end);
-    return entry->size > UINT64_MAX - entry->address ? LINE_WRAPS : LINE_ENTRY;
+    return entry->size > UINT64_MAX - entry->address ? MAP_LINE_WRAPS : MAP_LINE_ENTRY;
 }
 
-static void reject_line(struct perf_map_stream *s, enum line_kind kind)
+static void reject_line(struct perf_map_stream *s, enum map_line_kind kind)
 {
     if (s->rejected_count++)
         return;
@@ -119,10 +111,11 @@ static void read_line(struct perf_map_stream *s, struct span line, uint64_t earl
                       uint64_t latest_ns)
 {
     struct map_entry entry;
-    enum line_kind kind = s->is_in_long_line ? LINE_TOO_LONG : parse_line(line, &entry);
+    enum map_line_kind kind =
+        s->is_in_long_line ? MAP_LINE_TOO_LONG : perf_map_parse_line(line, &entry);
     s->is_in_long_line = false;
-    if (kind != LINE_ENTRY) {
-        if (kind != LINE_BLANK)
+    if (kind != MAP_LINE_ENTRY) {
+        if (kind != MAP_LINE_BLANK)
             reject_line(s, kind);
         return;
     }
@@ -227,11 +220,11 @@ static bool recognises(const uint8_t *data, size_t size)
         else
             at = end;
         struct map_entry entry;
-        enum line_kind kind = parse_line(line, &entry);
-        if (kind == LINE_ENTRY && is_convincing(&entry)) {
+        enum map_line_kind kind = perf_map_parse_line(line, &entry);
+        if (kind == MAP_LINE_ENTRY && is_convincing(&entry)) {
             if (!entries++ && others <= MAX_TITLE_LINES)
                 others = 0;
-        } else if (kind != LINE_BLANK) {
+        } else if (kind != MAP_LINE_BLANK) {
             others++;
         }
     }

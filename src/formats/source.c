@@ -1,6 +1,5 @@
 #include "formats/source.h"
 
-#include "base/file.h"
 #include "base/vec.h"
 #include "formats/jbp.h"
 #include "formats/jitdump.h"
@@ -92,33 +91,53 @@ static struct error *unknown_kind(const struct source_file *file)
                          "give one of these, plain or compressed with zstd: %s", kinds);
 }
 
-struct error *source_read(const char *path, struct event_sink *sink, const char **format)
+struct error *source_open(const char *path, struct opened_source *source)
 {
-    CLEANUP(file_contents_close) struct file_contents contents;
-    struct error *error = file_contents_open(path, &contents);
+    *source = (struct opened_source){0};
+    struct error *error = file_contents_open(path, &source->contents);
     if (error && error->os_errno == EISDIR)
         return error_suggest(error, "name a file in it, such as jit-PID.dump or perf-PID.map");
     TRY(error);
 
-    struct source_file file = {path, contents.data, contents.size};
-    const struct source_format *found = format_of(&file);
+    source->file = (struct source_file){path, source->contents.data, source->contents.size};
+    source->format = format_of(&source->file);
+    if (source->format || !is_compressed(&source->file))
+        return NULL;
     AUTO(vec) struct expansion expansion = {0};
-    if (!found && is_compressed(&file)) {
-        TRY(expand(&file, &expansion));
-        file = (struct source_file){path, expansion.bytes.items, expansion.bytes.count};
-        found = format_of(&file);
-    }
-    AUTO(free) char *damage = NULL;
+    TRY(expand(&source->file, &expansion));
+    source->expanded = TAKE(expansion.bytes.items);
+    source->file = (struct source_file){path, source->expanded, expansion.bytes.count};
+    source->format = format_of(&source->file);
     if (expansion.damage)
-        damage = xformat("%s: cannot decompress past offset %zu: %s", path, expansion.damage_offset,
-                         expansion.damage);
-    if (!found)
-        return damage ? error_suggest(error_new("%s", damage), "copy or compress the file again")
-                      : unknown_kind(&file);
+        source->damage = xformat("%s: cannot decompress past offset %zu: %s", path,
+                                 expansion.damage_offset, expansion.damage);
+    return NULL;
+}
+
+void source_close(struct opened_source *source)
+{
+    file_contents_close(&source->contents);
+    free(source->expanded);
+    free(source->damage);
+}
+
+struct error *source_refusal(const struct opened_source *source)
+{
+    return source->damage
+               ? error_suggest(error_new("%s", source->damage), "copy or compress the file again")
+               : unknown_kind(&source->file);
+}
+
+struct error *source_read(const char *path, struct event_sink *sink, const char **format)
+{
+    CLEANUP(source_close) struct opened_source source;
+    TRY(source_open(path, &source));
+    if (!source.format)
+        return source_refusal(&source);
     if (format)
-        *format = found->name;
-    TRY(found->read(&file, sink));
-    if (damage)
-        emit_note(sink, NOTE_WARNING, "%s", damage);
+        *format = source.format->name;
+    TRY(source.format->read(&source.file, sink));
+    if (source.damage)
+        emit_note(sink, NOTE_WARNING, "%s", source.damage);
     return NULL;
 }

@@ -1,7 +1,7 @@
 /* The kinds of file that a profile can be read from. */
 #pragma once
 
-#include "base/error.h"
+#include "base/file.h"
 #include "formats/event.h"
 
 struct source_file {
@@ -16,6 +16,21 @@ struct source_format {
     /* Damage becomes a note beside whatever was good. It is an error only if nothing was. */
     struct error *(*read)(const struct source_file *file, struct event_sink *sink);
 };
+
+struct opened_source {
+    struct source_file file;            /* Decompressed. */
+    const struct source_format *format; /* NULL if it is of no known kind. */
+    char *damage;                       /* Why decompression stopped early, or NULL. */
+    struct file_contents contents;
+    uint8_t *expanded;
+};
+
+/* The caller closes `source`, after an error too. */
+struct error *source_open(const char *path, struct opened_source *source);
+void source_close(struct opened_source *source);
+
+/* Why a source that is damaged, empty or of no known kind cannot be used. */
+struct error *source_refusal(const struct opened_source *source);
 
 /* Reads a file of any known kind, plain or compressed with zstd. `format` gets the kind's name. */
 struct error *source_read(const char *path, struct event_sink *sink, const char **format);

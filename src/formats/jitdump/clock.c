@@ -1,12 +1,7 @@
 #include "formats/jitdump/clock.h"
 
-#include "base/clock.h"
-
 /* A record may be written between the recorder's look at the clock and its read. */
 #define MAX_LEAD_NS NS_PER_S
-
-/* September 2001 on the calendar, or 31 years since boot. */
-#define MIN_CALENDAR_NS (NS_PER_S * NS_PER_S)
 
 static uint64_t calendar_at_boot_ns(void)
 {
@@ -65,7 +60,7 @@ static enum jitdump_clock_kind decide(struct jitdump_clock *clock, uint64_t time
         note_unusable(clock, "are stamped with the cycle counter", arrival_ns);
         return JITDUMP_CLOCK_UNUSABLE;
     }
-    if (time < MIN_CALENDAR_NS && is_believable(time, arrival_ns))
+    if (time < JITDUMP_MIN_CALENDAR_NS && is_believable(time, arrival_ns))
         return JITDUMP_CLOCK_MONOTONIC;
     if (arrival_ns && fits_calendar(clock, time, arrival_ns)) {
         note_once(clock, NOTE_INFO, on_calendar, "their times were converted");

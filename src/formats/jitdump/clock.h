@@ -1,7 +1,11 @@
 /* Turns a jitdump's times, on whatever clock its producer chose, into CLOCK_MONOTONIC. */
 #pragma once
 
+#include "base/clock.h"
 #include "formats/event.h"
+
+/* September 2001 on the calendar, or 31 years since boot. */
+#define JITDUMP_MIN_CALENDAR_NS (NS_PER_S * NS_PER_S)
 
 enum jitdump_clock_kind {
     JITDUMP_CLOCK_UNDECIDED,

@@ -4,9 +4,7 @@
 
 #include <inttypes.h>
 
-enum { MAX_DAMAGE_NOTES = 10, FLAG_ARCH_TIMESTAMP = 1 };
-
-#define V8_HEADER_PAD 0xDEADBEEF
+enum { MAX_DAMAGE_NOTES = 10 };
 
 void jitdump_decoder_init(struct jitdump_decoder *decoder, const char *path, uint32_t process,
                           struct event_sink *sink)
@@ -71,16 +69,16 @@ static void decode_header(struct jitdump_decoder *decoder, const struct jitdump_
     decoder->machine = record->header.machine <= UINT16_MAX ? (uint16_t)record->header.machine : 0;
     decoder->process = process_of(decoder, record->pid);
     decoder->pid = record->pid;
-    decoder->lines.is_v8 = record->header.pad == V8_HEADER_PAD;
+    decoder->lines.is_v8 = record->header.pad == JITDUMP_V8_HEADER_PAD;
     /* Among junk, the one known flag is junk too. */
-    decoder->clock.counts_cycles = flags == FLAG_ARCH_TIMESTAMP;
+    decoder->clock.counts_cycles = flags == JITDUMP_FLAG_ARCH_TIMESTAMP;
     if (record->offset)
         return;
     if (version != 1)
         emit_note(decoder->sink, version == 2 ? NOTE_INFO : NOTE_WARNING,
                   "%s: jitdump version %" PRIu32 " is read as version 1, the only one perf accepts",
                   decoder->path, version);
-    if (flags > FLAG_ARCH_TIMESTAMP)
+    if (flags > JITDUMP_FLAG_ARCH_TIMESTAMP)
         emit_note(decoder->sink, NOTE_WARNING,
                   "%s: ignored the unknown flags 0x%" PRIx64 " in the header, which perf refuses",
                   decoder->path, flags);
@@ -104,7 +102,7 @@ static bool has_sound_content(const struct jitdump_record *record, const struct 
            is_repeated(bytes->data + record->load.name_end, padding, 0);
 }
 
-static const uint8_t *code_of(const struct jitdump_record *record, const struct cursor *bytes)
+const uint8_t *jitdump_code_of(const struct jitdump_record *record, const struct cursor *bytes)
 {
     uint64_t content_size = record->content_size;
     if (content_size == record->load.name_end || content_size > bytes->len)
@@ -161,7 +159,7 @@ static uint64_t decode_load(struct jitdump_decoder *decoder, const struct jitdum
     event.load.address = record->address;
     event.load.size = record->code_size;
     event.load.name = (const char *)bytes->data + JITDUMP_LOAD_SIZE;
-    event.load.bytes = code_of(record, bytes);
+    event.load.bytes = jitdump_code_of(record, bytes);
     jitdump_lines_attach(&decoder->lines, &event.load);
     jitdump_unwind_attach(&decoder->unwind, &event.load);
     check_for_lost_loads(decoder, record->load.index);

@@ -32,6 +32,9 @@ void jitdump_decoder_init(struct jitdump_decoder *decoder, const char *path, uin
 uint64_t jitdump_decode(struct jitdump_decoder *decoder, const struct jitdump_record *record,
                         const struct cursor *bytes);
 
+/* Where a load's code lies in its `bytes`, or NULL if it is not there. */
+const uint8_t *jitdump_code_of(const struct jitdump_record *record, const struct cursor *bytes);
+
 /* Warns of the damage at `offset`, unless there has been too much to list. */
 PRINTF_LIKE(3)
 void jitdump_report_damage(struct jitdump_decoder *decoder, uint64_t offset, const char *format,

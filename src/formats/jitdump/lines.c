@@ -18,14 +18,12 @@ static bool is_file_name(const char *text, size_t size)
 }
 
 /* Appends the name unless it is the last entry's. False if it is garbage. */
-static bool read_file_name(struct jitdump_line_table *table, struct cursor *bytes, uint32_t *file)
+static bool add_file_name(struct jitdump_line_table *table, const struct jitdump_line_entry *entry,
+                          uint32_t *file)
 {
-    size_t start = bytes->pos;
-    const char *name = cursor_string(bytes);
-    size_t size = bytes->pos - start;
-    if (bytes->failed)
-        return false;
-    bool is_ditto = strcmp(name, "\xff") == 0;
+    const char *name = entry->file.text;
+    size_t size = entry->file.length + 1;
+    bool is_ditto = jitdump_line_is_ditto(entry);
     if (table->files.count && (is_ditto || strcmp(name, table->files.items + *file) == 0))
         return true;
     if (is_ditto) {
@@ -39,6 +37,17 @@ static bool read_file_name(struct jitdump_line_table *table, struct cursor *byte
     return is_file_name(name, size);
 }
 
+/* File names with a NUL inside leave entries unread. */
+bool jitdump_lines_are_all_read(const struct jitdump_record *record, const struct cursor *bytes)
+{
+    if (jitdump_fills(bytes->pos, bytes->len) || jitdump_fills(bytes->pos, record->size))
+        return true;
+    for (size_t at = bytes->pos; at < bytes->len; at++)
+        if (bytes->data[at])
+            return false;
+    return true;
+}
+
 static bool read_table(struct jitdump_line_table *table, const struct jitdump_record *record,
                        struct cursor *bytes)
 {
@@ -46,22 +55,13 @@ static bool read_table(struct jitdump_line_table *table, const struct jitdump_re
     cursor_seek(bytes, JITDUMP_DEBUG_INFO_SIZE);
     uint32_t file = 0;
     for (uint64_t i = 0; i < record->line_count; i++) {
-        uint64_t address = cursor_u64(bytes);
-        uint32_t line = cursor_u32(bytes);
-        cursor_u32(bytes); /* A column or a discriminator, as the producer likes. */
-        if (!jitdump_line_is_near(address, record->address) || !read_file_name(table, bytes, &file))
+        struct jitdump_line_entry entry = jitdump_line_entry_read(bytes);
+        if (bytes->failed || !jitdump_line_is_near(entry.address, record->address) ||
+            !add_file_name(table, &entry, &file))
             return false;
-        VEC_PUSH(table->lines, {(int32_t)(address - record->address), line, file});
+        VEC_PUSH(table->lines, {(int32_t)(entry.address - record->address), entry.line, file});
     }
-    if (bytes->failed)
-        return false;
-    /* File names with a NUL inside leave entries unread. */
-    if (jitdump_fills(bytes->pos, bytes->len) || jitdump_fills(bytes->pos, record->size))
-        return true;
-    for (size_t at = bytes->pos; at < bytes->len; at++)
-        if (bytes->data[at])
-            return false;
-    return true;
+    return !bytes->failed && jitdump_lines_are_all_read(record, bytes);
 }
 
 /* The table that waited for `address`, good until another is read, or NULL. */
@@ -112,14 +112,10 @@ size_t jitdump_lines_add(struct jitdump_lines *lines, const struct jitdump_recor
 
 /* No flag tells of the shift, and most tables fit their code either way. Those that fit only one
  * way decide for the whole file. */
-static int64_t decide_shift(struct jitdump_lines *lines, const struct jitdump_line_table *table,
+int64_t jitdump_lines_shift(struct jitdump_lines *lines, int64_t first, int64_t last,
                             uint64_t code_size)
 {
-    int64_t first = INT32_MAX, last = INT32_MIN, size = (int64_t)MIN(code_size, INT32_MAX);
-    VEC_FOR (entry, table->lines) {
-        first = MIN(first, entry->offset);
-        last = MAX(last, entry->offset);
-    }
+    int64_t size = (int64_t)MIN(code_size, INT32_MAX);
     const int64_t shifted_end = size + PERF_TEXT_OFFSET, proof = 2, hint = 1;
     if (last == shifted_end || (first >= PERF_TEXT_OFFSET && last > size && last < shifted_end)) {
         lines->shift_votes += proof;
@@ -158,8 +154,10 @@ void jitdump_lines_attach(struct jitdump_lines *lines, struct code_load_event *l
     }
     if (!table || !table->lines.count)
         return;
-    int64_t shift = decide_shift(lines, table, load->size);
     sort_table(table);
+    int64_t shift =
+        jitdump_lines_shift(lines, table->lines.items[0].offset,
+                            table->lines.items[table->lines.count - 1].offset, load->size);
     lines->attached.count = 0;
     VEC_FOR (entry, table->lines) {
         int64_t offset = entry->offset - shift;

@@ -1,9 +1,37 @@
 /* A jitdump's line tables, kept until the load that each is for. */
 #pragma once
 
+#include "base/span.h"
 #include "base/u64map.h"
 #include "base/vec.h"
 #include "formats/jitdump/record.h"
+
+/* An entry as it is written. */
+struct jitdump_line_entry {
+    uint64_t address;
+    uint32_t line;
+    struct span file; /* Followed by a NUL. */
+};
+
+static inline struct jitdump_line_entry jitdump_line_entry_read(struct cursor *bytes)
+{
+    uint64_t address = cursor_u64(bytes);
+    uint32_t line = cursor_u32(bytes);
+    cursor_u32(bytes); /* A column or a discriminator, as the producer likes. */
+    size_t start = bytes->pos;
+    const char *file = cursor_string(bytes);
+    return (struct jitdump_line_entry){
+        address, line, {file, bytes->failed ? 0 : bytes->pos - start - 1}};
+}
+
+/* Whether the entry stands for the file of the one before it. */
+static inline bool jitdump_line_is_ditto(const struct jitdump_line_entry *entry)
+{
+    return entry->file.length == 1 && entry->file.text[0] == '\xff';
+}
+
+/* Whether all of a debug record's `bytes` that follow its entries are padding. */
+bool jitdump_lines_are_all_read(const struct jitdump_record *record, const struct cursor *bytes);
 
 struct jitdump_line {
     int32_t offset; /* As written: it may be shifted, or before the code. */
@@ -36,6 +64,10 @@ size_t jitdump_lines_add(struct jitdump_lines *lines, const struct jitdump_recor
 
 /* Gives `load` the table that waits for its address, valid until the next call on `lines`. */
 void jitdump_lines_attach(struct jitdump_lines *lines, struct code_load_event *load);
+
+/* What the producer added to a table whose entries run from offset `first` to `last`. */
+int64_t jitdump_lines_shift(struct jitdump_lines *lines, int64_t first, int64_t last,
+                            uint64_t code_size);
 
 /* Drops the waiting tables. */
 void jitdump_lines_forget(struct jitdump_lines *lines);

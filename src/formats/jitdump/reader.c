@@ -241,6 +241,19 @@ struct code_stream *jitdump_stream_new(const char *path, uint32_t process, struc
     return &s->stream;
 }
 
+void jitdump_walk(const struct source_file *file, jitdump_visit_fn *visit, void *context)
+{
+    struct code_chunk chunk = {file->data, file->size, .is_last = true};
+    struct jitdump_stream s = {.chunk = &chunk, .end = file->size};
+    struct jitdump_record next;
+    for (bool has_next = find_next(&s, &next); has_next;) {
+        begin(&s, &next);
+        has_next = find_next(&s, &next);
+        uint64_t start = s.current.offset, end = has_next ? next.offset : s.end;
+        visit(context, &s.current, cursor_at(&s, start, end - start));
+    }
+}
+
 static bool recognises(const uint8_t *data, size_t size)
 {
     struct cursor bytes = cursor_over(data, size);

@@ -70,8 +70,8 @@ static enum jitdump_verdict read_load(struct candidate *c)
         if (record->size <= JITDUMP_LOAD_SIZE || !(pid_is_known(c) || may_be_new_pid))
             return JITDUMP_NO_RECORD;
     }
-    cursor_u32(&c->bytes); /* tid */
-    uint64_t vma = cursor_u64(&c->bytes);
+    record->tid = cursor_u32(&c->bytes);
+    uint64_t vma = record->load.vma = cursor_u64(&c->bytes);
     record->address = cursor_u64(&c->bytes);
     record->code_size = cursor_u64(&c->bytes);
     record->load.index = cursor_u64(&c->bytes);
@@ -104,10 +104,12 @@ static enum jitdump_verdict read_move(struct candidate *c)
     record->pid = cursor_u32(&c->bytes);
     if (!record->is_consistent || !(c->is_expected || (pid_is_known(c) && time_follows(c))))
         return JITDUMP_NO_RECORD;
-    cursor_take(&c->bytes, sizeof(uint32_t) + sizeof(uint64_t)); /* tid, vma */
+    record->tid = cursor_u32(&c->bytes);
+    cursor_u64(&c->bytes); /* vma */
     record->moved_from = cursor_u64(&c->bytes);
     record->address = cursor_u64(&c->bytes);
     record->code_size = cursor_u64(&c->bytes);
+    record->moved_index = cursor_u64(&c->bytes);
     return c->bytes.failed ? JITDUMP_UNDECIDED : JITDUMP_RECORD;
 }
 

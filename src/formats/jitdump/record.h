@@ -12,7 +12,10 @@ enum {
     JITDUMP_MAX_NAME = 1 << 20,
     /* Leaves room to hold back the next record's name as well. */
     JITDUMP_MAX_RECORD = CODE_STREAM_MAX_RECORD - 2 * JITDUMP_MAX_NAME,
+    JITDUMP_FLAG_ARCH_TIMESTAMP = 1,
 };
+
+#define JITDUMP_V8_HEADER_PAD 0xDEADBEEF
 
 struct jitdump_record {
     uint64_t offset;
@@ -21,14 +24,16 @@ struct jitdump_record {
     uint64_t content_size; /* What the other fields add up to, or 0 if they do not say. */
     bool is_consistent;    /* The two sizes agree. */
     bool is_swapped;
-    uint32_t pid;
+    uint32_t pid, tid;
     uint64_t address, code_size;
     union {
         struct {
-            uint64_t index;
+            uint64_t index, vma;
             uint32_t name_end;
         } load;
-        uint64_t moved_from;
+        struct {
+            uint64_t moved_from, moved_index;
+        };
         uint64_t line_count;
         uint64_t eh_frame_hdr_size;
         struct {

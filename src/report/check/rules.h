@@ -1,0 +1,89 @@
+/* Each kind of fault that a jitdump or a perf map can have. */
+#pragma once
+
+enum fault_level {
+    FAULT_ERROR,   /* perf loses or misnames code. */
+    FAULT_WARNING, /* Lines, disassembly or call graphs suffer, or names may. */
+    FAULT_REMARK,  /* Today's perf copes. */
+    FAULT_LEVEL_COUNT,
+};
+
+enum rule_id {
+    RULE_MAGIC,
+    RULE_TEXT_CONVERSION,
+    RULE_VERSION,
+    RULE_FLAGS,
+    RULE_HEADER_SIZE,
+    RULE_SECOND_HEADER,
+    RULE_ARCH_TIMESTAMP,
+    RULE_DUMP_NAME,
+    RULE_DUMP_RENAMED,
+    RULE_RECORD_SIZE,
+    RULE_NO_RECORD,
+    RULE_RECORD_FIELDS,
+    RULE_CUT_SHORT,
+    RULE_UNREADABLE_CODE,
+    RULE_EARLY_END,
+    RULE_UNKNOWN_RECORD,
+    RULE_WALL_CLOCK,
+    RULE_ZERO_TIME,
+    RULE_TIME_ORDER,
+    RULE_PID,
+    RULE_ZERO_TID,
+    RULE_VMA,
+    RULE_REPEATED_INDEX,
+    RULE_WIDE_INDEX,
+    RULE_CODE_MISSING,
+    RULE_CODE_PADDED,
+    RULE_NAME_PADDED,
+    RULE_CODE_FAKED,
+    RULE_MOVE_INDEX,
+    RULE_MOVE_SIZE,
+    RULE_MOVE,
+    RULE_MANY_LOADS,
+    RULE_LINES_COUNT,
+    RULE_LINES_GARBLED,
+    RULE_LINES_MISPLACED,
+    RULE_LINES_SHIFTED,
+    RULE_LINES_OUTSIDE,
+    RULE_LINES_UNENDED,
+    RULE_LINES_UNSORTED,
+    RULE_LINES_DITTO,
+    RULE_UNWIND_MISPLACED,
+    RULE_UNWIND_ORDER,
+    RULE_UNWIND_OFFSETS,
+    RULE_UNWIND_HEADER,
+    RULE_UNWIND_UNMAPPED,
+    RULE_UNWIND_HIDES,
+    RULE_UNWIND_OVERLAID,
+    RULE_UNWIND_CROWDED,
+
+    RULE_NO_CODE,
+    RULE_RANGE,
+    RULE_ZERO_SIZE,
+    RULE_NO_NAME,
+    RULE_NAME_CONTROL,
+    RULE_NAME_ENCODING,
+
+    RULE_MAP_RENAMED,
+    RULE_BAD_ENTRY,
+    RULE_STRAY_TEXT,
+    RULE_LINE_PREFIX,
+    RULE_JOINED_LINES,
+    RULE_NO_NEWLINE,
+    RULE_CRLF,
+    RULE_SEPARATOR,
+    RULE_SHORT_NAME,
+    RULE_DECIMAL,
+    RULE_OVERLAP,
+    RULE_MANGLED,
+    RULE_COUNT,
+};
+
+struct rule {
+    const char *name;
+    enum fault_level level;
+    const char *title, *effect, *fix;
+};
+
+extern const struct rule check_rules[RULE_COUNT];
