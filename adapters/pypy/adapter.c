@@ -2,11 +2,11 @@
  * that the program could notice. So we select the sections that we need, and put a stream of our
  * own in place of the log's. What the user has selected is passed on to the real one.
  *
- * Cost: PyPy prints each trace that it compiles, and nothing is added to the code. */
+ * Cost: PyPy prints each trace that it compiles. Only counts add anything to the code. */
 #include "adapters/excuse.h"
-#include "adapters/pypy/log.h"
+#include "adapters/pypy/counters.h"
+#include "adapters/pypy/output.h"
 #include "adapters/pypy/section_list.h"
-#include "adapters/pypy/text.h"
 #include "lib/buffer.h"
 
 #include <dlfcn.h>
@@ -18,6 +18,8 @@
 /* On a terminal, this follows the end of each line that opens or closes a section. */
 #define END_OF_COLOR "\033[0m"
 
+#define DUMP_SECTION "jit-backend-dump,"
+
 /* PyPy's variables. */
 static FILE **log_stream;
 static char **log_sections;
@@ -26,13 +28,19 @@ static char **log_sections;
 static FILE *their_stream;
 static char *their_sections;
 
-static char *our_sections; /* LOG_HELPER_SECTIONS, a comma, and the rest. NULL unless attached. */
-static struct jbi_buffer line;
+static char *our_sections; /* DUMP_SECTION and the rest. NULL unless attached. */
+static unsigned wants;
+static struct pypy_log *reader;
+
+static struct jbi_buffer unfinished_line;
+/* A bit for each open section, the innermost lowest: whether the user has selected it. */
+static uint64_t their_levels = UINT64_MAX;
 static bool is_line_theirs; /* The last whole one. */
 
 static void select_sections(void)
 {
-    *log_sections = our_sections + (log_awaits_helpers() ? 0 : strlen(LOG_HELPER_SECTIONS ","));
+    bool needs_dumps = wants & JB_WANT_PATCHES || !pypy_log_has_trace(reader);
+    *log_sections = our_sections + (needs_dumps ? 0 : strlen(DUMP_SECTION));
 }
 
 static void pass_on(const void *bytes, size_t size)
@@ -41,34 +49,47 @@ static void pass_on(const void *bytes, size_t size)
         fwrite(bytes, 1, size, their_stream);
 }
 
-static void end_line(void)
+/* `size` includes the line's end. PyPy flushes after each line that closes a section. */
+static void read_line(const char *line, size_t size)
 {
-    size_t size = line.size;
-    jbi_buffer_put_byte(&line, '\0');
-    if (!line.failed) {
-        line.data[size - 1] = '\0';
-        is_line_theirs = log_read_line((const char *)line.data, their_sections);
-        line.data[size - 1] = '\n';
-        pass_on(line.data, size);
+    struct pypy_marker marker;
+    bool is_marker = pypy_marker_parse(line, size - 1, &marker);
+    if (is_marker && marker.is_opening)
+        their_levels = their_levels << 1 |
+                       section_list_selects(their_sections, marker.name, marker.name_length);
+    is_line_theirs = their_levels & 1;
+    pass_on(line, size);
+    if (is_marker && !marker.is_opening) {
+        their_levels = their_levels >> 1 | (uint64_t)1 << 63;
+        output_set_clock(marker.ticks);
+        /* PyPy is exiting, and about to clear them. */
+        if (pypy_marker_is_of(&marker, "jit-backend-counts"))
+            counters_report();
     }
-    jbi_buffer_reset(&line);
+    pypy_log_read_line(reader, line, size - 1);
 }
 
 static ssize_t write_log(void *cookie, const char *bytes, size_t size)
 {
     (void)cookie;
     int host_errno = errno;
+    struct jbi_buffer *held = &unfinished_line;
     for (const char *at = bytes, *end = bytes + size; at < end;) {
         const char *newline = memchr(at, '\n', (size_t)(end - at));
         size_t length = (size_t)((newline ? newline + 1 : end) - at);
-        if (line.size == 0 && length >= strlen(END_OF_COLOR) && after(at, END_OF_COLOR)) {
-            pass_on(at, strlen(END_OF_COLOR));
-            at += strlen(END_OF_COLOR);
-            continue;
+        if (held->size == 0 && length >= strlen(END_OF_COLOR) &&
+            memcmp(at, END_OF_COLOR, strlen(END_OF_COLOR)) == 0) {
+            length = strlen(END_OF_COLOR);
+            pass_on(at, length);
+        } else if (newline && held->size == 0) {
+            read_line(at, length);
+        } else {
+            jbi_buffer_put(held, at, length);
+            if (newline && !held->failed)
+                read_line((const char *)held->data, held->size);
+            if (newline)
+                jbi_buffer_reset(held);
         }
-        jbi_buffer_put(&line, at, length);
-        if (newline)
-            end_line();
         at += length;
     }
     fflush(their_stream);
@@ -98,24 +119,49 @@ static bool find_variables(void)
     return log_sections;
 }
 
-/* Call it at the start, and after each fork once PyPy has opened its log again. */
-JB_API void jitbeacon_pypy_attach(void);
+/* The caller frees it. A child that is forked while a trace is being made goes on printing that,
+ * so jit-tracing needs us to be there to catch it. */
+static char *sections_for(bool follows_forks)
+{
+    char *sections;
+    int length = asprintf(&sections, DUMP_SECTION "jit-backend-addr,jit-log-opt,%s%s%s",
+                          wants & JB_WANT_EVENTS && follows_forks ? "jit-tracing," : "",
+                          wants & JB_WANT_COUNTS ? "jit-backend-counts,jit-log-rewritten," : "",
+                          their_sections);
+    return length < 0 ? NULL : sections;
+}
 
-void jitbeacon_pypy_attach(void)
+/* Call it at the start and, if `follows_forks`, after each fork once PyPy has opened its log again.
+ * Returns whether executions are being counted. */
+JB_API int jitbeacon_pypy_attach(int follows_forks);
+
+/* Call it before the process ends or execs by a way that PyPy's own exit does not see. */
+JB_API void jitbeacon_pypy_report_counts(void);
+
+void jitbeacon_pypy_report_counts(void)
+{
+    counters_report();
+}
+
+int jitbeacon_pypy_attach(int follows_forks)
 {
     if (our_sections || (!log_sections && !find_variables()) || !*log_stream)
-        return;
-    jb_wanted(); /* The library reads its variables now, before the program can change them. */
+        return false;
+    if (!reader) {
+        /* The library reads its variables now, before the program can change them. */
+        wants = jb_wanted();
+        reader = pypy_log_new(output_start(wants));
+    }
     their_stream = *log_stream;
     their_sections = *log_sections;
-    char *sections;
-    if (asprintf(&sections, LOG_HELPER_SECTIONS "," LOG_SECTIONS ",%s", their_sections) < 0)
-        return;
+    char *sections = reader ? sections_for(follows_forks) : NULL;
+    if (!sections)
+        return false;
     FILE *stream =
         fopencookie(NULL, "w", (cookie_io_functions_t){.write = write_log, .close = close_log});
     if (!stream) {
         free(sections);
-        return;
+        return false;
     }
     /* PyPy flushes at the end of each section, but may also print outside any. */
     setvbuf(stream, NULL, their_stream == stderr ? _IOLBF : _IOFBF, BUFSIZ);
@@ -123,4 +169,6 @@ void jitbeacon_pypy_attach(void)
     our_sections = sections;
     *log_stream = stream;
     select_sections();
+    counters_watch();
+    return (wants & JB_WANT_COUNTS) != 0;
 }

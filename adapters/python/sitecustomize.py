@@ -8,6 +8,10 @@ its types are comments.
 import os
 import sys
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable  # noqa: F401
+
 _HERE = os.path.dirname(__file__)
 
 # With trampolines every call takes C stack, and recursion fails at a depth of about 5000. In the
@@ -31,6 +35,26 @@ def _excuse(reason):
         pass
 
 
+def _precede_in_pypy(name, action):
+    # type: (str, Callable[[], None]) -> None
+    """Puts `action` before a function of os, which still looks and binds like a builtin."""
+    pypy = __import__("__pypy__")
+    original = getattr(os, name)
+
+    def both(*arguments, **keywords):
+        # type: (object, object) -> None
+        action()
+        original(*arguments, **keywords)
+
+    for attribute in ("__name__", "__qualname__", "__module__", "__doc__"):
+        setattr(both, attribute, getattr(original, attribute, name))
+    replacement = pypy.builtinify(pypy.hidden_applevel(both))
+    for module in (os, sys.modules["posix"]):
+        setattr(module, name, replacement)
+    if original in getattr(os, "supports_fd", ()):
+        vars(os)["supports_fd"].add(replacement)
+
+
 def _attach_to_pypy():
     # type: () -> None
     # This module is built in, whereas importing cffi or ctypes would double the time to start.
@@ -40,19 +64,27 @@ def _attach_to_pypy():
         del sys.modules["_cffi_backend"]
     this_file = os.path.realpath(_HERE + "/sitecustomize.py")
     adapter = backend.load_library(os.path.dirname(this_file) + "/../pypy/adapter.so")
-    procedure = backend.new_function_type((), backend.new_void_type())
-    attach = adapter.load_function(procedure, "jitbeacon_pypy_attach")
-    attach()
+    integer = backend.new_primitive_type("int")
+    attach = adapter.load_function(
+        backend.new_function_type((integer,), integer), "jitbeacon_pypy_attach"
+    )
     pypy = __import__("__pypy__")
+    follows_forks = hasattr(os, "register_at_fork")
+
+    if attach(follows_forks):
+        procedure = backend.new_function_type((), backend.new_void_type())
+        report_counts = adapter.load_function(procedure, "jitbeacon_pypy_report_counts")
+        for name in ("_exit", "execv", "execve"):
+            _precede_in_pypy(name, report_counts)
 
     def attach_again():
         # type: () -> None
         # An empty section, which nobody selects, makes the child open its log.
         pypy.debug_start("")
         pypy.debug_stop("")
-        attach()
+        attach(follows_forks)
 
-    if hasattr(os, "register_at_fork"):
+    if follows_forks:
         # Trace and profile functions are not told of a hidden function.
         os.register_at_fork(after_in_child=pypy.hidden_applevel(attach_again))
 

@@ -35,19 +35,26 @@ static size_t reserved_size(size_t file_size)
     return roundup(file_size, page_size) + page_size;
 }
 
-/* Replaces all that follows too: page by page could exhaust the process's mappings. */
-static bool replace_lost_pages(uintptr_t address)
+static struct file_view_guard *guard_at(uintptr_t address, uintptr_t *end)
 {
-    uintptr_t page = address - address % (uintptr_t)getpagesize();
     for (struct file_view_guard *guard = guards; guard; guard = guard->next) {
         uintptr_t start = guard->start;
         size_t size = guard->size;
-        if (start && address - start < size && guard->start == start) {
-            guard->lost_pages = true;
-            return map_zeros(page, start + size - page) != MAP_FAILED;
-        }
+        *end = start + size;
+        if (start && address - start < size && guard->start == start)
+            return guard;
     }
-    return false;
+    return NULL;
+}
+
+/* Replaces all that follows too: page by page could exhaust the process's mappings. */
+static bool replace_lost_pages(uintptr_t address)
+{
+    uintptr_t page = address - address % (uintptr_t)getpagesize(), end;
+    struct file_view_guard *guard = guard_at(address, &end);
+    if (guard)
+        guard->lost_pages = true;
+    return guard && map_zeros(page, end - page) != MAP_FAILED;
 }
 
 static void on_bus_error(int number, siginfo_t *info, void *context)
@@ -134,4 +141,11 @@ bool file_view_has_changed(const struct file_view *view)
 {
     return view->data &&
            (fingerprint(view->data, view->size) != view->fingerprint || view->guard->lost_pages);
+}
+
+void file_view_release_pages(const void *start, size_t size)
+{
+    uintptr_t end;
+    if (guard_at((uintptr_t)start, &end))
+        madvise((void *)start, MIN(size, end - (uintptr_t)start), MADV_DONTNEED);
 }

@@ -21,3 +21,7 @@ void file_view_close(struct file_view *view);
 
 /* Whether the file has lost pages, or its first or last 4 KiB differ from when it was opened. */
 bool file_view_has_changed(const struct file_view *view);
+
+/* Stops whole pages of a view from counting as our memory, until they are read again. Does nothing
+ * to memory that is no view's. */
+void file_view_release_pages(const void *start, size_t size);

@@ -5,6 +5,7 @@
 #include "formats/jitdump.h"
 #include "formats/journal.h"
 #include "formats/perf_map.h"
+#include "formats/pypy_log.h"
 #include "lib/cursor.h"
 
 #include <endian.h>
@@ -13,10 +14,7 @@
 
 /* Those with a magic number come first, since text is recognised by a guess. */
 static const struct source_format *const formats[] = {
-    &jbp_format,
-    &jitdump_format,
-    &journal_format,
-    &perf_map_format,
+    &jbp_format, &jitdump_format, &journal_format, &pypy_log_format, &perf_map_format,
 };
 
 /* A compressed file may grow this many times, but always to the least size and never past the

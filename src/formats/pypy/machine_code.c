@@ -1,18 +1,11 @@
 /* A trace is straight-line code in a frame of fixed size, so one pass from start to end reads it.
  * The library cannot derive its rules: a bridge has no prologue, and most traces never return. */
-#include "adapters/pypy/machine_code.h"
-
-#include "lib/crash/arch.h"
-
-#include <jitbeacon/jitbeacon.h>
+#include "formats/pypy/machine_code.h"
 
 enum { WORD = 8 };
 
-/* All loops make the same frame. These are the steps of the last one's prologue, at offset 0. */
-static struct jb_unwind_step prologue[JBI_GENERAL_REGISTERS];
-static size_t prologue_length;
-
 struct reader {
+    struct prologue *prologue;
     struct jbi_buffer *steps;
     uint32_t offset;  /* After the current instruction. */
     uint64_t unsaved; /* A bit for each register that the prologue has yet to save. */
@@ -24,9 +17,9 @@ static void add_step(struct reader *reader, enum jb_unwind_op op, unsigned reg, 
 {
     struct jb_unwind_step step = {reader->offset, (uint16_t)op, (uint16_t)reg, value};
     jbi_buffer_put(reader->steps, &step, sizeof step);
-    if (reader->unsaved && prologue_length < JBI_GENERAL_REGISTERS) {
+    if (reader->unsaved && reader->prologue->length < JBI_GENERAL_REGISTERS) {
         step.offset = 0;
-        prologue[prologue_length++] = step;
+        reader->prologue->steps[reader->prologue->length++] = step;
     }
 }
 
@@ -75,20 +68,21 @@ static void follow_stack(struct reader *reader, const struct jbi_instruction *in
     }
 }
 
-void machine_code_read(struct extent extent, struct machine_code *code)
+void pypy_machine_code_read(struct extent extent, const uint8_t *bytes, struct prologue *prologue,
+                            struct machine_code *code)
 {
-    struct reader reader = {.steps = &code->unwind_steps};
+    struct reader reader = {.prologue = prologue, .steps = &code->unwind_steps};
     if (extent.is_bridge) {
-        jbi_buffer_put(reader.steps, prologue, prologue_length * sizeof *prologue);
-        reader.depth = reader.frame_size = prologue[0].value;
-        reader.is_in_doubt = prologue_length == 0;
+        jbi_buffer_put(reader.steps, prologue->steps, prologue->length * sizeof *prologue->steps);
+        reader.depth = reader.frame_size = prologue->steps[0].value;
+        reader.is_in_doubt = prologue->length == 0;
     } else {
         reader.unsaved = JBI_CALLEE_SAVED;
-        prologue_length = 0;
+        prologue->length = 0;
     }
-    for (uintptr_t at = extent.start; at < extent.end;) {
+    for (uint64_t at = extent.start; at < extent.end;) {
         struct jbi_instruction instruction =
-            jbi_arch_decode((const uint8_t *)at, extent.end - at, at);
+            jbi_arch_decode(bytes + (at - extent.start), extent.end - at, at);
         if (instruction.flow == JBI_FLOW_UNKNOWN) {
             reader.is_in_doubt = true;
             break;
@@ -104,13 +98,13 @@ void machine_code_read(struct extent extent, struct machine_code *code)
         follow_stack(&reader, &instruction);
     }
     if (reader.unsaved)
-        prologue_length = 0;
+        prologue->length = 0;
     if (reader.is_in_doubt || reader.unsaved || reader.depth != reader.frame_size ||
         reader.steps->failed)
         reader.steps->size = 0;
 }
 
-void machine_code_free(struct machine_code *code)
+void pypy_machine_code_free(struct machine_code *code)
 {
     jbi_buffer_free(&code->unwind_steps);
     jbi_buffer_free(&code->exit_jumps);

@@ -1,46 +1,8 @@
-#include "adapters/pypy/trace.h"
+#include "formats/pypy/trace.h"
 
-#include "adapters/pypy/text.h"
+#include "formats/pypy/text.h"
 
-#include <jitbeacon/jitbeacon.h>
-#include <stdio.h>
 #include <stdlib.h>
-
-/* One activation of a function within the trace. */
-struct frame {
-    char *name; /* NULL if unknown. */
-    char *file;
-    uint32_t first_line, depth;
-    struct place call;
-};
-
-struct trace_reader {
-    struct place place;
-    struct jbi_buffer lines;     /* Of struct jb_line, in order. */
-    uint32_t unplaced_entries;   /* Frames that were entered, and have given no location yet. */
-    struct jbi_buffer live_list; /* Of the last guard, if the next one may share its state. */
-    /* Where a call to another trace is, if it is the last thing that the current frame did. */
-    bool ends_in_call;
-    uint32_t call_offset;
-    size_t guards_before_call;
-    bool failed;
-};
-
-static struct frame *frame_at(const struct trace *trace, size_t index)
-{
-    return (struct frame *)trace->frames.data + index;
-}
-
-static uint32_t frame_count(const struct trace *trace)
-{
-    return (uint32_t)(trace->frames.size / sizeof(struct frame));
-}
-
-static struct jb_line *lines_of(const struct trace *trace, size_t *count)
-{
-    *count = trace->reader->lines.size / sizeof(struct jb_line);
-    return (struct jb_line *)trace->reader->lines.data;
-}
 
 /* Within a trace, PyPy prints each comma as a full stop. */
 static bool is_printed_as(const char *text, const char *printed, size_t length)
@@ -65,9 +27,7 @@ static bool is_function_of(const struct frame *frame, const struct location *loc
 
 static void name_frame(struct trace *trace, struct frame *frame, const struct location *location)
 {
-    const char *prefix = location->file ? "" : OWN_CODE_PREFIX;
-    if (asprintf(&frame->name, "%s%.*s", prefix, (int)location->name_length, location->name) < 0)
-        frame->name = NULL;
+    frame->name = pypy_location_name(location);
     if (location->file) {
         /* Only the first function's file has come with its commas. */
         const char *first = frame_at(trace, 0)->file;
@@ -123,7 +83,7 @@ static struct trace *trace_new(struct extent extent)
     return NULL;
 }
 
-struct trace *trace_new_loop(struct extent extent, const struct location *start)
+struct trace *pypy_trace_new_loop(struct extent extent, const struct location *start)
 {
     struct trace *trace = trace_new(extent);
     struct frame *frame = trace ? push_frame(trace, 0) : NULL;
@@ -143,10 +103,10 @@ static char *copy_text(struct trace *trace, const char *text)
 }
 
 /* A bridge's own operations do not say which inlined calls it starts in. */
-struct trace *trace_new_bridge(struct extent extent, const struct guard *origin)
+struct trace *pypy_trace_new_bridge(struct extent extent, const struct guard *origin)
 {
     if (!origin)
-        return trace_new_loop(extent, NULL);
+        return pypy_trace_new_loop(extent, NULL);
     uint32_t innermost = 0;
     for (uint32_t at = origin->resumes_at.frame; at; at = frame_at(origin->trace, at)->call.frame)
         innermost++;
@@ -154,7 +114,7 @@ struct trace *trace_new_bridge(struct extent extent, const struct guard *origin)
     if (!trace)
         return NULL;
     if (!jbi_buffer_extend(&trace->frames, (innermost + 1) * sizeof(struct frame))) {
-        trace_free(trace);
+        pypy_trace_free(trace);
         return NULL;
     }
     const struct frame *theirs = frame_at(origin->trace, origin->resumes_at.frame);
@@ -166,6 +126,7 @@ struct trace *trace_new_bridge(struct extent extent, const struct guard *origin)
         ours->file = copy_text(trace, theirs->file);
         ours->call.frame = i ? i - 1 : 0;
     }
+    trace->reader->inherited_frames = innermost + 1;
     trace->reader->place = (struct place){innermost, origin->resumes_at.line};
     mark(trace, 0);
     return trace;
@@ -178,8 +139,8 @@ static void read_merge_point(struct trace *trace, const char *arguments)
     const char *start = strchr(arguments, '\''), *end = strrchr(arguments, '\'');
     if (start == end)
         return;
-    uint32_t depth = (uint32_t)strtoul(arguments, NULL, 10);
-    struct location location = location_parse(start + 1, end);
+    uint32_t depth = (uint32_t)take_decimal(&arguments);
+    struct location location = pypy_location_parse(start + 1, end);
     while (frame_at(trace, reader->place.frame)->depth > depth)
         pop_frame(trace);
     struct frame *frame = frame_at(trace, reader->place.frame);
@@ -225,7 +186,8 @@ static void read_guard(struct trace *trace, const char *operation)
     if (!id)
         return;
     char *list;
-    struct guard guard = {strtoull(id + strlen("<Guard"), &list, 16), trace->reader->place, trace};
+    struct guard guard = {strtoull(id + strlen("<Guard"), &list, 16), trace->reader->place, trace,
+                          trace->reader->offset};
     size_t size = strlen(list) + 1, count;
     const struct guard *guards = trace_guards(trace, &count);
     if (count && last_list->size == size && memcmp(last_list->data, list, size) == 0) {
@@ -245,8 +207,31 @@ static bool has_side_effect(const char *operation, bool has_result)
            !after(operation, "jit_debug");
 }
 
+/* "label(p0, p1, descr=TargetToken(140301384914672))" */
+static void read_label(struct trace_reader *reader, const char *operation)
+{
+    const char *token = strstr(operation, "TargetToken(");
+    if (!token)
+        return;
+    token += strlen("TargetToken(");
+    struct pypy_counter label = {PYPY_LABEL, reader->offset, take_decimal(&token), 0};
+    jbi_buffer_put(&reader->labels, &label, sizeof label);
+}
+
+/* A guard's list of live values is long, and says nothing of the code. */
+static void add_note(struct trace_reader *reader, const char *text)
+{
+    size_t length = strlen(text);
+    const char *list = length && text[length - 1] == ']' ? memrchr(text, '[', length) : NULL;
+    if (list && list > text)
+        length = (size_t)(list - 1 - text);
+    jbi_buffer_put(&reader->notes, &reader->offset, sizeof reader->offset);
+    jbi_buffer_put(&reader->note_texts, text, length);
+    jbi_buffer_put_byte(&reader->note_texts, 0);
+}
+
 /* "+447: i28 = int_add(i24, 1)", where the offset and the result are optional. */
-void trace_read_operation(struct trace *trace, const char *line)
+void pypy_trace_read_operation(struct trace *trace, const char *line)
 {
     struct trace_reader *reader = trace->reader;
     if (reader->failed)
@@ -258,14 +243,17 @@ void trace_read_operation(struct trace *trace, const char *line)
     }
     uint32_t offset = 0;
     if (line[0] == '+') {
-        char *colon;
-        uintptr_t address = trace->extent.base + strtoul(line + 1, &colon, 10);
-        line = colon + strspn(colon, ": ");
-        if (address >= trace->extent.start && address < trace->extent.exits) {
-            offset = (uint32_t)(address - trace->extent.start);
+        line++;
+        uint64_t address = trace->extent.base + take_decimal(&line);
+        while (*line == ':' || *line == ' ')
+            line++;
+        if (address >= trace->extent.start && address <= trace->extent.exits)
+            offset = reader->offset = (uint32_t)(address - trace->extent.start);
+        if (address >= trace->extent.start && address < trace->extent.exits)
             mark(trace, offset);
-        }
     }
+    if (reader->keeps_notes)
+        add_note(reader, line);
     const char *result_end = after(line + strcspn(line, " ("), " = ");
     const char *operation = result_end ? result_end : line;
 
@@ -278,6 +266,8 @@ void trace_read_operation(struct trace *trace, const char *line)
     } else if (after(operation, "leave_portal_frame")) {
         leave_frame(trace);
     } else if (has_side_effect(operation, result_end)) {
+        if (after(operation, "label("))
+            read_label(reader, operation);
         reader->live_list.size = 0;
         if (offset && after(operation, "call_assembler")) {
             reader->ends_in_call = true;
@@ -287,88 +277,29 @@ void trace_read_operation(struct trace *trace, const char *line)
     }
 }
 
-/* Each guard exit and slow path is of the line that jumps to it. */
-static void place_exits(struct trace *trace, const struct machine_code *code)
-{
-    struct jbi_buffer *table = &trace->reader->lines;
-    const struct exit_jump *jumps = (const struct exit_jump *)code->exit_jumps.data;
-    uint32_t exits = (uint32_t)(trace->extent.exits - trace->extent.start);
-    size_t body_count = table->size / sizeof(struct jb_line), line = 0;
-    bool is_first_placed = trace->extent.exits == trace->extent.end;
-    for (size_t i = 0; body_count && i < code->exit_jumps.size / sizeof *jumps; i++) {
-        const struct jb_line *lines = (const struct jb_line *)table->data;
-        while (line + 1 < body_count && lines[line + 1].offset <= jumps[i].from)
-            line++;
-        struct jb_line entry = lines[line];
-        entry.offset = jumps[i].to;
-        jbi_buffer_put(table, &entry, sizeof entry);
-        is_first_placed |= entry.offset == exits;
-    }
-    if (!is_first_placed)
-        jbi_buffer_put(table, &(struct jb_line){.offset = exits}, sizeof(struct jb_line));
-}
-
-static void load_code(struct trace *trace, const struct machine_code *code)
-{
-    uint32_t inline_count = frame_count(trace) - 1;
-    struct jb_inline *inlines = calloc(inline_count + 1, sizeof *inlines);
-    if (!inlines)
-        return;
-    for (uint32_t i = 0; i < inline_count; i++) {
-        const struct frame *frame = frame_at(trace, i + 1);
-        inlines[i] = (struct jb_inline){frame->name, frame->file ? frame->file : "",
-                                        frame->first_line, frame->call.frame, frame->call.line};
-    }
-    const struct frame *first = frame_at(trace, 0);
-    struct jb_code_opts options = {.size = sizeof options,
-                                   .tier = "optimized",
-                                   .file = first->file,
-                                   .line = first->first_line,
-                                   .inlines = inlines,
-                                   .inline_count = inline_count};
-    options.unwind_steps = (const struct jb_unwind_step *)code->unwind_steps.data;
-    options.unwind_step_count = code->unwind_steps.size / sizeof *options.unwind_steps;
-    options.lines = lines_of(trace, &options.line_count);
-    trace->code_id = jb_code_load(first->name ? first->name : OWN_CODE_PREFIX "trace",
-                                  (const void *)trace->extent.start,
-                                  trace->extent.end - trace->extent.start, &options);
-    free(inlines);
-}
-
-static void free_reader(struct trace *trace)
+void pypy_trace_free_reader(struct trace *trace)
 {
     if (trace->reader) {
         jbi_buffer_free(&trace->reader->lines);
         jbi_buffer_free(&trace->reader->live_list);
+        jbi_buffer_free(&trace->reader->notes);
+        jbi_buffer_free(&trace->reader->note_texts);
+        jbi_buffer_free(&trace->reader->labels);
     }
     free(trace->reader);
     trace->reader = NULL;
 }
 
-bool trace_announce(struct trace *trace)
-{
-    struct machine_code code = {0};
-    machine_code_read(trace->extent, &code);
-    place_exits(trace, &code);
-    if (!trace->reader->failed && !trace->reader->lines.failed)
-        load_code(trace, &code);
-    machine_code_free(&code);
-    free_reader(trace);
-    return trace->code_id > 0;
-}
-
-void trace_free(struct trace *trace)
+void pypy_trace_free(struct trace *trace)
 {
     if (!trace)
         return;
-    if (trace->code_id > 0)
-        jb_code_unload(trace->code_id);
     for (uint32_t i = 0; i < frame_count(trace); i++) {
         free(frame_at(trace, i)->name);
         free(frame_at(trace, i)->file);
     }
     jbi_buffer_free(&trace->frames);
     jbi_buffer_free(&trace->guards);
-    free_reader(trace);
+    pypy_trace_free_reader(trace);
     free(trace);
 }

@@ -1,14 +1,16 @@
-#include "adapters/pypy/location.h"
+#include "formats/pypy/location.h"
 
-#include "adapters/pypy/text.h"
+#include "formats/pypy/text.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 
-static uint32_t line_at(const char *text, char **end)
+static uint32_t line_at(const char *text, const char **end)
 {
-    long line = strtol(text, end, 10);
-    return line > 0 && line <= INT32_MAX ? (uint32_t)line : 0;
+    uint64_t line = take_decimal(&text);
+    if (end)
+        *end = text;
+    return line <= INT32_MAX ? (uint32_t)line : 0;
 }
 
 static struct location function_in_file(const char *name, const char *name_end, const char *file,
@@ -29,7 +31,7 @@ static bool parse_python(const char *start, const char *end, struct location *lo
     if (!semicolon)
         return false;
     *location = function_in_file(start, semicolon, semicolon + 1, colon);
-    char *at;
+    const char *at;
     location->first_line = line_at(colon + 1, &at);
     if (*at != '-')
         return false;
@@ -75,10 +77,19 @@ static struct location parse_own_loop(const char *start, const char *end)
     return location;
 }
 
-struct location location_parse(const char *start, const char *end)
+struct location pypy_location_parse(const char *start, const char *end)
 {
     struct location location;
     if (parse_python(start, end, &location) || parse_old_python(start, end, &location))
         return location;
     return parse_own_loop(start, end);
+}
+
+char *pypy_location_name(const struct location *location)
+{
+    const char *prefix = location->file ? "" : OWN_CODE_PREFIX;
+    char *name = malloc(strlen(prefix) + location->name_length + 1);
+    if (name)
+        *(char *)mempcpy(stpcpy(name, prefix), location->name, location->name_length) = '\0';
+    return name;
 }

@@ -15,4 +15,7 @@ struct location {
     uint32_t first_line, line; /* 0 if unknown. */
 };
 
-struct location location_parse(const char *start, const char *end);
+struct location pypy_location_parse(const char *start, const char *end);
+
+/* The function's name as profiles show it, which the caller frees. NULL without memory. */
+char *pypy_location_name(const struct location *location);
