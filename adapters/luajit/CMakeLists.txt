@@ -1,2 +1,3 @@
 adapter_module(luajit_adapter jitbeacon.so
-    events.c ir.c layout.c module.c names.c recording.c source.c traces.c)
+    aborts.c events.c exits.c internals.c ir.c layout.c listing.c loaded.c module.c names.c
+    recording.c source.c traces.c vmdef.c)

@@ -1,8 +1,12 @@
 #include "adapters/luajit/events.h"
 
+#include "adapters/luajit/aborts.h"
+#include "adapters/luajit/loaded.h"
 #include "adapters/luajit/recording.h"
 #include "adapters/luajit/traces.h"
+#include "lib/clock.h"
 
+#include <jitbeacon/jitbeacon.h>
 #include <string.h>
 
 #define HANDLERS "_VMEVENTS"                /* LuaJIT's table in the registry. */
@@ -16,15 +20,22 @@ static int on_trace(lua_State *L)
     const char *what = lua_tolstring(L, 1, NULL);
     int trace = (int)lua_tointeger(L, 2);
     if (strcmp(what, "start") == 0) {
+        /* Nothing else tells that a trace has gone with its function. */
+        loaded_remove(vm, trace, "collected");
         recording_start(L, recording, trace, 3, (int)lua_tointeger(L, 4));
         recording->parent = (int)lua_tointeger(L, 5);
         recording->parent_exit = (int)lua_tointeger(L, 6);
+        aborts_prepare(L, recording);
+        recording->start_ns = jbi_now_ns();
         return 0;
     }
     if (strcmp(what, "stop") == 0 && trace == recording->trace)
         traces_announce(L, vm);
+    else if (strcmp(what, "abort") == 0 && trace == recording->trace &&
+             jb_wanted() & JB_WANT_EVENTS)
+        aborts_report(L, vm);
     else if (strcmp(what, "flush") == 0)
-        traces_unload_all(vm);
+        loaded_remove_all(vm, "flushed");
     recording_end(L, recording);
     return 0;
 }
@@ -33,16 +44,29 @@ static int on_trace(lua_State *L)
 static int on_record(lua_State *L)
 {
     struct vm *vm = lua_touserdata(L, VM_STATE);
-    recording_step(L, &vm->recording, 2, (int)lua_tointeger(L, 3), (int)lua_tointeger(L, 4));
+    recording_step(L, vm, 2, (int)lua_tointeger(L, 3), (int)lua_tointeger(L, 4));
+    return 0;
+}
+
+/* (trace, exit, registers...) */
+static int on_exit_taken(lua_State *L)
+{
+    loaded_count_exit(lua_touserdata(L, VM_STATE), (int)lua_tointeger(L, 1),
+                      (int)lua_tointeger(L, 2));
     return 0;
 }
 
 static const struct event {
     const char *name;
     lua_CFunction handler;
-} events[] = {{"trace", on_trace}, {"record", on_record}};
+} events[] = {{"trace", on_trace}, {"record", on_record}, {"texit", on_exit_taken}};
 
-#define EVENTS_END (events + sizeof events / sizeof *events)
+/* A handler for the last would slow each exit. */
+static const struct event *end_of_events(lua_State *L)
+{
+    const struct vm *vm = lua_touserdata(L, VM_STATE);
+    return events + sizeof events / sizeof *events - !vm->counts_exits;
+}
 
 static void push_closure(lua_State *L, lua_CFunction function)
 {
@@ -94,7 +118,7 @@ static int attach(lua_State *L)
     lua_call(L, 2, 0);
 
     lua_getfield(L, LUA_REGISTRYINDEX, THEIR_HANDLERS);
-    for (const struct event *event = events; event < EVENTS_END; event++) {
+    for (const struct event *event = events; event < end_of_events(L); event++) {
         lua_getfield(L, THEIRS, event->name);
         if (name && strcmp(name, event->name) == 0)
             share(L, event, HANDLER);
@@ -111,7 +135,7 @@ int events_attach(lua_State *L)
     lua_createtable(L, 0, 2);
     lua_setfield(L, LUA_REGISTRYINDEX, THEIR_HANDLERS);
     lua_getfield(L, LUA_REGISTRYINDEX, HANDLERS);
-    for (const struct event *event = events; event < EVENTS_END; event++) {
+    for (const struct event *event = events; event < end_of_events(L); event++) {
         if (lua_type(L, EARLIER_HANDLERS) == LUA_TTABLE)
             lua_rawgeti(L, EARLIER_HANDLERS, key_of(event));
         else

@@ -6,59 +6,78 @@
 
 enum { JUMP = 0xe9, JUMP_BYTES = 5, ESCAPE = 0x0f, BRANCH = 0x80, BRANCH_BYTES = 6 };
 
-struct exit_jump {
-    uint32_t end, exit;
-};
-
 struct search {
     const struct recording *recording;
-    const struct ir *ir;
+    struct ir *ir;
     struct layout *layout;
-    LIST_OF(struct exit_jump) jumps;
     /* The code from `offset` on is not placed yet. It comes from the IR from `ref` on. */
     uint32_t offset, ref;
+    uint32_t first_without_offset;
     bool failed;
 };
 
-/* The exit taken by a jump that ends at `end`, or -1. */
-static int exit_taken(const struct machine_code *code, uint32_t end)
+/* Moves to the next bytes that look like a jump with 32 bits of distance. Returns where it goes,
+ * or 0 at the end of the code. */
+static inline uintptr_t next_jump(const uint8_t *code, uint32_t size, struct exit_jump *jump)
 {
-    const uint8_t *after = code->start + end;
-    uint8_t opcode = after[-JUMP_BYTES];
-    if (opcode != JUMP &&
-        ((opcode & 0xf0) != BRANCH || end < BRANCH_BYTES || after[-BRANCH_BYTES] != ESCAPE))
-        return -1;
-    int32_t distance;
-    memcpy(&distance, after - sizeof distance, sizeof distance);
-    for (uint32_t group = 0; group < code->stub_group_count; group++) {
-        uintptr_t within = (uintptr_t)after + (uintptr_t)distance - code->stub_groups[group];
-        if (within < STUBS_PER_GROUP * STUB_BYTES && within % STUB_BYTES == 0)
-            return (int)(group * STUBS_PER_GROUP + within / STUB_BYTES);
+    for (uint32_t at = jump->end ? jump->start + 1 : 0; at + JUMP_BYTES <= size; at++) {
+        if (code[at] != JUMP && code[at] != ESCAPE)
+            continue;
+        uint32_t end = at + (code[at] == JUMP ? JUMP_BYTES : BRANCH_BYTES);
+        if (code[at] == ESCAPE && ((code[at + 1] & 0xf0) != BRANCH || end > size))
+            continue;
+        int32_t distance;
+        memcpy(&distance, code + end - sizeof distance, sizeof distance);
+        *jump = (struct exit_jump){.start = at, .end = end};
+        return (uintptr_t)code + end + (uintptr_t)distance;
     }
-    return -1;
+    return 0;
+}
+
+bool layout_next_jump_to(const uint8_t *code, uint32_t size, const void *target,
+                         struct exit_jump *jump)
+{
+    for (uintptr_t found; (found = next_jump(code, size, jump));)
+        if (found == (uintptr_t)target)
+            return true;
+    return false;
+}
+
+/* UINT32_MAX if no exit has its stub there. */
+static uint32_t exit_at(const struct machine_code *code, uintptr_t address)
+{
+    for (uint32_t group = 0; group < code->stub_group_count; group++) {
+        uintptr_t within = address - code->stub_groups[group];
+        if (within < STUBS_PER_GROUP * STUB_BYTES && within % STUB_BYTES == 0)
+            return (uint32_t)(group * STUBS_PER_GROUP + within / STUB_BYTES);
+    }
+    return UINT32_MAX;
 }
 
 static void find_jumps(struct search *search, const struct machine_code *code)
 {
-    for (uint32_t end = JUMP_BYTES; end <= code->size; end++) {
-        int exit = exit_taken(code, end);
-        if (exit < 0 || (uint32_t)exit >= search->ir->exits.count)
+    struct layout *layout = search->layout;
+    struct exit_jump jump = {0};
+    for (uintptr_t target; (target = next_jump(code->start, code->size, &jump));) {
+        if ((jump.exit = exit_at(code, target)) >= search->ir->exits.count)
             continue;
         /* Exits come in order, except for one of its parent's at the head of a side trace. And a
          * comparison of floats is one guard with two jumps in a row. */
-        for (; search->jumps.count > 0; search->jumps.count--) {
-            struct exit_jump last = search->jumps.items[search->jumps.count - 1];
-            if (last.exit < (uint32_t)exit ||
-                (last.exit == (uint32_t)exit && end - last.end > BRANCH_BYTES))
+        for (; layout->jumps.count > 0; layout->jumps.count--) {
+            struct exit_jump last = layout->jumps.items[layout->jumps.count - 1];
+            if (last.exit < jump.exit ||
+                (last.exit == jump.exit && jump.end - last.end > BRANCH_BYTES))
                 break;
         }
-        search->failed |= !LIST_ADD(search->jumps, (struct exit_jump){end, (uint32_t)exit});
+        search->failed |= !LIST_ADD(layout->jumps, jump);
     }
 }
 
 /* The code up to `end` comes from the IR before `end_ref`, and the rest from `next_ref` on. */
 static void place_code(struct search *search, uint32_t end, uint32_t end_ref, uint32_t next_ref)
 {
+    for (; search->first_without_offset < end_ref; search->first_without_offset++)
+        search->ir->code.items[search->first_without_offset].offset = search->offset;
     struct place common = {NO_FRAME, 0};
     for (uint32_t ref = search->ref; ref < end_ref; ref++) {
         struct place place = search->ir->code.items[ref].place;
@@ -99,20 +118,38 @@ static void place_exit(struct search *search, const struct exit_jump *jumps, uin
             place_code(search, jumps++->end, ref + 1, ref + 1);
 }
 
-bool layout_find(const struct recording *recording, const struct ir *ir,
-                 const struct machine_code *code, struct layout *layout)
+/* The loop's start is known exactly. What follows the last jump has no code. */
+static void correct_offsets(struct ir *ir, const struct machine_code *code)
+{
+    for (uint32_t ref = 1; ref < ir->code.count; ref++) {
+        uint32_t *offset = &ir->code.items[ref].offset;
+        if (ir->loop && ref >= ir->loop && *offset < code->loop_offset)
+            *offset = code->loop_offset;
+        if (*offset >= code->size)
+            *offset = ir->code.items[ref - 1].offset;
+    }
+}
+
+bool layout_find(const struct recording *recording, struct ir *ir, const struct machine_code *code,
+                 struct layout *layout)
 {
     struct search search = {.recording = recording, .ir = ir, .layout = layout};
     find_jumps(&search, code);
-    const struct exit_jump *jumps = search.jumps.items;
-    for (uint32_t first = 0, end = 0; first < search.jumps.count; first = end) {
-        while (end < search.jumps.count && jumps[end].exit == jumps[first].exit)
+    const struct exit_jump *jumps = layout->jumps.items;
+    for (uint32_t first = 0, end = 0; first < layout->jumps.count; first = end) {
+        while (end < layout->jumps.count && jumps[end].exit == jumps[first].exit)
             end++;
         if (ir->loop > search.ref && jumps[first].end > code->loop_offset)
             place_code(&search, code->loop_offset, ir->loop, ir->loop);
         place_exit(&search, jumps + first, end - first);
     }
     place_code(&search, code->size, ir->code.count, ir->code.count);
-    free(search.jumps.items);
+    correct_offsets(ir, code);
     return !search.failed && layout->stretches.count > 0;
+}
+
+void layout_release(struct layout *layout)
+{
+    free(layout->stretches.items);
+    free(layout->jumps.items);
 }

@@ -19,10 +19,21 @@ struct stretch {
     struct place place;
 };
 
-struct layout {
-    LIST_OF(struct stretch) stretches;
+struct exit_jump {
+    uint32_t start, end, exit;
 };
 
-/* Gives at least one stretch, or false if memory has run out. The caller frees the list. */
-bool layout_find(const struct recording *recording, const struct ir *ir,
-                 const struct machine_code *code, struct layout *layout);
+struct layout {
+    LIST_OF(struct stretch) stretches;
+    LIST_OF(struct exit_jump) jumps;
+};
+
+/* Gives at least one stretch, and each instruction its offset; or false if memory has run out.
+ * Either way, `layout` is to be released. */
+bool layout_find(const struct recording *recording, struct ir *ir, const struct machine_code *code,
+                 struct layout *layout);
+void layout_release(struct layout *layout);
+
+/* Moves `jump`, which starts as zero, to the next one that goes to `target`. It sets no exit. */
+bool layout_next_jump_to(const uint8_t *code, uint32_t size, const void *target,
+                         struct exit_jump *jump);

@@ -1,9 +1,10 @@
-/* A C module that announces the traces of the LuaJIT state that loads it. It uses only what
+/* A C module that announces the traces of the LuaJIT state that loads it. It needs only what
  * jit.attach and jit.util offer, and adds nothing to the globals or to package.loaded. */
 #include "adapters/excuse.h"
 #include "adapters/luajit/events.h"
+#include "adapters/luajit/loaded.h"
 #include "adapters/luajit/source.h"
-#include "adapters/luajit/traces.h"
+#include "adapters/luajit/vmdef.h"
 
 #include <jitbeacon/jitbeacon.h>
 
@@ -13,8 +14,10 @@
 static int close_vm(lua_State *L)
 {
     struct vm *vm = lua_touserdata(L, 1);
-    traces_unload_all(vm);
-    free(vm->code_ids.items);
+    loaded_remove_all(vm, NULL);
+    free(vm->traces.items);
+    free(vm->stub_ids.items);
+    vmdef_free(vm->vmdef);
     free(vm->recording.frames.items);
     free(vm->recording.origins.items);
     for (size_t i = 0; i < SOURCE_SLOTS; i++)
@@ -23,9 +26,27 @@ static int close_vm(lua_State *L)
     return 0;
 }
 
+/* A string of a loaded module, or "". It lasts while the module has it. */
+static const char *text_in_module(lua_State *L, const char *module, const char *field)
+{
+    int top = lua_gettop(L);
+    lua_getfield(L, LUA_REGISTRYINDEX, "_LOADED");
+    lua_getfield(L, -1, module);
+    if (lua_type(L, -1) == LUA_TTABLE)
+        lua_getfield(L, -1, field);
+    const char *text = lua_type(L, -1) == LUA_TSTRING ? lua_tolstring(L, -1, NULL) : "";
+    lua_settop(L, top);
+    return text;
+}
+
 static void push_vm(lua_State *L)
 {
-    *(struct vm *)lua_newuserdata(L, sizeof(struct vm)) = (struct vm){0};
+    struct vm *vm = lua_newuserdata(L, sizeof *vm);
+    *vm = (struct vm){
+        .counts_exits = jb_wanted() & JB_WANT_COUNTS,
+        .vmdef =
+            vmdef_new(text_in_module(L, "package", "path"), text_in_module(L, "jit", "version")),
+    };
     lua_createtable(L, 0, 1);
     lua_pushcclosure(L, close_vm, 0);
     lua_setfield(L, -2, "__gc");
@@ -61,8 +82,8 @@ static void push_module(lua_State *L, const char *name)
 
 static int start(lua_State *L)
 {
-    static const char *const utilities[] = {"funcinfo", "traceir", "tracesnap", "tracemc",
-                                            "traceexitstub"};
+    static const char *const utilities[] = {"funcinfo",      "traceir",   "tracesnap", "tracemc",
+                                            "traceexitstub", "traceinfo", "funcbc"};
     enum { JIT = 2, UTIL };
     push_module(L, "jit");
     push_module(L, "jit.util");

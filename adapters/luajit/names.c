@@ -2,6 +2,8 @@
  * is that of another function. */
 #include "adapters/luajit/names.h"
 
+#include "adapters/luajit/internals.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -79,7 +81,8 @@ static void push_name(lua_State *L, const struct source *source, const lua_Debug
         name_by_module(L, lua_gettop(L), name);
         const char *slash = strrchr(info->source, '/');
         if (!name[0] && info->source[0] == '@')
-            snprintf(name, sizeof name, "%s:%d", slash ? slash + 1 : info->source + 1, info->linedefined);
+            snprintf(name, sizeof name, "%s:%d", slash ? slash + 1 : info->source + 1,
+                     info->linedefined);
     }
     lua_pushstring(L, name[0] ? name : "(anonymous)");
 }
@@ -108,8 +111,10 @@ void name_frame(lua_State *L, struct vm *vm, int32_t frame, struct function_name
     lua_settop(L, top);
 }
 
-uint32_t line_of_place(lua_State *L, struct place place)
+uint32_t line_of_place(lua_State *L, const struct vm *vm, struct place place)
 {
+    if (vm->current)
+        return internals_line(vm->recording.frames.items[place.frame].function, (uint32_t)place.pc);
     int top = lua_gettop(L), facts = top + 1;
     lua_rawgeti(L, VM_FUNCTIONS, place.frame + 1);
     find_known_facts(L);

@@ -12,4 +12,4 @@ struct function_name {
 void name_frame(lua_State *L, struct vm *vm, int32_t frame, struct function_name *result);
 
 /* 0 if it is not known. */
-uint32_t line_of_place(lua_State *L, struct place place);
+uint32_t line_of_place(lua_State *L, const struct vm *vm, struct place place);

@@ -1,12 +1,14 @@
 #include "adapters/luajit/recording.h"
 
+#include "adapters/luajit/internals.h"
+
 /* Far above any trace of LuaJIT's, whose IR ends at 32768 instructions. */
 enum { MAX_FRAMES = 1 << 16 };
 
 static bool enter(lua_State *L, struct recording *recording, int function, struct place call,
                   int depth)
 {
-    struct frame frame = {lua_topointer(L, function), call, depth};
+    struct frame frame = {lua_topointer(L, function), call, depth, false};
     if (recording->frames.count == MAX_FRAMES || !LIST_ADD(recording->frames, frame))
         return false;
     lua_pushvalue(L, function);
@@ -26,10 +28,12 @@ void recording_start(lua_State *L, struct recording *recording, int trace, int f
 }
 
 /* Unlike traceinfo, traceir tells how long the IR is without making garbage. */
-static bool has_instruction(lua_State *L, int trace, uint32_t ref)
+static bool has_instruction(lua_State *L, const struct vm *vm, uint32_t ref)
 {
+    if (vm->current)
+        return REFERENCE_BIAS + ref < vm->current->end_ref;
     lua_pushvalue(L, VM_TRACEIR);
-    lua_pushinteger(L, trace);
+    lua_pushinteger(L, vm->recording.trace);
     lua_pushinteger(L, ref);
     lua_call(L, 2, 1);
     bool exists = lua_type(L, -1) != LUA_TNIL;
@@ -37,10 +41,11 @@ static bool has_instruction(lua_State *L, int trace, uint32_t ref)
     return exists;
 }
 
-static bool follow(lua_State *L, struct recording *recording, int function, int pc, int depth)
+static bool follow(lua_State *L, struct vm *vm, int function, int pc, int depth)
 {
+    struct recording *recording = &vm->recording;
     bool is_first = recording->origins.count == 0;
-    while (has_instruction(L, recording->trace, recording->origins.count))
+    while (has_instruction(L, vm, recording->origins.count))
         if (!LIST_ADD(recording->origins, recording->now))
             return false;
     if (pc < 0) /* Its work counts for the line that calls it. */
@@ -66,13 +71,14 @@ static bool follow(lua_State *L, struct recording *recording, int function, int 
             return false;
     }
     recording->now.pc = pc;
+    recording->frames.items[recording->now.frame].has_run = pc > 0;
     return true;
 }
 
-void recording_step(lua_State *L, struct recording *recording, int function, int pc, int depth)
+void recording_step(lua_State *L, struct vm *vm, int function, int pc, int depth)
 {
-    if (recording->trace && !follow(L, recording, function, pc, depth))
-        recording_end(L, recording);
+    if (vm->recording.trace && !follow(L, vm, function, pc, depth))
+        recording_end(L, &vm->recording);
 }
 
 void recording_end(lua_State *L, struct recording *recording)

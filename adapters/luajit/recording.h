@@ -7,7 +7,7 @@
 void recording_start(lua_State *L, struct recording *recording, int trace, int function, int pc);
 
 /* LuaJIT is about to record this bytecode. `pc` is -1 for a built-in function. */
-void recording_step(lua_State *L, struct recording *recording, int function, int pc, int depth);
+void recording_step(lua_State *L, struct vm *vm, int function, int pc, int depth);
 
 /* Lets go of the recorded functions, which the program may want collected. */
 void recording_end(lua_State *L, struct recording *recording);

@@ -12,7 +12,7 @@ enum { MAX_SOURCE_BYTES = 16 << 20, MAX_LINE_BYTES = 4096 };
 #define BLANKS " \t\r\n"
 
 /* A script may have been read from a pipe or a terminal, whose bytes are the program's. */
-static char *read_regular_file(const char *path)
+char *source_read_file(const char *path)
 {
     struct stat status;
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size > MAX_SOURCE_BYTES)
@@ -35,7 +35,7 @@ static struct source *source_new(const char *chunk_name)
         free(source);
         return NULL;
     }
-    if (chunk_name[0] == '@' && (source->text = read_regular_file(chunk_name + 1)))
+    if (chunk_name[0] == '@' && (source->text = source_read_file(chunk_name + 1)))
         source->path = realpath(chunk_name + 1, NULL);
     else if (chunk_name[0] != '@' && chunk_name[0] != '=')
         source->text = strdup(chunk_name);

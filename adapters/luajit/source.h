@@ -12,6 +12,9 @@ struct source {
     LIST_OF(uint32_t) line_starts;
 };
 
+/* NULL unless it is a regular file that can be read. The caller frees it. */
+char *source_read_file(const char *path);
+
 /* The text of a chunk that was loaded from a file or a string. It lasts until the next call.
  * Returns NULL only if memory has run out; a text that cannot be had has no lines. */
 const struct source *source_find(struct vm *vm, const char *chunk_name);

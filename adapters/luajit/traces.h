@@ -5,6 +5,3 @@
 
 /* The trace of vm->recording has been compiled. */
 void traces_announce(lua_State *L, struct vm *vm);
-
-/* LuaJIT frees its machine code only all at once. */
-void traces_unload_all(struct vm *vm);

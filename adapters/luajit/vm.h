@@ -18,7 +18,11 @@
 #define VM_TRACESNAP lua_upvalueindex(8)
 #define VM_TRACEMC lua_upvalueindex(9)
 #define VM_TRACEEXITSTUB lua_upvalueindex(10)
-enum { VM_UPVALUE_COUNT = 10 };
+#define VM_TRACEINFO lua_upvalueindex(11)
+#define VM_FUNCBC lua_upvalueindex(12)
+enum { VM_UPVALUE_COUNT = 12 };
+
+#define TRACE_TIER "optimized"
 
 #define LIST_OF(type)                                                                              \
     struct {                                                                                       \
@@ -56,22 +60,34 @@ struct frame {
     const void *function;
     struct place call; /* With NO_FRAME if the trace did not see the call. */
     int32_t depth;     /* As LuaJIT counts it. */
+    bool has_run;      /* A trace may end at a function's header, to join that function's trace. */
 };
 
 /* The trace that is being compiled. */
 struct recording {
-    int trace; /* 0 if none is, or if we have lost track of it. */
-    int parent, parent_exit;
+    int trace;               /* 0 if none is, or if we have lost track of it. */
+    int parent, parent_exit; /* The exit is -1 if it goes on after a call that ended its parent. */
+    int first_opcode;
+    uint64_t start_ns;
     struct place start, now;
     LIST_OF(struct frame) frames;
     LIST_OF(struct place) origins; /* For each IR instruction, the bytecode that made it. */
 };
 
+static inline bool is_side_trace(const struct recording *recording)
+{
+    return recording->parent > 0 && recording->parent_exit >= 0;
+}
+
 enum { SOURCE_SLOTS = 61 };
 
 struct vm {
     struct recording recording;
-    LIST_OF(int64_t) code_ids;
-    uint32_t announced_stub_groups;
+    const struct raw_trace *current; /* See internals.h. Without it, jit.util is asked. */
+    uint16_t modes[UINT8_MAX + 1];   /* By opcode: 1 more than its mode, once it has been seen. */
+    LIST_OF(struct loaded_trace) traces; /* By number. */
+    LIST_OF(int64_t) stub_ids;           /* By group. */
+    bool counts_exits;
+    struct vmdef *vmdef;
     struct source *sources[SOURCE_SLOTS];
 };
