@@ -13,7 +13,8 @@ if(NOT JITBEACON_JDK_HEADERS)
     return()
 endif()
 
-adapter_module(jvm_agent jitbeacon-jvm.so agent.c compiled.c frames_x86_64.c internals.c loops_x86_64.c names.c)
+adapter_module(jvm_agent jitbeacon-jvm.so agent.c compiled.c deoptimized.c frames_x86_64.c internals.c
+    loops_x86_64.c names.c)
 target_include_directories(jvm_agent SYSTEM PRIVATE
     ${JITBEACON_JDK_HEADERS} ${JITBEACON_JDK_HEADERS}/linux)
 target_link_libraries(jvm_agent PRIVATE ${CMAKE_DL_LIBS})

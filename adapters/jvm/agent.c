@@ -3,6 +3,7 @@
  */
 #include "adapters/excuse.h"
 #include "compiled.h"
+#include "deoptimized.h"
 #include "frames.h"
 
 #include <jitbeacon/jitbeacon.h>
@@ -24,6 +25,7 @@ static void JNICALL on_method_load(jvmtiEnv *jvmti, jmethodID method, jint size,
     (void)map;
     bool is_full =
         is_replaying_the_past ? debug_info.is_full_before_agent : debug_info.is_full_with_agent;
+    deoptimized_report(false);
     if (size > 0)
         compiled_announce(jvmti,
                           &(struct compiled_method){method, code, (size_t)size, records, is_full});
@@ -33,6 +35,7 @@ static void JNICALL on_method_unload(jvmtiEnv *jvmti, jmethodID method, const vo
 {
     (void)jvmti;
     (void)method;
+    deoptimized_report(false);
     const void *start = NULL;
     int64_t id = announced_at(code, &start);
     if (start == code)
@@ -101,6 +104,7 @@ static void JNICALL on_end(jvmtiEnv *jvmti, JNIEnv *jni)
     (void)jni;
     if (jb_wanted())
         replay(jvmti, JVMTI_EVENT_COMPILED_METHOD_LOAD);
+    deoptimized_report(true);
 }
 
 static jvmtiError subscribe(jvmtiEnv *jvmti)

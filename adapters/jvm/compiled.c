@@ -2,6 +2,7 @@
  * costs little beside the compilation itself. */
 #include "compiled.h"
 
+#include "deoptimized.h"
 #include "frames.h"
 #include "loops.h"
 #include "names.h"
@@ -222,6 +223,20 @@ static void describe_compilation(const struct compilation *compilation, struct j
              compilation->level, levels[compilation->level].compiler, compilation->osr_bytecode);
 }
 
+/* What was inlined is in the load itself. */
+static void report_compilation(int64_t id, const struct compilation *compilation)
+{
+    struct jb_jit_event event = {.size = sizeof event,
+                                 .kind = JB_JIT_COMPILED,
+                                 .code = id,
+                                 .number = (uint32_t)compilation->nmethod.compile_id};
+    jb_jit_report(&event);
+    if (compilation->osr_bytecode >= 0)
+        jb_jit_report(&(struct jb_jit_event){.size = sizeof event, .kind = JB_JIT_OSR, .code = id});
+    if (compilation->level == LEVEL_OPTIMIZED)
+        deoptimized_watch(id, compilation);
+}
+
 static void load(const struct builder *builder, const struct compiled_method *compiled,
                  const struct compilation *compilation)
 {
@@ -251,7 +266,9 @@ static void load(const struct builder *builder, const struct compiled_method *co
     };
     if (compilation)
         describe_compilation(compilation, &opts, note, sizeof note);
-    jb_code_load(calls[0].name, compiled->code, compiled->size, &opts);
+    int64_t id = jb_code_load(calls[0].name, compiled->code, compiled->size, &opts);
+    if (id > 0 && compilation && compilation->level > 0 && jb_wanted() & JB_WANT_EVENTS)
+        report_compilation(id, compilation);
     free(calls);
 }
 

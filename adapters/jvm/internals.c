@@ -3,8 +3,9 @@
 #include "lib/hotspot_tables.h"
 
 #include <dlfcn.h>
+#include <stdatomic.h>
 
-enum { MAX_HEAPS = 8, MAX_LEVEL = 4, FREE_SEGMENT = 0xff };
+enum { MAX_HEAPS = 8, FREE_SEGMENT = 0xff };
 
 static void *libjvm;
 
@@ -15,6 +16,7 @@ static struct {
     int64_t memory, segment_map, segment_shift, space_low, space_high, block_header_size;
     int64_t code_begin, code_offset; /* Each version has one of the two. */
     int64_t data_offset, blob_size, frame_words, frame_offset, level, entry_bytecode;
+    int64_t compile_id, state, method; /* We do without these. */
 } layout;
 
 static struct {
@@ -70,6 +72,10 @@ static void read_layout(void)
         if ((*needed[i].offset = hotspot_offset(&here, needed[i].type, needed[i].field)) < 0)
             return;
     read_heap_list_layout();
+    layout.compile_id = hotspot_offset(&here, "nmethod", "_compile_id");
+    layout.state = hotspot_offset(&here, "nmethod", "_state");
+    if ((layout.method = hotspot_offset(&here, "CompiledMethod", "_method")) < 0)
+        layout.method = hotspot_offset(&here, "nmethod", "_method");
     layout.block_header_size = hotspot_size(&here, "HeapBlock");
     layout.code_begin = hotspot_offset(&here, "CodeBlob", "_code_begin");
     layout.code_offset = hotspot_offset(&here, "CodeBlob", "_code_offset");
@@ -148,6 +154,7 @@ bool internals_find_compilation(const void *code, struct compilation *compilatio
     uint64_t end = blob + (uint32_t)int_at(blob, layout.data_offset);
     /* The level and the frame's offset are ints in some versions, and narrower in others. */
     *compilation = (struct compilation){
+        .nmethod = {blob, layout.compile_id < 0 ? 0 : int_at(blob, layout.compile_id)},
         .level = (int)hotspot_read(&here, blob + (uint64_t)layout.level, 1),
         .osr_bytecode = int_at(blob, layout.entry_bytecode),
         .code_size = end - begin,
@@ -156,7 +163,21 @@ bool internals_find_compilation(const void *code, struct compilation *compilatio
     };
     return begin == address && begin < end &&
            end <= blob + (uint32_t)int_at(blob, layout.blob_size) &&
-           compilation->level <= MAX_LEVEL;
+           compilation->level <= LEVEL_OPTIMIZED;
+}
+
+/* The states above 0 differ between versions. Those of unloaded code have no method. */
+enum nmethod_state internals_state_of(struct nmethod nmethod)
+{
+    if (!nmethod.compile_id || layout.state < 0 || layout.method < 0)
+        return NMETHOD_UNKNOWN;
+    bool is_in_use = (int8_t)hotspot_read(&here, nmethod.address + (uint64_t)layout.state, 1) <= 0;
+    bool has_method = word_at(nmethod.address, layout.method);
+    /* The id comes last, to show that the others were still this body's. */
+    atomic_thread_fence(memory_order_acquire);
+    if (!has_method || int_at(nmethod.address, layout.compile_id) != nmethod.compile_id)
+        return NMETHOD_UNKNOWN;
+    return is_in_use ? NMETHOD_IN_USE : NMETHOD_NOT_ENTRANT;
 }
 
 bool internals_next_codelet(struct codelet *codelet)

@@ -16,7 +16,20 @@ struct debug_info {
 /* Call it once, before any event. */
 struct debug_info internals_init(JavaVM *vm);
 
+/* HotSpot's object for one compiled body. Its memory may be reused, but stays mapped. */
+struct nmethod {
+    uint64_t address;
+    int32_t compile_id; /* As in -XX:+PrintCompilation. 0 if it is not known. */
+};
+
+enum nmethod_state { NMETHOD_IN_USE, NMETHOD_NOT_ENTRANT, NMETHOD_UNKNOWN };
+
+enum nmethod_state internals_state_of(struct nmethod nmethod);
+
+enum { LEVEL_OPTIMIZED = 4 };
+
 struct compilation {
+    struct nmethod nmethod;
     int level;            /* 0: a native method's wrapper; 1 to 3: C1; 4: C2 or Graal. */
     int osr_bytecode;     /* Where on-stack replacement enters it, or -1. */
     size_t code_size;     /* With the stubs that follow the method's body. */
