@@ -1,5 +1,7 @@
 #include "adapters/ruby/blocks.h"
 
+#include "adapters/ruby/units.h"
+
 #include <jitbeacon/jitbeacon.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -17,6 +19,8 @@ struct block {
     uintptr_t start, end;
     struct method method;
     const char *tier;
+    bool is_whole_method;
+    int64_t id; /* 0 until it is loaded. */
 };
 
 static _Thread_local struct method noted;
@@ -42,7 +46,28 @@ void blocks_note_method(const char *label, const char *path, uint32_t first_line
     set_method(&noted, label, path, first_line);
 }
 
-static void load(const struct block *block)
+/* FNV-1a. */
+static uint64_t hash_text(uint64_t hash, const char *text)
+{
+    do
+        hash = (hash ^ (uint8_t)*text) * 0x100000001b3;
+    while (*text++);
+    return hash;
+}
+
+static void report(const struct block *block, int64_t replaced)
+{
+    const struct method *method = &block->method;
+    if (block->is_whole_method && !replaced)
+        units_report_function(block->id);
+    else
+        units_report_block(
+            hash_text(hash_text(0xcbf29ce484222325, method->label) + method->first_line,
+                      method->path),
+            block->id, (const void *)block->start, replaced);
+}
+
+static void load(struct block *block)
 {
     const struct jb_code_opts opts = {
         .size = sizeof opts,
@@ -53,7 +78,10 @@ static void load(const struct block *block)
     /* Only a frame that has no name starts with a bracket, so #[] is written as Ruby's docs do. */
     char name[MAX_LABEL_BYTES + 1] = "#";
     copy_text(name + (block->method.label[0] == '['), MAX_LABEL_BYTES, block->method.label);
-    jb_code_load(name, (const void *)block->start, block->end - block->start, &opts);
+    int64_t replaced = block->id;
+    block->id = jb_code_load(name, (const void *)block->start, block->end - block->start, &opts);
+    if (block->id > 0 && strcmp(block->tier, "stub") != 0 && jb_wanted() & JB_WANT_EVENTS)
+        report(block, replaced);
 }
 
 /* "label@file:line", or from Ruby 3.3 "Class#label", where the class may be the caller's. */
@@ -110,7 +138,7 @@ static void announce_yjit_stubs(uintptr_t entry, uintptr_t entry_end)
         return;
     const void *end = memmem((const void *)start, SMALLEST_PAGE_BYTES, filling, strlen(filling));
     if (end)
-        load(&(struct block){start, (uintptr_t)end, {.label = "YJIT stubs"}, "stub"});
+        load(&(struct block){start, (uintptr_t)end, {.label = "YJIT stubs"}, .tier = "stub"});
 }
 
 void blocks_announce(char *line)
@@ -129,6 +157,7 @@ void blocks_announce(char *line)
             announce_yjit_stubs(block.start, body);
     } else if (strncmp(line, zjit, strlen(zjit)) == 0) {
         read_name(line + strlen(zjit), true, &block);
+        block.is_whole_method = true;
     } else {
         return;
     }
