@@ -4,18 +4,48 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
+
+static uint64_t now_ns(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
 
 struct assembler assembler_begin(struct function *function)
 {
     /* Notes cost formatting, so they are made only on demand. Lines, inlines and unwind steps are
      * cheap and always given: a crash or a debugger comes without warning. */
-    struct assembler out = {.code.function = function, .wants_notes = jb_wanted() & JB_WANT_NOTES};
+    struct assembler out = {.code.function = function,
+                            .wants_notes = jb_wanted() & JB_WANT_NOTES,
+                            .start_ns = now_ns()};
+    if (jb_wanted() & JB_WANT_COUNTS)
+        out.code.calls = checked(calloc(1, sizeof *out.code.calls));
     mark_line(&out, function->line, 0);
     return out;
 }
 
+static void report_compile(const struct assembler *out, uint64_t duration_ns)
+{
+    int64_t id = out->code.function->code->id;
+    jb_jit_report(&(struct jb_jit_event){.size = sizeof(struct jb_jit_event),
+                                         .kind = JB_JIT_COMPILED,
+                                         .code = id,
+                                         .duration_ns = duration_ns,
+                                         .operation_count = out->operation_count});
+    for (size_t i = 0; i < out->inline_count; i++)
+        jb_jit_report(&(struct jb_jit_event){.size = sizeof(struct jb_jit_event),
+                                             .kind = JB_JIT_INLINED,
+                                             .code = id,
+                                             .name = out->inlines[i].name,
+                                             .file = program.file,
+                                             .line = out->inlines[i].line});
+}
+
 void assembler_finish(struct assembler *out, const char *tier)
 {
+    uint64_t duration_ns = now_ns() - out->start_ns;
     code_heap_install(&out->code, (struct jb_code_opts){.size = sizeof(struct jb_code_opts),
                                                         .tier = tier,
                                                         .file = program.file,
@@ -28,6 +58,8 @@ void assembler_finish(struct assembler *out, const char *tier)
                                                         .note_count = out->note_count,
                                                         .unwind_steps = out->steps,
                                                         .unwind_step_count = out->step_count});
+    if (strcmp(tier, "optimized") == 0 && jb_wanted() & JB_WANT_EVENTS)
+        report_compile(out, duration_ns);
     for (size_t i = 0; i < out->note_count; i++)
         free((char *)out->notes[i].text);
     free(out->code.start);
@@ -72,6 +104,7 @@ void mark_line(struct assembler *out, uint32_t line, uint32_t inlined)
 
 void mark_note(struct assembler *out, const char *format, ...)
 {
+    out->operation_count++;
     if (!out->wants_notes)
         return;
     va_list arguments;

@@ -11,6 +11,8 @@ struct assembler {
     struct jb_unwind_step *steps;
     size_t line_count, inline_count, note_count, step_count;
     bool wants_notes;
+    uint64_t start_ns;
+    uint32_t operation_count;
 };
 
 struct assembler assembler_begin(struct function *function);
@@ -31,7 +33,7 @@ static inline uint32_t here(const struct assembler *out)
     return (uint32_t)out->code.size;
 }
 
-/* These two are about the code that follows. */
+/* These two are about the code that follows. A note is one operation of the IR. */
 void mark_line(struct assembler *out, uint32_t line, uint32_t inlined);
 __attribute__((format(printf, 2, 3))) void mark_note(struct assembler *out, const char *format,
                                                      ...);

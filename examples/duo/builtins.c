@@ -1,12 +1,13 @@
 /* The C functions that a program can call. They are exported, so that traces name them. */
-#include "duo.h"
+#include "code_heap.h"
 
 #include <execinfo.h>
 #include <inttypes.h>
-#include <jitbeacon/jitbeacon.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 enum { MAX_FRAMES = 64 };
 
@@ -43,6 +44,18 @@ int64_t duo_wait(const int64_t *arguments)
     for (int next = 0; next != '\n' && next != EOF;)
         next = getchar();
     return 0;
+}
+
+/* fork(): gives 0 in a child, and 1 here when the child has ended. */
+int64_t duo_fork(const int64_t *arguments)
+{
+    (void)arguments;
+    code_heap_report_calls(); /* Or else the child would report them too. */
+    fflush(stdout);
+    pid_t child = fork();
+    if (child < 0)
+        fail("cannot fork");
+    return child > 0 && waitpid(child, NULL, 0) == child;
 }
 
 /* peek(address): a way to crash. */
@@ -90,6 +103,7 @@ static struct function builtins[] = {
     {.name = "argument", .parameter_count = 2, .builtin = duo_argument},
     {.name = "spin", .parameter_count = 1, .builtin = duo_spin},
     {.name = "wait", .builtin = duo_wait},
+    {.name = "fork", .builtin = duo_fork},
     {.name = "peek", .parameter_count = 1, .builtin = duo_peek},
     {.name = "where", .builtin = duo_where},
     {.name = "trace", .builtin = duo_trace},

@@ -68,6 +68,36 @@ void code_heap_install(const struct code *draft, struct jb_code_opts details)
     }
 }
 
+static void report_calls(const struct code *code)
+{
+    if (!code->calls)
+        return;
+    jb_jit_report(&(struct jb_jit_event){.size = sizeof(struct jb_jit_event),
+                                         .kind = JB_JIT_EXECUTED,
+                                         .code = code->id,
+                                         .count = *code->calls});
+    *code->calls = 0;
+}
+
+void code_heap_report_calls(void)
+{
+    for (const struct code *code = oldest; code; code = code->next)
+        report_calls(code);
+}
+
+static void discard(struct code *code)
+{
+    report_calls(code);
+    jb_jit_report(&(struct jb_jit_event){.size = sizeof(struct jb_jit_event),
+                                         .kind = JB_JIT_FREED,
+                                         .code = code->id,
+                                         .reason = "replaced"});
+    jb_code_unload(code->id);
+    free(code->calls);
+    free(code->call_sites);
+    free(code);
+}
+
 void code_heap_compact(void)
 {
     if (!has_garbage)
@@ -82,10 +112,8 @@ void code_heap_compact(void)
     for (after_newest = &oldest; *after_newest;) {
         struct code *code = *after_newest;
         if (code->function->code != code) {
-            jb_code_unload(code->id);
             *after_newest = code->next;
-            free(code->call_sites);
-            free(code);
+            discard(code);
             continue;
         }
         uint8_t *start = place(code->start, code->size);

@@ -17,15 +17,19 @@ struct code {
     size_t size;
     struct call_site *call_sites;
     size_t call_site_count;
-    int64_t id; /* libjitbeacon's. */
+    uint64_t *calls; /* Since they were last reported. NULL unless they are counted. */
+    int64_t id;      /* libjitbeacon's. */
     struct code *next;
 };
 
-/* Makes a copy of the draft its function's code, and takes over its call sites. */
+/* Makes a copy of the draft its function's code, and takes over its call sites and its counter. */
 void code_heap_install(const struct code *draft, struct jb_code_opts details);
 
 /* Frees the code that has been replaced, and closes the gaps. None may be running. */
 void code_heap_compact(void);
+
+/* Reports how often each function has been called, if that is counted. */
+void code_heap_report_calls(void);
 
 static inline entry_point *entry_of(const struct function *function)
 {

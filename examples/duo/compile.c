@@ -194,6 +194,11 @@ void compile_optimized(struct function *function)
     struct assembler *out = &compiler.out;
     uint32_t frame_size_at = emit_32(out, "\x48\x81\xec", 0); /* sub rsp, ... */
     mark_step(out, JB_UNWIND_ALLOCATE, JB_RSP, 0);
+    if (out->code.calls) {
+        mark_note(out, "count");
+        emit_64(out, LOAD_NUMBER, (intptr_t)out->code.calls);
+        EMIT(out, "\x48\xff\x00"); /* inc qword [rax] */
+    }
     take_slots(&compiler, function->variable_count);
     for (int32_t slot = 0; slot < (int32_t)function->parameter_count; slot++) {
         emit_32(out, "\x48\x8b\x87", slot * SLOT_BYTES); /* mov rax, [rdi + ...] */

@@ -82,6 +82,8 @@ int64_t interpret(const int64_t *arguments, struct function *function)
         compile_optimized(function);
         return entry_of(function)(arguments);
     }
+    if (function->code->calls)
+        ++*function->code->calls;
     struct frame frame = {0};
     memcpy(frame.variables, arguments, function->parameter_count * sizeof *arguments);
     run_block(&frame, function->body);
@@ -100,4 +102,5 @@ void run_program(void)
         evaluate(&frame, at);
         code_heap_compact(); /* Here no generated code is on the stack. */
     }
+    code_heap_report_calls();
 }
