@@ -1,18 +1,68 @@
 #include "cli/input.h"
 #include "cli/messages.h"
 #include "record/stacks.h"
-#include "report/code_list.h"
+#include "report/code_report.h"
 
-static struct code_list_options settings;
+#include <sys/stat.h>
+
+static struct code_options settings;
+static bool wants_view[CODE_EVENTS + 1];
 static uint32_t running_pid;
+
+static struct error *choose_view(void)
+{
+    for (enum code_view view = 0; view < COUNT_OF(wants_view); view++) {
+        if (wants_view[view] && settings.view != CODE_DEFAULT)
+            return error_new("--loads, --functions, --tiers, --findings, --timeline and --events "
+                             "are different views; choose one");
+        settings.view = wants_view[view] ? view : settings.view;
+    }
+    if ((settings.from_ns || settings.to_ns) && settings.view != CODE_TIMELINE &&
+        settings.view != CODE_EVENTS)
+        return error_new("--from and --to go with --timeline or --events");
+    if (settings.to_ns && settings.to_ns <= settings.from_ns)
+        return error_new("--to must be later than --from");
+    if (settings.name && settings.view == CODE_TIERS)
+        return error_new("--tiers is of all functions, so it takes no name");
+    return NULL;
+}
+
+static bool is_file(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+static struct error *take_name(char *const *operands)
+{
+    if (running_pid && operands[0] && (operands[1] || is_file(operands[0])))
+        return error_suggest(error_new("code takes -p PID or a file, not both"),
+                             "--pid PID chooses one process in a file");
+    const char *name = running_pid || !operands[0] ? operands[0] : operands[1];
+    if (name && settings.name)
+        return error_new("give a function's name once, with or without --name");
+    settings.name = name ? name : settings.name;
+    return NULL;
+}
+
+static struct error *open_file(const struct invocation *call, struct profile **profile)
+{
+    struct error *error = input_open(call, profile);
+    const char *word = call->operands[0];
+    if (error && word && !settings.name && !strpbrk(word, "/.") && access(word, F_OK) < 0 &&
+        access(DEFAULT_PROFILE, F_OK) == 0)
+        return error_suggest(error, "for a function of " DEFAULT_PROFILE ", use --name %s", word);
+    return error;
+}
 
 static struct error *run_code(struct invocation *call)
 {
+    struct error *misuse = take_name(call->operands);
+    misuse = misuse ? misuse : choose_view();
+    if (misuse)
+        return usage_error(call, misuse);
     AUTO(profile_close) struct profile *profile = NULL;
-    if (running_pid && call->operands[0])
-        return usage_error(call, error_suggest(error_new("code takes -p PID or a file, not both"),
-                                               "--pid PID chooses one process in a file"));
-    TRY(running_pid ? code_of_process((int)running_pid, &profile) : input_open(call, &profile));
+    TRY(running_pid ? code_of_process((int)running_pid, &profile) : open_file(call, &profile));
     if (running_pid)
         print_notes(profile, NOTE_WARNING);
     if (!profile->codes.count) {
@@ -22,39 +72,53 @@ static struct error *run_code(struct invocation *call)
             message_print("%s holds no generated code", input_path(call));
         print_detail("if the program has a JIT, 'jitbeacon doctor' says what its runtime needs");
     }
-    return code_list_print(profile, &settings, &call->out);
+    return code_report_print(profile, &settings, &call->out);
 }
 
 static const struct option_spec options[] = {
     {"process", 'p', "PID", "A running process, instead of a file", value_count, &running_pid,
      .max = INT32_MAX},
-    {"name", 0, "PATTERN", "Only code whose name contains PATTERN, or fits its * and ?", value_text,
-     .target = &settings.name},
+    {"functions", .help = "Every function, stubs too", .target = &wants_view[CODE_FUNCTIONS]},
+    {"findings", .help = "Every sign of trouble", .target = &wants_view[CODE_FINDINGS]},
+    {"tiers", .help = "The totals of each tier", .target = &wants_view[CODE_TIERS]},
+    {"loads", .help = "Every load of code (the default in JSON)",
+     .target = &wants_view[CODE_LOADS]},
+    {"timeline", .help = "Loads, unloads and events in order of time",
+     .target = &wants_view[CODE_TIMELINE]},
+    {"events", .help = "Only the events, as the JIT reported them",
+     .target = &wants_view[CODE_EVENTS]},
+    {"name", 0, "NAME", "A function's name, a part of it, a pattern with * and ?, or its FILE:LINE",
+     value_text, .target = &settings.name},
     PID_OPTION(settings.pid),
-    {"limit", 'n', "N|all",
-     "How many loads: the most sampled, then the latest (default 30; in JSON, all)", value_limit,
-     .target = &settings.limit},
+    {"from", 0, "TIME", "Only events from this time after the start: 1.5, 1.5s or 200ms",
+     value_time, .target = &settings.from_ns},
+    {"to", 0, "TIME", "Only events before this time", value_duration, .target = &settings.to_ns},
+    {"limit", 'n', "N|all", "How many rows (default 30, and 20 in the overview; in JSON, all)",
+     value_limit, .target = &settings.limit},
     JSON_OPTION(settings.is_json),
     {0},
 };
 
 static const struct example examples[] = {
-    {"code --name parse", "Each time that the parser's functions were compiled"},
-    {"code jit-4242.dump --limit all", "All that a jitdump announces"},
-    {"code /tmp/perf-4242.map --json", "A perf map as JSON"},
+    {"code", "Totals, findings, and a row for each function"},
+    {"code app.jbp parse", "What the JIT did with parse"},
+    {"code --timeline --from 2s", "What it still does after the warm-up"},
+    {"code --functions --json", "The functions, for a data frame"},
+    {"code jit-4242.dump --loads --limit all", "All that a jitdump announces"},
     {"code -p 4242", "What a running JIT has compiled"},
     {0},
 };
 
 const struct subcommand code_command = {
     .name = "code",
-    .summary = "List what the JIT compiled, and what became of it",
-    .operands = "[FILE | -p PID] [OPTIONS]",
+    .summary = "Show what the JIT compiled, and what became of it",
+    .operands = "[FILE | -p PID] [NAME] [OPTIONS]",
     .description =
-        "Lists the loads of generated code in FILE (default " DEFAULT_PROFILE "), in "
-        "order. FILE may also be a jitdump, a perf map, a journal of libjitbeacon or a core.",
+        "Sums up what the JIT did in FILE (default " DEFAULT_PROFILE ") and points to trouble. "
+        "With NAME, tells the story of that function. FILE may also be a jitdump, a perf map, a "
+        "PYPYLOG file, a journal of libjitbeacon or a core.",
     .options = options,
     .examples = examples,
-    .max_operands = 1,
+    .max_operands = 2,
     .run = run_code,
 };

@@ -33,6 +33,8 @@ static struct error *run_report(struct invocation *call)
     /* They were shown after recording, and matter again where they may explain missing names. */
     if (!settings.is_json && 100 * selection->named_count < WELL_NAMED_PERCENT * selection->count)
         print_notes(profile, NOTE_INFO);
+    if (!settings.is_json)
+        mention_findings(profile, input_path(call));
     return NULL;
 }
 

@@ -5,6 +5,7 @@
 #include "formats/core_file.h"
 #include "record/stacks.h"
 #include "report/figure.h"
+#include "report/finding_words.h"
 
 const char *input_path(const struct invocation *call)
 {
@@ -56,6 +57,14 @@ struct error *input_select(struct invocation *call, const struct sample_filter *
     if (filter->by_line)
         profile_split_by_line(*profile);
     return selection_new(*profile, filter, selection);
+}
+
+void mention_findings(struct profile *profile, const char *path)
+{
+    AUTO(free) char *findings = findings_in_brief(profile);
+    AUTO(free) char *code = command_line_for("code", path);
+    if (findings)
+        message_print("%s; see: %s", findings, code);
 }
 
 char *command_line_for(const char *command, const char *path)

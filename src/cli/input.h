@@ -35,5 +35,8 @@ struct error *input_open(const struct invocation *call, struct profile **profile
 struct error *input_select(struct invocation *call, const struct sample_filter *filter,
                            struct profile **profile, struct selection **selection);
 
+/* One line about the first finding, if the profile has any. */
+void mention_findings(struct profile *profile, const char *path);
+
 /* "jitbeacon COMMAND FILE", ready to paste into a shell. The caller frees it. */
 char *command_line_for(const char *command, const char *path);

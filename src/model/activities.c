@@ -1,25 +1,13 @@
 #include "model/activities.h"
 
 #include "base/sort.h"
-#include "model/code_map.h"
+#include "runtimes/runtime.h"
 
 static uint32_t code_at(const struct profile *profile, const struct event *event, uint64_t address)
 {
     return address
                ? code_map_find(profile->code_map, event->jit.process, address, event->time_ns).code
                : NO_ID;
-}
-
-static uint32_t named_function(struct profile *profile, const struct jit_event *jit)
-{
-    return profile_add_function(profile, &(struct function){
-                                             .name = jit->name,
-                                             .file = jit->file,
-                                             .library = profile_string(profile, LIBRARY_GENERATED),
-                                             .line = jit->line,
-                                             .is_named = true,
-                                             .is_generated = true,
-                                         });
 }
 
 void activities_resolve(struct profile *profile, const struct event *events, size_t count)
@@ -32,26 +20,49 @@ void activities_resolve(struct profile *profile, const struct event *events, siz
             (index == NO_ID && !*jit->name))
             continue;
         const struct code *code = index == NO_ID ? NULL : profile_describe_code(profile, index);
-        VEC_PUSH(
-            profile->activities,
-            (struct activity){
-                .time_ns = event->time_ns,
-                .kind = jit->kind,
-                .unit = jit->unit,
-                .process = jit->process,
-                .code = index,
-                .parent = code_at(profile, event, jit->parent_address),
-                .function = code && !*jit->name ? code->function : named_function(profile, jit),
-                .offset = jit->offset,
-                .guard_count = jit->guard_count,
-                .operation_count = jit->operation_count,
-                .number = jit->number,
-                .guard = jit->guard,
-                .duration_ns = jit->duration_ns,
-                .count = jit->kind == JB_JIT_EXECUTED ? jit->count : MAX(jit->count, 1),
-                .tier = code && !*jit->tier ? code->tier : jit->tier,
-                .reason = jit->reason,
-            });
+        VEC_PUSH(profile->activities,
+                 (struct activity){
+                     .time_ns = event->time_ns,
+                     .kind = jit->kind,
+                     .unit = jit->unit,
+                     .process = jit->process,
+                     .code = index,
+                     .parent = code_at(profile, event, jit->parent_address),
+                     .function =
+                         code && !*jit->name
+                             ? code->function
+                             : profile_announced_function(profile, jit->name, jit->file, jit->line),
+                     .offset = jit->offset,
+                     .guard_count = jit->guard_count,
+                     .operation_count = jit->operation_count,
+                     .number = jit->number,
+                     .guard = jit->guard,
+                     .duration_ns = jit->duration_ns,
+                     .count = jit->kind == JB_JIT_EXECUTED ? jit->count : MAX(jit->count, 1),
+                     .tier = code && !*jit->tier ? code->tier : jit->tier,
+                     .reason = jit->reason,
+                 });
     }
     VEC_SORT_BY(profile->activities, .time_ns);
+}
+
+void activities_find_runtimes(struct profile *profile, const struct code_changes *changes)
+{
+    AUTO(vec) VEC(const struct runtime *) by_module = {0};
+    VEC_FOR (module, profile->modules) {
+        const struct runtime *runtime = runtime_of_binary(module->path);
+        VEC_PUSH(by_module,
+                 runtime && runtime->compiler.announces_through_library ? runtime : NULL);
+    }
+    VEC_FOR (event, changes->events) {
+        if (event->kind == EVENT_MAPPING && by_module.count &&
+            by_module.items[event->mapping.module])
+            profile->processes.items[event->mapping.process].adapted_runtime =
+                by_module.items[event->mapping.module];
+    }
+    VEC_FOR (process, profile->processes) {
+        if (!process->adapted_runtime && process->forked_from != NO_ID)
+            process->adapted_runtime =
+                profile->processes.items[process->forked_from].adapted_runtime;
+    }
 }

@@ -376,6 +376,7 @@ struct profile *profile_builder_finish(struct profile_builder *builder)
     profile->code_map = code_map_new(profile, &builder->changes);
     attach_code_bytes(builder);
     details_find_history(profile, &builder->changes);
+    activities_find_runtimes(profile, &builder->changes);
     activities_resolve(profile, builder->jit_events.items, builder->jit_events.count);
 
     size_t overridden = loads_count_overridden(profile);

@@ -91,21 +91,6 @@ static struct frame frame_at(struct profile *profile, const struct code_place *p
     return frame;
 }
 
-static uint32_t inlined_function(struct profile *profile, const struct inlined_call *call)
-{
-    bool is_named = *call->name;
-    return profile_add_function(profile,
-                                &(struct function){
-                                    .name = is_named ? profile_readable_name(profile, call->name)
-                                                     : profile_string(profile, "[unnamed code]"),
-                                    .file = call->file,
-                                    .library = profile_string(profile, LIBRARY_GENERATED),
-                                    .line = call->line,
-                                    .is_named = is_named,
-                                    .is_generated = true,
-                                });
-}
-
 /* A JIT's line in another file than the function's is that of a call that it inlined and did not
  * tell of. A compiler tells of them all, so there it is a file that the function includes. */
 static void set_line(const struct profile *profile, struct frame *frame, struct source_line at)
@@ -147,8 +132,9 @@ static uint32_t add_frames(struct namer *namer, struct frame machine)
             struct frame *frame = &chain[depth++];
             *frame = machine;
             frame->inlined = number;
-            frame->function = is_native ? natives_inlined_function(profile, machine.module, call)
-                                        : inlined_function(profile, call);
+            frame->function =
+                is_native ? natives_inlined_function(profile, machine.module, call)
+                          : profile_announced_function(profile, call->name, call->file, call->line);
             set_line(profile, frame, at);
         }
         at = place_of_call(profile, code, call);

@@ -7,7 +7,7 @@ enum { MAX_EXACT_CODE_EVENTS = 150000 };
 /* Passes on only what decides whether a sample has a name. */
 struct thinning {
     struct event_sink sink, *next;
-    size_t code_events;
+    size_t code_events, jit_events;
     VEC(struct range_map) named; /* For each process. */
     struct u64map process_places;
 };
@@ -34,8 +34,9 @@ static void thin(struct event_sink *sink, const struct event *event)
         (!is_load ||
          was_named(thinning, event->load.process, event->load.address, event->load.size)))
         return;
-    if (event->kind != EVENT_CODE_BYTES && event->kind != EVENT_JIT &&
-        event->kind != EVENT_NATIVE_CODE)
+    if (event->kind == EVENT_JIT && thinning->jit_events++ > PROFILE_SMALL_CODE_COUNT)
+        return;
+    if (event->kind != EVENT_CODE_BYTES && event->kind != EVENT_NATIVE_CODE)
         thinning->next->emit(thinning->next, event);
 }
 

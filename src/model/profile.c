@@ -59,6 +59,21 @@ const char *profile_readable_name(struct profile *profile, const char *name)
     return (const char *)*known;
 }
 
+uint32_t profile_announced_function(struct profile *profile, const char *name, const char *file,
+                                    uint32_t line)
+{
+    return profile_add_function(profile,
+                                &(struct function){
+                                    .name = *name ? profile_readable_name(profile, name)
+                                                  : profile_string(profile, "[unnamed code]"),
+                                    .file = file,
+                                    .library = profile_string(profile, LIBRARY_GENERATED),
+                                    .line = line,
+                                    .is_named = *name != 0,
+                                    .is_generated = true,
+                                });
+}
+
 static const struct runtime *read_name(struct profile *profile, const struct code *code,
                                        struct code_name *name)
 {
@@ -104,6 +119,7 @@ const struct code *profile_describe_code(struct profile *profile, uint32_t index
         function.line = function.line ? function.line : first->line;
     }
     code->function = profile_add_function(profile, &function);
+    code->marks = name.marks;
     code->tier = profile_string(profile, name.tier ? name.tier : TIER_JIT);
     return code;
 }

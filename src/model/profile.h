@@ -21,6 +21,8 @@ struct process {
     uint64_t start_ns;
     uint32_t pid, forked_from;
     uint16_t machine;
+    /* The runtime whose adapter announces its code, if its binaries give one away; or NULL. */
+    const struct runtime *adapted_runtime;
 };
 
 struct thread {
@@ -60,6 +62,7 @@ struct code {
     uint32_t function; /* These two are set by profile_describe_code. */
     const char *tier;
     bool is_undated;
+    uint8_t marks; /* enum code_mark. It is set with the function. */
 };
 
 /* A native function that is in a stack, or that one with bytes calls. Its code has the symbol's
@@ -167,6 +170,9 @@ struct profile {
 /* Reads any kind of source file. What was skipped is in `notes`. */
 struct error *profile_open(const char *path, struct profile **profile);
 
+/* With no more codes and activities than this, the next function leaves none of them out. */
+enum { PROFILE_SMALL_CODE_COUNT = 50000 };
+
 /* For counting named and whole samples in bounded memory. Past a great many loads it takes an
  * address that has had a name to have one still, so the names themselves are not to be used. */
 struct error *profile_open_for_totals(const char *path, struct profile **profile);
@@ -190,6 +196,11 @@ uint64_t profile_code_end_ns(const struct profile *profile, uint32_t code);
 /* The profile's own copy of a string, and the index of a function whose strings are such. */
 const char *profile_string(struct profile *profile, const char *text);
 uint32_t profile_add_function(struct profile *profile, const struct function *function);
+
+/* The function that libjitbeacon was told of, apart from any load. Its strings are the profile's.
+ */
+uint32_t profile_announced_function(struct profile *profile, const char *name, const char *file,
+                                    uint32_t line);
 
 /* Takes one of the profile's names of announced code, and demangles a linker's symbol. */
 const char *profile_readable_name(struct profile *profile, const char *name);

@@ -66,10 +66,14 @@ void add_time_cell(struct table *table, const struct selection *selection, uint6
     table_add(table, STYLE_FAINT, time_ns ? figure_duration(time_ns).text : "");
 }
 
+struct figure figure_moment(const struct profile *profile, uint64_t time_ns)
+{
+    return figure_of("%.3fs", (double)elapsed_ns(profile, time_ns) / NS_PER_S);
+}
+
 void add_moment_cell(struct table *table, const struct profile *profile, uint64_t time_ns)
 {
-    AUTO(free) char *text = xformat("%.3fs", (double)elapsed_ns(profile, time_ns) / NS_PER_S);
-    table_add(table, STYLE_PLAIN, time_ns ? text : "");
+    table_add(table, STYLE_PLAIN, time_ns ? figure_moment(profile, time_ns).text : "");
 }
 
 void add_id_cell(struct table *table, uint32_t id)

@@ -1,6 +1,7 @@
 /* What several views show alike, as table cells and as JSON members. */
 #pragma once
 
+#include "report/figure.h"
 #include "report/json.h"
 #include "report/selection.h"
 #include "report/table.h"
@@ -17,6 +18,9 @@ void print_rows_left_out(const struct terminal *out, size_t shown, size_t count,
 void print_command(const struct terminal *out, const struct profile *profile);
 
 enum style tier_style(const char *tier);
+
+/* Since the profile's start: 1.250s */
+struct figure figure_moment(const struct profile *profile, uint64_t time_ns);
 
 /* These are empty for no samples, or for a time or an id that is not known. */
 void add_percent_cell(struct table *table, const struct selection *selection, uint64_t samples);

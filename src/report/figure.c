@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 
-PRINTF_LIKE(1) static struct figure figure_of(const char *format, ...)
+struct figure figure_of(const char *format, ...)
 {
     struct figure figure;
     va_list arguments;

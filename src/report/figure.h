@@ -1,11 +1,14 @@
 /* Numbers as people read them. Use one within an expression: puts(figure_count(n).text). */
 #pragma once
 
-#include <stdint.h>
+#include "base/memory.h"
 
 struct figure {
     char text[64];
 };
+
+/* What does not fit is cut off. */
+PRINTF_LIKE(1) struct figure figure_of(const char *format, ...);
 
 struct figure figure_count(uint64_t count);                     /* 12,345 */
 struct figure figure_counted(uint64_t count, const char *noun); /* 1 sample, 2 samples */

@@ -14,6 +14,7 @@ static bool parse_trace(const char *raw, struct code_name *name)
     name->function = span_between(function + 1, colon);
     name->file = span_of(colon + 1);
     name->tier = TIER_OPTIMIZED;
+    name->marks = MARK_TRACE;
     return true;
 }
 
@@ -30,6 +31,7 @@ static bool parse_name(const char *raw, struct code_name *name)
     if (strcmp(function, "jit:executor") == 0) {
         name->function = span_of(raw);
         name->tier = TIER_OPTIMIZED;
+        name->marks = MARK_TRACE;
         return true;
     }
     name->function = span_between(function, colon);

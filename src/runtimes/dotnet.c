@@ -61,6 +61,9 @@ static bool parse_name(const char *raw, struct code_name *name)
         name->file = span_between(open + 2, close);
         name->function = span_between(close + 2, span_end(text));
         name->tier = strstr(method, "::IL_STUB_") ? TIER_STUB : tier;
+        /* A generic method's type arguments are not in its name, only "!!0" for the first. */
+        name->marks =
+            (ends_with(raw, "OSR]") ? MARK_OSR : 0) | (strstr(raw, "!!") ? MARK_SPECIALIZED : 0);
         return true;
     }
     return false;
@@ -112,6 +115,14 @@ const struct runtime dotnet_runtime = {
     .wrote_for_us = wrote_for_us,
     .shared_subdirectory = "dotnet",
     .clean_up = clean_up,
+    .compiler =
+        {
+            .tiers_up = true,
+            .on_recompiling = "Look for dynamic methods, expression trees or load contexts that "
+                              "are made anew each time, and keep one.",
+            .on_low_tier = "Build in the Release configuration, and look for "
+                           "MethodImplOptions.NoOptimization or an attached debugger.",
+        },
     .how_to_get_names =
         "To get names, start it with DOTNET_PerfMapEnabled=2 DOTNET_PerfMapStubGranularity=2.",
 };

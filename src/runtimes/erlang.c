@@ -109,5 +109,6 @@ const struct runtime erlang_runtime = {
     .add_hints = add_hints,
     .wrote_for_us = wrote_for_us,
     .side_effect = "+JPperf makes Erlang's code writable and executable at once (no W^X)",
+    .compiler = {.recompiles = RECOMPILES_ROUTINELY},
     .how_to_get_names = "To get names, start it with ERL_FLAGS='+JPperf true'.",
 };

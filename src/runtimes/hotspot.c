@@ -33,6 +33,18 @@ const struct runtime hotspot_runtime = {
     .attach = hotspot_attach,
     .side_effect =
         "the JVM prints one line about JAVA_TOOL_OPTIONS, through which it gets our agent",
+    .compiler =
+        {
+            .recompiles = RECOMPILES_AFTER_DEOPTIMIZING,
+            .tiers_up = true,
+            .announces_through_library = true,
+            .on_deoptimizing =
+                "Look for classes that are loaded late, and for types or branches that change from "
+                "phase to phase. Flight Recorder's jdk.Deoptimization event has each reason.",
+            .on_low_tier =
+                "Split it if it is very large, and look for -XX:TieredStopAtLevel or a full code "
+                "cache. -XX:+PrintCompilation prints the compiles that were skipped.",
+        },
     .how_to_get_names = "To get names, have any script that sets JAVA_TOOL_OPTIONS keep what is in "
                         "it, or attach with 'record -p' to a JVM that allows it.",
 };

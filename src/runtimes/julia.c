@@ -70,5 +70,6 @@ const struct runtime julia_runtime = {
     .wrote_for_us = wrote_for_us,
     .shared_subdirectory = "llvm",
     .clean_up = clean_up,
+    .compiler = {.recompiles = RECOMPILES_ROUTINELY},
     .how_to_get_names = "To get names, start it with ENABLE_JITPROFILING=1.",
 };

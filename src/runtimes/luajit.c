@@ -54,6 +54,15 @@ const struct runtime luajit_runtime = {
     .command = "luajit",
     .binaries = LIST("luajit", "luajit-*", "libluajit*.so*"),
     .add_hints = add_hints,
+    .compiler =
+        {
+            .unit = COMPILES_TRACES,
+            .announces_through_library = true,
+            .on_aborting = "Move what LuaJIT cannot compile out of the loop, or stop the attempts "
+                           "with jit.off(f). 'luajit -jv' prints each abort.",
+            .on_bridging = "Keep the types or functions that reach it few, or replace the branch "
+                           "with a table lookup.",
+        },
     .how_to_get_names = "LuaJIT is named through LUA_INIT, which -E and programs that embed it "
                         "ignore. To get names there, run package.loadlib(\"LIBDIR/jitbeacon/"
                         "luajit/jitbeacon.so\", \"luaopen_jitbeacon\")() first.",

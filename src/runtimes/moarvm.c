@@ -34,5 +34,6 @@ const struct runtime moarvm_runtime = {
     .parse_name = parse_name,
     .add_hints = add_hints,
     .wrote_for_us = wrote_for_us,
+    .compiler = {.recompiles = RECOMPILES_ROUTINELY},
     .how_to_get_names = "To get names, start it with MVM_JIT_PERF_MAP=1.",
 };

@@ -147,6 +147,16 @@ const struct runtime node_runtime = {
     .add_hints = add_hints,
     .wrote_for_us = wrote_for_us,
     .clean_up = clean_up,
+    .compiler =
+        {
+            .recompiles = RECOMPILES_AFTER_DEOPTIMIZING,
+            .tiers_up = true,
+            .keeps_baseline = true,
+            .on_deoptimizing = "Give it values of one type, and objects with the same properties "
+                               "in the same order. 'node --trace-deopt' prints each reason.",
+            .on_low_tier = "Split it if it is very large, and look for flags such as --no-opt, "
+                           "--max-opt or --jitless. 'node --trace-opt' prints what V8 decides.",
+        },
     .how_to_get_names = "To get names, have any script that sets NODE_OPTIONS keep what is in it, "
                         "or start Node with --perf-prof --interpreted-frames-native-stack.",
 };

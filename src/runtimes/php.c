@@ -39,6 +39,7 @@ static bool parse_name(const char *raw, struct code_name *name)
      * nothing else tells closures apart. */
     take_last_number(&text, '$', &number);
     name_function_or_file(text, name);
+    name->marks = MARK_TRACE;
     if (take_suffix(&text, "{closure}"))
         name->line = number;
     return true;

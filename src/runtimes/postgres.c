@@ -22,6 +22,7 @@ const struct runtime postgres_runtime = {
     .parse_name = parse_name,
     .side_effect = "While it is recorded, PostgreSQL shows jit_profiling_support or "
                    "jit_debugging_support as on.",
+    .compiler = {.recompiles = RECOMPILES_ROUTINELY},
     .how_to_get_names = "To get names, record the postmaster from before the session connects, or "
                         "set jit_profiling_support = on in postgresql.conf and connect anew.",
 };

@@ -27,6 +27,14 @@ const struct runtime *runtime_parse_name(const char *raw, struct code_name *name
     return NULL;
 }
 
+const struct runtime *runtime_named(const char *name)
+{
+    const struct runtime *const *runtime = runtimes;
+    while (*runtime && strcmp((*runtime)->name, name) != 0)
+        runtime++;
+    return *runtime;
+}
+
 static bool has_binary(const struct runtime *runtime, const char *path)
 {
     const char *file_name = file_name_of(path);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/span.h"
+#include "runtimes/compiler.h"
 #include "runtimes/hints.h"
 
 /* An announced name, taken apart. Spans may be empty. They point into it, to constants, or (where
@@ -10,6 +11,7 @@ struct code_name {
     struct span function, file;
     uint32_t line, column; /* 0 if unknown. The column tells functions on one line apart. */
     const char *tier;      /* A TIER_ word, or NULL if the name does not say. */
+    uint8_t marks;         /* enum code_mark */
 };
 
 /* Every runtime's tiers are told in these words, so that reports compare. */
@@ -52,6 +54,7 @@ struct runtime {
     bool is_named_without_hints; /* The recorder sees to it, from outside. */
     /* Its code runs for a moment before it is announced, and all of its code is announced. */
     bool announces_late;
+    struct compiler compiler;
     /* The rest may be NULL. */
     /* False if `raw` is not of this runtime's form. It must refuse every other runtime's. */
     bool (*parse_name)(const char *raw, struct code_name *name);
@@ -77,6 +80,9 @@ extern const struct runtime *const runtimes[]; /* Ended by NULL. */
 
 /* Returns the runtime whose form `raw` has. With none, the whole of `raw` is the function. */
 const struct runtime *runtime_parse_name(const char *raw, struct code_name *name);
+
+/* The row with this name, or NULL. */
+const struct runtime *runtime_named(const char *name);
 
 /* The runtime that a mapped binary gives away, or NULL. */
 const struct runtime *runtime_of_binary(const char *path);

@@ -6,6 +6,7 @@ const struct runtime sbcl_runtime = {
     .command = "sbcl",
     .binaries = LIST("sbcl", "libsbcl.so*"),
     .is_named_without_hints = true,
+    .compiler = {.recompiles = RECOMPILES_ROUTINELY},
     .how_to_get_names = "SBCL's functions are read from its memory when they are sampled. That "
                         "needs a version from 2.2.9 to 2.6, or one laid out like them, and a "
                         "process that lives for more than a few milliseconds.",

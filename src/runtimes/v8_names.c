@@ -20,9 +20,12 @@ static bool take_function_tag(struct span *text, const char **tier)
            take_prefix(text, "Script:");
 }
 
-static void take_tier_mark(struct span *text, const char **tier)
+static void take_tier_mark(struct span *text, struct code_name *name)
 {
     /* "o" marks on-stack replacement, and "'" code that is specialised to one closure. */
+    const char **tier = &name->tier;
+    if (starts_with(text->text, "o+") || starts_with(text->text, "o*"))
+        name->marks |= MARK_OSR;
     if (take_prefix(text, "~"))
         *tier = TIER_INTERPRETED;
     else if (take_prefix(text, "^"))
@@ -99,7 +102,7 @@ static bool parse_wasm(struct span text, struct code_name *name)
 
 static void parse_function(struct span text, struct code_name *name)
 {
-    take_tier_mark(&text, &name->tier);
+    take_tier_mark(&text, name);
     uint32_t last = 0;
     if (take_last_number(&text, ':', &last)) {
         if (take_last_number(&text, ':', &name->line))

@@ -65,6 +65,7 @@ const struct runtime yjit_runtime = {
     .binaries = LIST("ruby", "ruby[0-9]*", "libruby*.so*"),
     .parse_name = parse_name,
     .add_hints = add_hints,
+    .compiler = {.unit = COMPILES_BLOCKS, .announces_through_library = true},
     .how_to_get_names = "Names need Ruby 3.3 or later, with RubyGems on and our entry in RUBYLIB. "
                         "Or start it with --yjit-perf, which turns YJIT on.",
 };

@@ -1,0 +1,40 @@
+#include "model/moments.h"
+
+#include "base/sort.h"
+
+moment_list moments_of(const struct compiles *compiles)
+{
+    const struct profile *profile = compiles->profile;
+    const struct code *codes = profile->codes.items;
+    moment_list moments = {0};
+    /* Of two at the same time, the one that is added first stays first. */
+    for (uint32_t i = 0; i < profile->codes.count; i++) {
+        if (!compiles_include(compiles, codes[i].process))
+            continue;
+        VEC_PUSH(moments, (struct moment){codes[i].time_ns, MOMENT_LOAD, i});
+        const struct load_events *events = compiles->loads.items[i].events;
+        uint64_t end_ns = profile_code_end_ns(profile, i);
+        if (end_ns && !(events && events->freed))
+            VEC_PUSH(moments, (struct moment){end_ns, MOMENT_END, i});
+    }
+    for (uint32_t i = 0; i < profile->moves.count; i++) {
+        const struct code_move *move = &profile->moves.items[i];
+        if (compiles_include(compiles, codes[move->code].process))
+            VEC_PUSH(moments, (struct moment){move->time_ns, MOMENT_MOVE, i});
+    }
+    for (uint32_t i = 0; i < profile->activities.count; i++) {
+        const struct activity *activity = &profile->activities.items[i];
+        if (activity->kind != JB_JIT_COMPILED && activity->kind != JB_JIT_BRIDGE_ATTACHED &&
+            compiles_include(compiles, activity->process))
+            VEC_PUSH(moments, (struct moment){activity->time_ns, MOMENT_EVENT, i});
+    }
+    VEC_SORT_BY(moments, .time_ns);
+    return moments;
+}
+
+uint32_t moment_code(const struct profile *profile, const struct moment *moment)
+{
+    return moment->kind == MOMENT_EVENT  ? profile->activities.items[moment->index].code
+           : moment->kind == MOMENT_MOVE ? profile->moves.items[moment->index].code
+                                         : moment->index;
+}
