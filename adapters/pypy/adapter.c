@@ -19,6 +19,7 @@
 #define END_OF_COLOR "\033[0m"
 
 #define DUMP_SECTION "jit-backend-dump,"
+#define START_OF_ASSEMBLY "jit-mem-looptoken-alloc"
 
 /* PyPy's variables. */
 static FILE **log_stream;
@@ -37,9 +38,12 @@ static struct jbi_buffer unfinished_line;
 static uint64_t their_levels = UINT64_MAX;
 static bool is_line_theirs; /* The last whole one. */
 
+/* Nearly all dumps are of a new trace, whose bytes we can read for ourselves. */
+static bool is_assembling;
+
 static void select_sections(void)
 {
-    bool needs_dumps = wants & JB_WANT_PATCHES || !pypy_log_has_trace(reader);
+    bool needs_dumps = !is_assembling && (wants & JB_WANT_PATCHES || !pypy_log_has_trace(reader));
     *log_sections = our_sections + (needs_dumps ? 0 : strlen(DUMP_SECTION));
 }
 
@@ -67,6 +71,9 @@ static void read_line(const char *line, size_t size)
             counters_report();
     }
     pypy_log_read_line(reader, line, size - 1);
+    if (is_marker && !marker.is_opening && pypy_marker_is_of(&marker, "jit-"))
+        is_assembling =
+            pypy_marker_is_of(&marker, START_OF_ASSEMBLY) || pypy_log_awaits_operations(reader);
 }
 
 static ssize_t write_log(void *cookie, const char *bytes, size_t size)
@@ -124,10 +131,10 @@ static bool find_variables(void)
 static char *sections_for(bool follows_forks)
 {
     char *sections;
-    int length = asprintf(&sections, DUMP_SECTION "jit-backend-addr,jit-log-opt,%s%s%s",
-                          wants & JB_WANT_EVENTS && follows_forks ? "jit-tracing," : "",
-                          wants & JB_WANT_COUNTS ? "jit-backend-counts,jit-log-rewritten," : "",
-                          their_sections);
+    int length = asprintf(
+        &sections, DUMP_SECTION START_OF_ASSEMBLY ",jit-backend-addr,jit-log-opt,%s%s%s",
+        wants & JB_WANT_EVENTS && follows_forks ? "jit-tracing," : "",
+        wants & JB_WANT_COUNTS ? "jit-backend-counts,jit-log-rewritten," : "", their_sections);
     return length < 0 ? NULL : sections;
 }
 

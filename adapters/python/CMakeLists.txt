@@ -1,1 +1,1 @@
-adapter_scripts(sitecustomize.py)
+adapter_scripts(sitecustomize.py counts.py trampolines.py)

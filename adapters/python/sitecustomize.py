@@ -2,7 +2,8 @@
 
 `jitbeacon record` puts a link to this file first on PYTHONPATH, since only the process itself
 knows whether its JIT is on. Every Python imports it, so it has to parse in Python 2 as well, and
-its types are comments.
+its types are comments. The first process has to compile it, so what only some need is in other
+files.
 """
 
 import os
@@ -10,15 +11,9 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable  # noqa: F401
+    from typing import Any  # noqa: F401
 
 _HERE = os.path.dirname(__file__)
-
-# With trampolines every call takes C stack, and recursion fails at a depth of about 5000. In the
-# first releases of 3.12 it fails below the default limit.
-_SAFE_RECURSION_LIMIT = 3000
-_FIRST_SAFE_VERSION = (3, 12, 3)
-_set_recursion_limit = sys.setrecursionlimit
 
 
 def _excuse(reason):
@@ -35,24 +30,20 @@ def _excuse(reason):
         pass
 
 
-def _precede_in_pypy(name, action):
-    # type: (str, Callable[[], None]) -> None
-    """Puts `action` before a function of os, which still looks and binds like a builtin."""
-    pypy = __import__("__pypy__")
-    original = getattr(os, name)
+def _beside(name):
+    # type: (str) -> str
+    return os.path.dirname(os.path.realpath(_HERE + "/sitecustomize.py")) + "/" + name
 
-    def both(*arguments, **keywords):
-        # type: (object, object) -> None
-        action()
-        original(*arguments, **keywords)
 
-    for attribute in ("__name__", "__qualname__", "__module__", "__doc__"):
-        setattr(both, attribute, getattr(original, attribute, name))
-    replacement = pypy.builtinify(pypy.hidden_applevel(both))
-    for module in (os, sys.modules["posix"]):
-        setattr(module, name, replacement)
-    if original in getattr(os, "supports_fd", ()):
-        vars(os)["supports_fd"].add(replacement)
+def _start(name, *arguments):
+    # type: (str, object) -> None
+    """Runs a file's `start`. An import would leave a module for the program to see."""
+    path = _beside(name)
+    with open(path, "rb") as file:
+        code = compile(file.read(), path, "exec")
+    names = {"__name__": __name__}  # type: dict[str, Any]
+    eval(code, names)
+    names["start"](*arguments)
 
 
 def _attach_to_pypy():
@@ -62,8 +53,7 @@ def _attach_to_pypy():
     backend = __import__("_cffi_backend")
     if not was_imported:
         del sys.modules["_cffi_backend"]
-    this_file = os.path.realpath(_HERE + "/sitecustomize.py")
-    adapter = backend.load_library(os.path.dirname(this_file) + "/../pypy/adapter.so")
+    adapter = backend.load_library(_beside("../pypy/adapter.so"))
     integer = backend.new_primitive_type("int")
     attach = adapter.load_function(
         backend.new_function_type((integer,), integer), "jitbeacon_pypy_attach"
@@ -74,8 +64,7 @@ def _attach_to_pypy():
     if attach(follows_forks):
         procedure = backend.new_function_type((), backend.new_void_type())
         report_counts = adapter.load_function(procedure, "jitbeacon_pypy_report_counts")
-        for name in ("_exit", "execv", "execve"):
-            _precede_in_pypy(name, report_counts)
+        _start("counts.py", report_counts)
 
     def attach_again():
         # type: () -> None
@@ -87,90 +76,6 @@ def _attach_to_pypy():
     if follows_forks:
         # Trace and profile functions are not told of a hidden function.
         os.register_at_fork(after_in_child=pypy.hidden_applevel(attach_again))
-
-
-def _jit_is_off_by_default():
-    # type: () -> bool
-    """Reads the build's flags as text, since importing sysconfig would slow every start."""
-    system = (sys.abiflags, sys.platform, getattr(sys.implementation, "_multiarch", ""))
-    try:
-        with open(
-            os.path.dirname(os.__file__) + "/_sysconfigdata_" + "_".join(system) + ".py", "rb"
-        ) as file:
-            flags = file.read()
-    except OSError:
-        return False
-    return b"-D_Py_TIER2=3" in flags or b"-D_Py_TIER2=6" in flags
-
-
-def _jit_may_be_on():
-    # type: () -> bool
-    jit = getattr(sys, "_jit", None)
-    if jit is not None:
-        # 3.15 turns it on only after `site` has run.
-        if jit.is_enabled() or not jit.is_available():
-            return bool(jit.is_enabled())
-        setting = os.environ.get("PYTHON_JIT")
-        return setting[0] != "0" if setting else not _jit_is_off_by_default()
-    if sys.version_info[:2] != (3, 13):
-        return False
-    # 3.13 can have a JIT, but no documented way to ask.
-    try:
-        __import__("_opcode").get_executor(_jit_may_be_on.__code__, 0)
-    except RuntimeError:
-        return False
-    except ValueError:
-        pass
-    return os.environ.get("PYTHON_JIT") != "0"
-
-
-def _mark_map_as_ours():
-    # type: () -> None
-    """Tells the recorder that it may remove this process's map. Fails once it has gone."""
-    os.close(os.open(_HERE + "/perf-" + str(os.getpid()) + ".map", os.O_CREAT, 0o600))
-
-
-def _stop_trampolines():
-    # type: () -> None
-    vars(sys)["deactivate_stack_trampoline"]()
-
-
-def _guarded_set_recursion_limit(limit):
-    # type: (int) -> None
-    _set_recursion_limit(limit)
-    if sys.getrecursionlimit() > _SAFE_RECURSION_LIMIT:
-        _stop_trampolines()
-        _excuse(
-            "it raised its recursion limit above "
-            + str(_SAFE_RECURSION_LIMIT)
-            + ", and from then on the trampolines that name Python functions could have crashed it"
-        )
-
-
-def _after_fork():
-    # type: () -> None
-    try:
-        _mark_map_as_ours()
-    except OSError:
-        _stop_trampolines()
-
-
-def _start_trampolines():
-    # type: () -> None
-    if tuple(sys.version_info[:3]) < _FIRST_SAFE_VERSION:
-        _excuse("Python functions have names only from CPython 3.12.3 on")
-        return
-    if vars(sys)["is_stack_trampoline_active"]():
-        return
-    if _jit_may_be_on():
-        _excuse("its JIT is on, and naming interpreted functions would turn that off")
-        return
-    if not os.path.lexists("/tmp/perf-" + str(os.getpid()) + ".map"):
-        _mark_map_as_ours()
-    # Not "perf_jit": that keeps 2 MB in a buffer, which os._exit or a signal loses.
-    vars(sys)["activate_stack_trampoline"]("perf")
-    os.register_at_fork(after_in_child=_after_fork)
-    vars(sys)["setrecursionlimit"] = _guarded_set_recursion_limit
 
 
 def _run_the_users_sitecustomize():
@@ -186,7 +91,7 @@ try:
     if "__pypy__" in sys.builtin_module_names:
         _attach_to_pypy()
     else:
-        _start_trampolines()
+        _start("trampolines.py", _HERE, _excuse)
 except Exception as error:
     _excuse("its adapter failed: " + str(error))
 _run_the_users_sitecustomize()

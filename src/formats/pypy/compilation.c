@@ -235,6 +235,22 @@ static const uint8_t *bytes_of(const struct pypy_log *log)
     return is_whole ? code->bytes.data + (extent.start - code->start) : NULL;
 }
 
+/* Where the dump of it was not logged, the guard's jump is the first that leads to the bridge. */
+static void find_patched_jump(struct pypy_output *output, const struct guard *guard,
+                              uint64_t bridge)
+{
+    struct extent parent = guard->trace->extent;
+    int32_t distance;
+    for (uint64_t at = parent.start + guard->offset; at + sizeof distance <= parent.exits; at++) {
+        memcpy(&distance, (const void *)(uintptr_t)at, sizeof distance);
+        if (at + sizeof distance + (uint64_t)distance == bridge) {
+            output->patch(output, guard->trace->code_id, at - parent.start, &distance,
+                          sizeof distance);
+            return;
+        }
+    }
+}
+
 static void announce(struct pypy_log *log, struct trace *trace)
 {
     const struct compilation *compilation = &log->compilation;
@@ -251,6 +267,8 @@ static void announce(struct pypy_log *log, struct trace *trace)
         .code = &code,
         .counter_addresses = &compilation->counter_addresses,
     };
+    if (output->is_live && facts.origin && !compilation->patched_guard.trace)
+        find_patched_jump(output, facts.origin, trace->extent.start);
     if (facts.bytes && !facts.is_stub && (output->is_live || output->machine == EM_X86_64))
         pypy_machine_code_read(trace->extent, facts.bytes, &log->prologue, &code);
     if (!pypy_trace_announce(trace, &facts, output) ||

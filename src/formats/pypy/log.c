@@ -187,6 +187,11 @@ bool pypy_log_has_trace(const struct pypy_log *log)
     return log->has_trace;
 }
 
+bool pypy_log_awaits_operations(const struct pypy_log *log)
+{
+    return log->compilation.is_placed;
+}
+
 struct pypy_log *pypy_log_new(struct pypy_output *output)
 {
     struct pypy_log *log = calloc(1, sizeof *log);

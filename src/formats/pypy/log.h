@@ -92,6 +92,9 @@ void pypy_log_close(struct pypy_log *log);
 /* Whether a trace has been compiled. The helpers are dumped before that. */
 bool pypy_log_has_trace(const struct pypy_log *log);
 
+/* Whether a trace has its address, and is yet to be announced. */
+bool pypy_log_awaits_operations(const struct pypy_log *log);
+
 /* Loads one of the routines that all traces share. `bytes` may be NULL. */
 void pypy_helper_load(struct pypy_output *output, const char *name, uint64_t start, size_t size,
                       const uint8_t *bytes);
