@@ -103,7 +103,9 @@ void code_heap_compact(void)
     if (!has_garbage)
         return;
     has_garbage = false;
-    used = 0;
+    /* A perf map has no times, so perf would misname code at an address that was used before. */
+    if (jb_sink_status("perfmap") != 1 || used > HEAP_BYTES / 2)
+        used = 0;
     /* A debugger's breakpoints are bytes in the code, and must not be copied with it. */
     bool is_debugged = jb_sink_status("gdb") == 1;
     if (is_debugged)

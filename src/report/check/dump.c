@@ -58,14 +58,19 @@ static bool perf_reaches(struct dump_check *check, const struct jitdump_record *
     return !check->has_perf_stopped && check->perf_offset == record->offset;
 }
 
+/* Their load may be among what is damaged. */
+static void forget_tables(struct dump_check *check)
+{
+    check->lines.offset = 0;
+    check->unwind = (struct dump_unwind){0};
+}
+
 /* What follows the record at hand is lost to perf, or may be. */
 static void blame(struct dump_check *check, enum rule_id rule, bool has_perf_reached)
 {
     if (has_perf_reached)
         check->perf_misled_by = rule;
-    /* Their loads may be among what is damaged. */
-    check->lines.offset = 0;
-    check->unwind = (struct dump_unwind){0};
+    forget_tables(check);
 }
 
 static void refuse(struct dump_check *check, enum rule_id rule)
@@ -152,9 +157,11 @@ static void check_passed_over(struct dump_check *check, uint64_t at, uint64_t en
             FAULT(check->faults, RULE_UNKNOWN_RECORD, at, "id %" PRIu32 ", %" PRIu32 " bytes",
                   prefix.id, prefix.size);
         } else if (prefix.id != JITDUMP_CLOSE) {
-            FAULT(check->faults, RULE_RECORD_FIELDS, at,
-                  "the %s of %" PRIu32 " bytes cannot be read", kind_of(prefix.id), prefix.size);
-            blame(check, RULE_RECORD_FIELDS, false);
+            enum rule_id rule =
+                prefix.id == JITDUMP_DEBUG_INFO ? RULE_LINES_COUNT : RULE_RECORD_FIELDS;
+            FAULT(check->faults, rule, at, "the %s of %" PRIu32 " bytes cannot be read",
+                  kind_of(prefix.id), prefix.size);
+            forget_tables(check);
         }
     }
 }

@@ -11,7 +11,8 @@ struct dump_code {
     const char *name;
     uint64_t moved_to;    /* Of a load: where it is now. */
     uint32_t mapped_size; /* Of the unwind tables that perf puts after it. */
-    bool is_replaced;
+    bool is_replaced;     /* Other code has been loaded over it. */
+    bool has_successor;   /* Its name has been loaded again, so it may well have been freed. */
 };
 
 /* The line table that waits for the next load. An offset of 0 means none. */

@@ -4,6 +4,8 @@
 #include "lib/unwind/cfi.h"
 #include "report/check/dump.h"
 
+#include <xxhash.h>
+
 void dump_check_unwind(struct dump_check *check, const struct jitdump_record *record,
                        struct cursor bytes)
 {
@@ -70,7 +72,8 @@ static void check_tables(struct faults *faults, const struct dump_unwind *info,
 void dump_attach_unwind(struct dump_check *check, struct dump_code *code)
 {
     struct dump_unwind info = check->unwind;
-    check->unwind = (struct dump_unwind){0};
+    /* perf 6.1 forgets only tables that have a header. */
+    check->unwind = (struct dump_unwind){.mapped_size = info.header_size ? 0 : info.mapped_size};
     if (!code && info.offset)
         FAULT(check->faults, RULE_UNWIND_MISPLACED, info.offset, "no load comes next");
     if (!code || !code->size)
@@ -95,6 +98,7 @@ struct owner {
 struct room {
     struct faults *faults;
     struct range_map map; /* Each function with its tables, as perf maps it. */
+    struct u64map latest_by_name;
     bool has_reuse;
     uint64_t count_with_tables, count_crowded; /* Before the first reuse. */
 };
@@ -111,8 +115,10 @@ static void report_crowding(struct room *room, const struct dump_code *code,
     bool hides = earlier->address > code->address;
     const struct dump_code *lower = hides ? code : earlier, *upper = hides ? earlier : code;
     enum rule_id rule = hides ? RULE_UNWIND_HIDES : RULE_UNWIND_OVERLAID;
-    rule = room->has_reuse ? RULE_UNWIND_CROWDED : rule;
-    room->count_crowded += !room->has_reuse;
+    if (room->has_reuse || earlier->has_successor)
+        rule = RULE_UNWIND_CROWDED;
+    else
+        room->count_crowded++;
     FAULT(room->faults, rule, code->offset,
           "%s needs %" PRIu64 " bytes after its code, but %s starts after %" PRIu64,
           dump_code_name(lower).text, mapped_end(lower) - lower->address - lower->size,
@@ -121,7 +127,11 @@ static void report_crowding(struct room *room, const struct dump_code *code,
 
 static void place(struct room *room, struct dump_code *code)
 {
-    uint64_t end = mapped_end(code);
+    uint64_t end = mapped_end(code), name = XXH3_64bits(code->name, strlen(code->name));
+    struct dump_code *namesake = u64map_get_pointer(&room->latest_by_name, name);
+    if (namesake)
+        namesake->has_successor = true;
+    u64map_set_pointer(&room->latest_by_name, name, code);
     const struct dump_code *neighbour = NULL;
     for (const struct range *range = range_map_next(&room->map, code->address);
          range && range->start < end; range = range_map_next(&room->map, range->end)) {
@@ -133,7 +143,7 @@ static void place(struct room *room, struct dump_code *code)
             neighbour = earlier;
     }
     room->count_with_tables += code->mapped_size && !room->has_reuse;
-    if (neighbour)
+    if (neighbour && !(neighbour->has_successor && room->has_reuse))
         report_crowding(room, code, neighbour);
     struct owner *owner = xmalloc(sizeof *owner);
     *owner = (struct owner){{.free = shared_free_plain}, code};
@@ -152,6 +162,7 @@ void dump_check_room_for_tables(struct dump_check *check)
         if (code->size)
             place(&room, code);
     range_map_free(&room.map);
+    u64map_free(&room.latest_by_name);
     if (room.has_reuse && room.count_crowded < MAX(room.count_with_tables / 2, ENOUGH_FOR_A_RULE)) {
         faults_reclassify(check->faults, RULE_UNWIND_HIDES, RULE_UNWIND_CROWDED);
         faults_reclassify(check->faults, RULE_UNWIND_OVERLAID, RULE_UNWIND_CROWDED);

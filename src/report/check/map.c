@@ -85,6 +85,19 @@ static void check_entry(struct map_check *check, struct span line, const char *l
         FAULT(faults, RULE_MANGLED, number, "%s", quoted(code.name).text);
 }
 
+/* As after a logger's prefix or a colour code. */
+static bool ends_with_entry(struct span line)
+{
+    struct map_entry entry;
+    for (size_t at = 1; line.text[0] != '#' && at < MIN(line.length, LONGEST_NUMBERS); at++) {
+        struct span rest = {line.text + at, MIN(line.length - at, LONGEST_NUMBERS)};
+        if (perf_map_parse_line(rest, &entry) == MAP_LINE_ENTRY &&
+            address_digits(rest).length > SHORTEST_ADDRESS)
+            return true;
+    }
+    return false;
+}
+
 /* A line that our reader skips. perf takes any one byte for a separator, so it may still cope. */
 static void check_other_line(struct map_check *check, struct span line)
 {
@@ -106,7 +119,7 @@ static void check_other_line(struct map_check *check, struct span line)
             VEC_PUSH(check->entries, code);
         check->has_hex_size = true;
     } else {
-        enum rule_id rule = has_address ? RULE_BAD_ENTRY : RULE_STRAY_TEXT;
+        enum rule_id rule = has_address || ends_with_entry(line) ? RULE_BAD_ENTRY : RULE_STRAY_TEXT;
         FAULT(check->faults, rule, code.position, "%s", quoted(line).text);
     }
 }
@@ -162,9 +175,20 @@ static uint64_t as_decimal(uint64_t digits)
 }
 
 struct overlap {
-    uint64_t line_number;
-    const struct announced_code *later, *earlier;
+    uint64_t line_number; /* The later of the two. */
+    const struct announced_code *lower, *upper;
 };
+
+static void report_overlap(struct faults *faults, const struct overlap *overlap)
+{
+    const struct announced_code *lower = overlap->lower, *upper = overlap->upper;
+    bool is_upper_later = upper->position > lower->position;
+    const struct announced_code *later = is_upper_later ? upper : lower;
+    const struct announced_code *earlier = is_upper_later ? lower : upper;
+    enum rule_id rule = continues(upper, lower) ? RULE_REPEATED_ENTRY : RULE_OVERLAP;
+    FAULT(faults, rule, later->position, "%s overlaps %s of line %" PRIu64 " at 0x%" PRIx64,
+          quoted(later->name).text, quoted(earlier->name).text, earlier->position, upper->address);
+}
 
 static void check_overlaps(struct map_check *check)
 {
@@ -174,14 +198,11 @@ static void check_overlaps(struct map_check *check)
     const struct announced_code *farthest = NULL;
     bool fits_as_decimal = !check->has_hex_size;
     VEC_FOR (code, check->entries) {
-        if (farthest && code->address - farthest->address < farthest->size &&
-            !continues(code, farthest)) {
-            bool is_later = code->position > farthest->position;
-            VEC_PUSH(overlaps, {MAX(code->position, farthest->position), is_later ? code : farthest,
-                                is_later ? farthest : code});
+        if (farthest && code->address - farthest->address < farthest->size) {
+            VEC_PUSH(overlaps, {MAX(code->position, farthest->position), farthest, code});
             fits_as_decimal &= code->address - code[-1].address >= as_decimal(code[-1].size);
         }
-        if (!farthest || code->address + code->size > farthest->address + farthest->size)
+        if (!farthest || code->address + code->size >= farthest->address + farthest->size)
             farthest = code;
     }
     if (fits_as_decimal && overlaps.count >= ENOUGH_FOR_A_RULE) {
@@ -192,10 +213,7 @@ static void check_overlaps(struct map_check *check)
     }
     VEC_SORT_BY(overlaps, .line_number);
     VEC_FOR (overlap, overlaps)
-        FAULT(check->faults, RULE_OVERLAP, overlap->line_number,
-              "%s overlaps %s of line %" PRIu64 " at 0x%" PRIx64, quoted(overlap->later->name).text,
-              quoted(overlap->earlier->name).text, overlap->earlier->position,
-              MAX(overlap->later->address, overlap->earlier->address));
+        report_overlap(check->faults, overlap);
 }
 
 static void check_path(const struct source_file *file, struct faults *faults)

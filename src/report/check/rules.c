@@ -225,7 +225,7 @@ const struct rule check_rules[RULE_COUNT] = {
         "it.",
         "Leave mapped_size bytes free after each function, or leave its unwinding info out."},
     [RULE_UNWIND_CROWDED] = {"unwind-crowded", FAULT_REMARK,
-        "Unwind tables and other code share addresses, in memory that is reused",
+        "Unwind tables share addresses with code that may have been freed",
         "If both functions were live, perf loses the name or the unwinding of the earlier one. "
         "A jitdump does not say when code is freed.",
         "Nothing, if mapped_size bytes after each live function are kept free."},
@@ -237,7 +237,7 @@ const struct rule check_rules[RULE_COUNT] = {
         "An address range cannot be that of code",
         "perf's samples do not fall in it, or fall in it wrongly.",
         "Write the address at which the code runs, and its length in bytes."},
-    [RULE_ZERO_SIZE] = {"zero-size", FAULT_REMARK,
+    [RULE_ZERO_SIZE] = {"zero-size", FAULT_WARNING,
         "Code has a size of 0",
         "perf names nothing past its start.",
         "Write the real size, or leave empty code out."},
@@ -305,6 +305,10 @@ const struct rule check_rules[RULE_COUNT] = {
         "A map has no times and perf has no rule for this: a sample there gets any of the "
         "names, or none.",
         "If addresses are reused, write a jitdump. If entries nest, announce only the parts."},
+    [RULE_REPEATED_ENTRY] = {"repeated-entry", FAULT_REMARK,
+        "Entries of the same name overlap",
+        "perf shows that name, but may give the function several rows.",
+        "Announce each range once."},
     [RULE_MANGLED] = {"mangled", FAULT_REMARK,
         "Names are mangled",
         "perf does not demangle the names in a map.",

@@ -76,6 +76,7 @@ enum rule_id {
     RULE_SHORT_NAME,
     RULE_DECIMAL,
     RULE_OVERLAP,
+    RULE_REPEATED_ENTRY,
     RULE_MANGLED,
     RULE_COUNT,
 };
