@@ -1,5 +1,6 @@
 # libjitbeacon-object, and the shim's source, serve any LLVM and need none to build.
-file(GLOB reader_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/formats/object/*.c)
+file(GLOB reader_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/formats/object/*.c
+    ${PROJECT_SOURCE_DIR}/src/formats/dwarf/*.c)
 add_library(object_reader OBJECT ${reader_sources})
 add_library(jitbeacon-object SHARED linked_object.c)
 foreach(target object_reader jitbeacon-object)
@@ -14,7 +15,7 @@ endforeach()
 set_target_properties(object_reader PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(ELFUTILS REQUIRED IMPORTED_TARGET libdw libelf)
+pkg_check_modules(ELFUTILS REQUIRED IMPORTED_TARGET libelf)
 # The archive supplies only the helpers that the shared library hides.
 target_link_libraries(jitbeacon-object PRIVATE object_reader jitbeacon_static PkgConfig::ELFUTILS)
 target_link_libraries(object_reader PRIVATE PkgConfig::ELFUTILS)

@@ -34,3 +34,6 @@ DEFINE_AUTO(struct debug_info *, debug_info_close)
 /* `address` is the file's own. No frames if the debug information says nothing about it. The symbol
  * table is not consulted: see elf_file_find_symbol(). */
 struct source_frames debug_info_find(struct debug_info *info, uint64_t address);
+
+/* What the lookups so far had to do without, as a warning for the user; or NULL. */
+struct error *debug_info_shortfall(const struct debug_info *info);

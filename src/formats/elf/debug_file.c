@@ -9,6 +9,7 @@
 #include <zlib.h>
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
+#define BUILD_ID_PATH DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug"
 enum { MAX_EMBEDDED_BYTES = 16 << 20 };
 
 struct debug_link {
@@ -29,19 +30,23 @@ static bool belongs_to(const struct elf_file *candidate, const struct elf_file *
     return link && crc32_z(0, candidate->image, candidate->image_size) == link->crc;
 }
 
+static struct elf_file *open_under(const char *root, const char *path)
+{
+    /* Merely opening a device can have effects, and opening a FIFO can block. */
+    AUTO(held) struct held_file held = file_hold(root, path);
+    struct stat status;
+    if (stat(held.path, &status) != 0 || !S_ISREG(status.st_mode))
+        return NULL;
+    return elf_file_open(open(held.path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY), path, root);
+}
+
 PRINTF_LIKE(4)
 static bool try_path(struct elf_file *file, const struct debug_link *link, const char *root,
                      const char *format, ...)
 {
     AUTO(free) char *path = NULL;
     FORMAT_ARGUMENTS(path, format);
-    /* Merely opening a device can have effects, and opening a FIFO can block. */
-    AUTO(held) struct held_file held = file_hold(root, path);
-    struct stat status;
-    if (stat(held.path, &status) != 0 || !S_ISREG(status.st_mode))
-        return false;
-    int fd = open(held.path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    AUTO(elf_file_close) struct elf_file *candidate = elf_file_open(fd, path, "");
+    AUTO(elf_file_close) struct elf_file *candidate = open_under(root, path);
     if (!candidate || !belongs_to(candidate, file, link))
         return false;
     file->debug_file = TAKE(candidate);
@@ -51,8 +56,7 @@ static bool try_path(struct elf_file *file, const struct debug_link *link, const
 static bool find_by_build_id(struct elf_file *file, const char *root)
 {
     const char *id = file->build_id;
-    return *id &&
-           try_path(file, NULL, root, DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", id, id + 2);
+    return *id && try_path(file, NULL, root, BUILD_ID_PATH, id, id + 2);
 }
 
 static bool find_by_link(struct elf_file *file, const char *root)
@@ -88,6 +92,19 @@ struct elf_file *debug_file_of(struct elf_file *file)
     return file->debug_file;
 }
 
+static bool has_dwarf(const struct elf_file *file)
+{
+    struct elf_section section;
+    return file && elf_section_named(file, ".debug_info", &section);
+}
+
+struct elf_file *debug_file_with_dwarf(struct elf_file *file)
+{
+    if (has_dwarf(file))
+        return file;
+    return has_dwarf(debug_file_of(file)) ? file->debug_file : NULL;
+}
+
 struct elf_file *debug_file_embedded_in(struct elf_file *file)
 {
     struct elf_section section;
@@ -99,4 +116,62 @@ struct elf_file *debug_file_embedded_in(struct elf_file *file)
     if (packed.size <= MAX_EMBEDDED_BYTES && file_write_all(fd, packed.data, packed.size) == 0)
         file->embedded_debug_file = elf_file_of_handle(dwelf_elf_begin(fd));
     return file->embedded_debug_file;
+}
+
+struct elf_file *debug_file_open_near(const struct elf_file *file, const char *name)
+{
+    int directory = *name == '/' ? 0 : (int)(file_name_of(file->path) - file->path);
+    AUTO(free) char *path = xformat("%.*s%s", directory, file->path, name);
+    struct elf_file *found = open_under(file->root, path);
+    return found || !*file->root ? found : open_under("", path);
+}
+
+struct elf_file *debug_file_package_of(const struct elf_file *file)
+{
+    AUTO(free) char *beside = xformat("%s.dwp", file_name_of(file->path));
+    AUTO(free) char *installed = xformat(DEBUG_DIRECTORY "/%s.dwp", file->path);
+    struct elf_file *package = debug_file_open_near(file, beside);
+    return package ? package : debug_file_open_near(file, installed);
+}
+
+struct supplement_link {
+    const char *name; /* "" in the supplement itself. */
+    char *id;
+};
+
+/* DWARF 5 has a section of its own for what was a GNU extension. */
+static struct supplement_link read_supplement_link(struct elf_file *file)
+{
+    struct elf_bytes standard = elf_section_contents(file, ".debug_sup");
+    struct cursor cursor = elf_file_cursor(
+        file, standard.data ? standard : elf_section_contents(file, ".gnu_debugaltlink"));
+    cursor_take(&cursor, standard.data ? 3 : 0); /* A version and a flag. */
+    const char *name = cursor_string(&cursor);
+    uint64_t size = standard.data ? cursor_uleb(&cursor) : cursor_left(&cursor);
+    const uint8_t *id = cursor_take(&cursor, size);
+    return (struct supplement_link){name, elf_build_id_text(id, id ? size : 0)};
+}
+
+struct elf_file *debug_file_supplement_of(struct elf_file *file, const char **name)
+{
+    struct supplement_link link = read_supplement_link(file);
+    AUTO(free) char *id = link.id;
+    if (!*link.name || !*id)
+        return NULL;
+    *name = link.name;
+    AUTO(free) char *by_id = xformat(BUILD_ID_PATH, id, id + 2);
+    /* A relative name counts from where the file really is, and .build-id holds links. */
+    AUTO(free) char *real_path = *file->root ? NULL : realpath(file->path, NULL);
+    AUTO(free)
+    char *from_real_path =
+        xformat("%.*s%s", real_path ? (int)(file_name_of(real_path) - real_path) : 0,
+                real_path ? real_path : "", link.name);
+    const char *const places[] = {link.name, by_id, from_real_path, file_name_of(link.name)};
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        AUTO(elf_file_close) struct elf_file *candidate = debug_file_open_near(file, places[i]);
+        AUTO(free) char *own_id = candidate ? read_supplement_link(candidate).id : NULL;
+        if (candidate && strcmp(*own_id ? own_id : candidate->build_id, id) == 0)
+            return TAKE(candidate);
+    }
+    return NULL;
 }

@@ -21,18 +21,23 @@ static Elf *handle_of_memory(const void *image, size_t size)
     return is_elf ? elf_memory((char *)image, size) : NULL;
 }
 
-static char *read_build_id(Elf *elf)
+char *elf_build_id_text(const void *id, size_t size)
 {
     static const char digits[] = "0123456789abcdef";
-    const void *id = NULL;
-    ssize_t size = dwelf_elf_gnu_build_id(elf, &id);
     char hex[2 * MAX_BUILD_ID_BYTES + 1] = "";
-    for (ssize_t i = 0; size <= MAX_BUILD_ID_BYTES && i < size; i++) {
+    for (size_t i = 0; size <= MAX_BUILD_ID_BYTES && i < size; i++) {
         uint8_t byte = ((const uint8_t *)id)[i];
         hex[2 * i] = digits[byte >> 4];
         hex[2 * i + 1] = digits[byte & 15];
     }
     return xstrdup(hex);
+}
+
+static char *read_build_id(Elf *elf)
+{
+    const void *id = NULL;
+    ssize_t size = dwelf_elf_gnu_build_id(elf, &id);
+    return elf_build_id_text(id, size > 0 ? (size_t)size : 0);
 }
 
 struct elf_file *elf_file_of_handle(Elf *elf)

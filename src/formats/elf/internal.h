@@ -44,6 +44,9 @@ struct address_range {
 
 /* file.c */
 
+/* In hex, which the caller frees. */
+char *elf_build_id_text(const void *id, size_t size);
+
 /* Takes over `elf`, which may be NULL. */
 struct elf_file *elf_file_of_handle(Elf *elf);
 const GElf_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type);
@@ -62,6 +65,12 @@ bool elf_section_of_type(const struct elf_file *file, uint32_t type, struct elf_
 bool elf_section_named(const struct elf_file *file, const char *name, struct elf_section *section);
 struct elf_bytes elf_section_raw_bytes(const struct elf_file *file,
                                        const struct elf_section *section);
+
+/* Decompressed. `file` may be NULL. */
+struct elf_bytes elf_section_contents(struct elf_file *file, const char *name);
+
+/* From the first executable section to the end of the last. */
+struct address_range elf_sections_span_of_code(const struct elf_file *file);
 
 /* symbol_table.c */
 
@@ -98,9 +107,21 @@ uint64_t elf_extent_next_start(const struct elf_file *file, uint64_t address);
 bool elf_plt_holds(struct elf_file *file, uint64_t address);
 bool elf_plt_find_symbol(struct elf_file *file, uint64_t address, struct native_symbol *symbol);
 
-/* debug_file.c: both results belong to `file`, and may be NULL. */
+/* debug_file.c: every result may be NULL. The first three belong to `file`. */
 
 struct elf_file *debug_file_of(struct elf_file *file);
 
+/* `file` itself, or its debug file. */
+struct elf_file *debug_file_with_dwarf(struct elf_file *file);
+
 /* The symbols that .gnu_debugdata holds. */
 struct elf_file *debug_file_embedded_in(struct elf_file *file);
+
+/* A relative `name` counts from the folder that `file` is in. */
+struct elf_file *debug_file_open_near(const struct elf_file *file, const char *name);
+
+/* The .dwp file that holds a binary's split DWARF. */
+struct elf_file *debug_file_package_of(const struct elf_file *file);
+
+/* The file into which dwz moved part of this one's DWARF. Sets `name` if there should be one. */
+struct elf_file *debug_file_supplement_of(struct elf_file *file, const char **name);

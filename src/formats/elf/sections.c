@@ -70,7 +70,7 @@ static void *decompress(const GElf_Chdr *header, const uint8_t *packed, size_t p
     return is_whole ? TAKE(buffer) : NULL;
 }
 
-static struct elf_bytes own_section(struct elf_file *file, const char *name)
+struct elf_bytes elf_section_contents(struct elf_file *file, const char *name)
 {
     struct elf_section section;
     if (!file || !elf_section_named(file, name, &section))
@@ -95,6 +95,18 @@ struct elf_bytes elf_file_section(struct elf_file *file, const char *name)
 {
     if (elf_file_has_changed(file))
         return (struct elf_bytes){0};
-    struct elf_bytes bytes = own_section(file, name);
-    return bytes.data ? bytes : own_section(debug_file_of(file), name);
+    struct elf_bytes bytes = elf_section_contents(file, name);
+    return bytes.data ? bytes : elf_section_contents(debug_file_of(file), name);
+}
+
+struct address_range elf_sections_span_of_code(const struct elf_file *file)
+{
+    struct address_range code = {UINT64_MAX, 0};
+    for (struct elf_section section = {0}; elf_section_next(file, &section);) {
+        if (section.header.sh_flags & SHF_EXECINSTR) {
+            code.start = MIN(code.start, section.header.sh_addr);
+            code.end = MAX(code.end, section.header.sh_addr + section.header.sh_size);
+        }
+    }
+    return code;
 }

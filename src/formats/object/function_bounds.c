@@ -1,6 +1,6 @@
 #include "formats/object/function_bounds.h"
 
-#include "formats/object/rows.h"
+#include "formats/dwarf/rows.h"
 
 /* Of those at one address, the first that has a name gives it, and the same for the size. */
 enum evidence { EXPORTED_SYMBOL, LOCAL_SYMBOL, DEBUG_ENTRY, LABEL, FRAME_ENTRY };
@@ -123,9 +123,9 @@ bool function_bounds_find(const struct placed_image *image, const struct debug_t
 {
     struct jbi_buffer candidates = {0};
     add_symbols(&candidates, image);
-    for (size_t i = 0; i < ROW_COUNT(tables->ranges, struct debug_range); i++) {
-        const struct debug_range *range = &ROWS(tables->ranges, struct debug_range)[i];
-        const struct debug_scope *scope = debug_tables_scope(tables, range->scope);
+    for (size_t i = 0; i < ROW_COUNT(tables->ranges, struct ranked_range); i++) {
+        const struct ranked_range *range = &ROWS(tables->ranges, struct ranked_range)[i];
+        const struct dwarf_scope *scope = debug_tables_scope(tables, range->rank);
         if (!scope->caller)
             add(&candidates, range->start, range->end - range->start, scope->name, DEBUG_ENTRY);
     }

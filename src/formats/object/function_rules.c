@@ -1,6 +1,6 @@
 #include "formats/object/function_rules.h"
 
-#include "formats/object/rows.h"
+#include "formats/dwarf/rows.h"
 #include "lib/eh_frame/writer.h"
 
 enum { FDE_START_OFFSET = 8, BYTES_PER_WORK = 8 };

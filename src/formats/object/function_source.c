@@ -1,6 +1,6 @@
 #include "formats/object/function_source.h"
 
-#include "formats/object/rows.h"
+#include "formats/dwarf/rows.h"
 
 /* Numbers the call, and those around it that have no number yet, outermost first. */
 static uint32_t inline_of(struct function_source *source, struct debug_tables *tables,
@@ -20,7 +20,7 @@ static uint32_t inline_of(struct function_source *source, struct debug_tables *t
     if (!calls)
         return 0;
     for (uint32_t at = scope, i = (uint32_t)count; i-- > 0;) {
-        const struct debug_scope *call = debug_tables_scope(tables, at);
+        const struct dwarf_scope *call = debug_tables_scope(tables, at);
         calls[i] =
             (struct jb_inline){call->name ? call->name : "?", call->file, call->line,
                                i ? (uint32_t)known + i : numbers[call->caller], call->call_line};
@@ -46,26 +46,24 @@ static uint32_t add_lines(struct function_source *source, struct debug_tables *t
                           uint64_t start, uint64_t end)
 {
     const struct debug_row *rows = ROWS(tables->rows, struct debug_row);
-    const struct debug_range *ranges = ROWS(tables->innermost, struct debug_range);
+    const struct boundary *ranges = ROWS(tables->innermost, struct boundary);
     size_t row_count = ROW_COUNT(tables->rows, *rows),
            range_count = ROW_COUNT(tables->innermost, *ranges);
     size_t row = rows_search(&tables->rows, sizeof *rows, start);
     size_t range = rows_search(&tables->innermost, sizeof *ranges, start);
     struct debug_row current = {0};
-    uint32_t first_scope = 0;
+    uint32_t scope = 0, first_scope = 0;
     for (uint64_t at = start, next; at < end; at = next) {
         while (row < row_count && rows[row].address <= at)
             current = rows[row++];
-        while (range < range_count && ranges[range].end <= at)
-            range++;
-        bool is_in_scope = range < range_count && ranges[range].start <= at;
-        uint32_t scope = is_in_scope ? ranges[range].scope : 0;
+        while (range < range_count && ranges[range].start <= at)
+            scope = ranges[range++].rank;
         if (at == start)
             first_scope = scope;
         add_line(source, (struct jb_line){(uint32_t)(at - start), current.line,
                                           current.line ? current.file : NULL,
                                           inline_of(source, tables, scope)});
-        next = range == range_count ? end : is_in_scope ? ranges[range].end : ranges[range].start;
+        next = range == range_count ? end : ranges[range].start;
         if (row < row_count && rows[row].address < next)
             next = rows[row].address;
     }
@@ -75,7 +73,7 @@ static uint32_t add_lines(struct function_source *source, struct debug_tables *t
 static void find_definition(const struct debug_tables *tables, uint32_t scope,
                             struct jb_code_opts *opts)
 {
-    const struct debug_scope *function = scope ? debug_tables_scope(tables, scope) : NULL;
+    const struct dwarf_scope *function = scope ? debug_tables_scope(tables, scope) : NULL;
     while (function && function->caller && tables->budget)
         function = debug_tables_scope(tables, function->caller);
     if (function && !function->caller && function->file) {
@@ -95,7 +93,7 @@ static void find_definition(const struct debug_tables *tables, uint32_t scope,
 bool function_source_fill(struct function_source *source, struct debug_tables *tables,
                           struct object_function *function)
 {
-    size_t scope_count = ROW_COUNT(tables->scopes, struct debug_scope);
+    size_t scope_count = ROW_COUNT(tables->scopes, struct dwarf_scope);
     if (!source->inline_of_scope &&
         !(source->inline_of_scope = calloc(scope_count + 1, sizeof(uint32_t))))
         return false;

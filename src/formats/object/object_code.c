@@ -1,33 +1,18 @@
 #include "formats/object/object_code.h"
 
+#include "formats/dwarf/rows.h"
 #include "formats/object/function_bounds.h"
 #include "formats/object/function_source.h"
-#include "formats/object/rows.h"
 
-#include <dwarf.h>
 #include <errno.h>
 
 struct reader {
     struct placed_image image;
-    Dwarf *dwarf;
     struct debug_tables tables;
     struct function_rules rules;
     struct function_source source;
     struct jbi_buffer functions;
 };
-
-static bool read_debug_tables(struct reader *reader)
-{
-    reader->tables.budget = reader->image.budget;
-    reader->dwarf = dwarf_begin_elf(reader->image.elf, DWARF_C_READ, NULL);
-    Dwarf_Die die;
-    uint8_t type;
-    for (Dwarf_CU *unit = NULL; reader->dwarf && dwarf_get_units(reader->dwarf, unit, &unit, NULL,
-                                                                 &type, &die, NULL) == 0;)
-        if (type == DW_UT_compile || type == DW_UT_skeleton)
-            debug_tables_add_unit(&reader->tables, &die);
-    return debug_tables_finish(&reader->tables);
-}
 
 static int report(struct reader *reader, const struct object_code *object,
                   const struct function_bounds *bounds)
@@ -53,7 +38,8 @@ static int read_functions(struct reader *reader, const struct object_code *objec
                                              .address = (uintptr_t)object->eh_frame};
         image->unresolved.size = 0;
     }
-    if (!function_rules_index(&reader->rules, image) || !read_debug_tables(reader) ||
+    if (!function_rules_index(&reader->rules, image) ||
+        !debug_tables_read(&reader->tables, image) ||
         !function_bounds_find(image, &reader->tables, &reader->rules, &reader->functions))
         return -ENOMEM;
     int rc = 0;
@@ -72,7 +58,6 @@ int object_code_read(const struct object_code *object)
     function_source_free(&reader.source);
     function_rules_free(&reader.rules);
     debug_tables_free(&reader.tables);
-    dwarf_end(reader.dwarf);
     placed_image_close(&reader.image);
     return rc;
 }

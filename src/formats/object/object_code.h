@@ -1,8 +1,8 @@
 /* The functions in an ELF object that a JIT holds in memory, each ready for jb_code_load.
  *
  * The recorder and the LLVM adapter both compile every file of this folder. As a guest in a JIT's
- * process it needs only libelf, libdw and lib/, keeps no state, and never prints. The image is
- * untrusted, and the work is bounded by its size. libdw may use 400 KiB of stack. */
+ * process it needs only libelf, formats/dwarf and lib/, keeps no state, and never prints. The image
+ * is untrusted, and the work is bounded by its size. */
 #pragma once
 
 #include <jitbeacon/jitbeacon.h>

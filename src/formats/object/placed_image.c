@@ -1,6 +1,6 @@
 #include "formats/object/placed_image.h"
 
-#include "formats/object/rows.h"
+#include "formats/dwarf/rows.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -61,11 +61,14 @@ static void use_symbols(struct placed_image *image, Elf_Scn *section, const GElf
     image->symbol_names = header->sh_link;
 }
 
-/* libdw would open the files that a section names, and inflate one to whatever size it claims. */
-static bool is_unsafe(const char *name, const GElf_Shdr *header)
+static void use_dwarf(struct placed_image *image, Elf_Scn *section, const char *name)
 {
-    return header->sh_flags & SHF_COMPRESSED || starts_with(name, ".zdebug") ||
-           starts_with(name, ".gnu_debug") || starts_with(name, ".debug_sup");
+    for (size_t i = 0; i < DWARF_SECTION_COUNT; i++) {
+        if (strcmp(name, dwarf_section_names[i]) == 0) {
+            struct jbi_table table = table_of(section, 0, false);
+            image->dwarf.of[i] = cursor_over(table.data, table.size);
+        }
+    }
 }
 
 static struct placed_section place(const struct placing *placing, size_t index, const char *name,
@@ -92,10 +95,8 @@ static void place_sections(struct placing *placing)
         if (!gelf_getshdr(section, &header))
             continue;
         const char *name = name_of(placing, &header);
-        if (is_unsafe(name, &header)) {
-            gelf_update_shdr(section, &(GElf_Shdr){.sh_type = SHT_NOBITS});
+        if (header.sh_flags & SHF_COMPRESSED) /* It could claim any size. */
             continue;
-        }
         const struct placed_section *placed = &image->sections[index];
         image->sections[index] = place(placing, index, name, &header);
         if (placed->is_code && !placing->first_code_address)
@@ -109,6 +110,8 @@ static void place_sections(struct placing *placing)
             placing->eh_frame_index = index;
         } else if (strcmp(name, ".debug_frame") == 0) {
             image->debug_frame = table_of(section, 0, true);
+        } else if (starts_with(name, ".debug_") && !(header.sh_flags & SHF_GROUP)) {
+            use_dwarf(image, section, name + strlen(".debug_"));
         }
     }
     image->eh_frame.text_address = placing->first_code_address;

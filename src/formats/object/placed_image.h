@@ -2,6 +2,7 @@
  * unwind rules are relocated. */
 #pragma once
 
+#include "formats/dwarf/reader.h"
 #include "formats/object/object_code.h"
 #include "lib/buffer.h"
 #include "lib/unwind/cfi.h"
@@ -22,6 +23,7 @@ struct placed_image {
     Elf_Data *symbols, *symbol_sections;
     size_t symbol_count, symbol_names;
     struct jbi_table eh_frame, debug_frame;
+    struct dwarf_sections dwarf;
     /* Sorted uint64_t offsets of the fields of `eh_frame` whose value the image does not give. */
     struct jbi_buffer unresolved;
     uint64_t budget;

@@ -35,13 +35,9 @@ static inline void rows_sort(struct jbi_buffer *rows, size_t row_size,
 static inline size_t rows_search(const struct jbi_buffer *rows, size_t row_size, uint64_t key)
 {
     size_t low = 0;
-    for (size_t high = rows->size / row_size; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (rows_by_key(rows->data + middle * row_size, &key) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    for (size_t left = rows->size / row_size; left; left /= 2)
+        low += *(const uint64_t *)(rows->data + (low + left / 2) * row_size) < key ? left - left / 2
+                                                                                   : 0;
     return low;
 }
 
@@ -52,4 +48,21 @@ static inline bool budget_take(uint64_t *budget, uint64_t work)
     bool is_enough = work <= *budget;
     *budget = is_enough ? *budget - work : 0;
     return is_enough;
+}
+
+/* The last row whose key is at most `key`, or NULL. */
+static inline void *rows_last_up_to(const struct jbi_buffer *rows, size_t row_size, uint64_t key)
+{
+    size_t count = key == UINT64_MAX ? rows->size / row_size : rows_search(rows, row_size, key + 1);
+    return count ? rows->data + (count - 1) * row_size : NULL;
+}
+
+/* Gives back the spare room of a table that is complete. */
+static inline void rows_shrink(struct jbi_buffer *rows)
+{
+    uint8_t *data = rows->size ? realloc(rows->data, rows->size) : NULL;
+    if (data) {
+        rows->data = data;
+        rows->capacity = rows->size;
+    }
 }

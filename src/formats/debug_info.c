@@ -1,0 +1,159 @@
+/* Finds the DWARF of an ELF file, wherever the build put it, and answers from it. */
+#include "formats/debug_info.h"
+
+#include "base/text.h"
+#include "formats/dwarf/reader.h"
+#include "formats/elf/internal.h"
+
+#include <stdio.h>
+
+struct debug_info {
+    struct elf_file *file;
+    bool has_started, looked_for_package;
+    struct dwarf_reader reader;
+    struct elf_file *package;
+    VEC(struct elf_file *) opened;
+    VEC(struct source_frame) frames;
+    char *missing; /* The first file that was not found. */
+};
+
+struct debug_info *debug_info_open(struct elf_file *file)
+{
+    struct debug_info *info = xcalloc(1, sizeof *info);
+    info->file = file;
+    return info;
+}
+
+void debug_info_close(struct debug_info *info)
+{
+    if (!info)
+        return;
+    dwarf_reader_free(&info->reader);
+    VEC_FOR (file, info->opened)
+        elf_file_close(*file);
+    VEC_FREE(info->opened);
+    VEC_FREE(info->frames);
+    free(info->missing);
+    free(info);
+}
+
+static struct dwarf_sections sections_of(struct elf_file *file, const char *suffix)
+{
+    struct dwarf_sections sections;
+    for (size_t i = 0; i < DWARF_SECTION_COUNT; i++) {
+        char name[sizeof ".debug_str_offsets.dwo"];
+        snprintf(name, sizeof name, ".debug_%s%s", dwarf_section_names[i],
+                 i == DWARF_CU_INDEX ? "" : suffix);
+        sections.of[i] = elf_file_cursor(file, elf_section_contents(file, name));
+    }
+    return sections;
+}
+
+static struct elf_file *keep(struct debug_info *info, struct elf_file *file)
+{
+    if (file)
+        VEC_PUSH(info->opened, file);
+    return file;
+}
+
+static void note_missing(struct debug_info *info, const char *name)
+{
+    if (!info->missing)
+        info->missing = xstrdup(name);
+}
+
+static bool join(struct dwarf_unit *skeleton, struct elf_file *file)
+{
+    if (!file)
+        return false;
+    struct dwarf_sections sections = sections_of(file, ".dwo");
+    return dwarf_unit_join(skeleton, &sections);
+}
+
+static void find_split_unit(struct dwarf_reader *reader, struct dwarf_unit *skeleton,
+                            const char *name, const char *directory)
+{
+    struct debug_info *info = CONTAINER_OF(reader, struct debug_info, reader);
+    if (!info->looked_for_package)
+        info->package = keep(info, debug_file_package_of(info->file));
+    info->looked_for_package = true;
+    if (join(skeleton, info->package))
+        return;
+    AUTO(free)
+    char *as_built = *name == '/' || !directory ? xstrdup(name) : xformat("%s/%s", directory, name);
+    /* The build tree may have moved, or the files may have been put beside the binary. */
+    const char *const places[] = {as_built, name, file_name_of(name)};
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        if (join(skeleton, keep(info, debug_file_open_near(info->file, places[i]))))
+            return;
+    }
+    note_missing(info, as_built);
+}
+
+static void start(struct debug_info *info)
+{
+    info->has_started = true;
+    struct elf_file *holder = debug_file_with_dwarf(info->file);
+    if (!holder)
+        return;
+    struct address_range code = elf_sections_span_of_code(holder);
+    info->reader = (struct dwarf_reader){
+        .code_start = code.start, .code_end = code.end, .find_split_unit = find_split_unit};
+    const char *name = NULL;
+    struct elf_file *supplement = keep(info, debug_file_supplement_of(holder, &name));
+    if (name && !supplement)
+        note_missing(info, name);
+    struct dwarf_sections sections = sections_of(holder, ""), shared;
+    if (supplement)
+        shared = sections_of(supplement, "");
+    dwarf_reader_start(&info->reader, &sections, supplement ? &shared : NULL);
+}
+
+static void add_frames(struct debug_info *info, struct dwarf_unit *unit, uint64_t address)
+{
+    const struct dwarf_row *row = dwarf_unit_row_at(unit, address);
+    struct source_frame frame = {0};
+    if (row)
+        frame = (struct source_frame){.file = dwarf_unit_path(unit, row->file),
+                                      .line = row->line,
+                                      .discriminator = row->discriminator};
+    uint32_t number = dwarf_unit_scope_at(unit, address);
+    if (row && !number)
+        VEC_PUSH(info->frames, frame);
+    while (number) {
+        struct dwarf_scope scope = dwarf_unit_scope(unit, number);
+        frame.function = scope.name;
+        frame.function_file = scope.file;
+        frame.function_line = scope.line;
+        VEC_PUSH(info->frames, frame);
+        frame = (struct source_frame){.file = scope.call_file, .line = scope.call_line};
+        number = scope.caller;
+    }
+}
+
+struct source_frames debug_info_find(struct debug_info *info, uint64_t address)
+{
+    if (!info->has_started)
+        start(info);
+    info->frames.count = 0;
+    struct dwarf_unit *unit = dwarf_unit_of_address(&info->reader, address);
+    if (unit)
+        add_frames(info, unit, address);
+    if (info->reader.lacks_memory)
+        must_allocate(NULL);
+    return (struct source_frames){info->frames.items, info->frames.count};
+}
+
+struct error *debug_info_shortfall(const struct debug_info *info)
+{
+    const char *path = info->file->path;
+    if (info->missing)
+        return error_suggest(
+            error_new("%s keeps part of its debug information in %s, which is missing or from "
+                      "another build",
+                      path, info->missing),
+            "put that file there or beside the binary; names and inlined calls are in it");
+    if (info->reader.met_damage || (info->reader.main && !info->reader.budget))
+        return error_new("%s has damaged debug information, which was skipped", path);
+    return NULL;
+}
