@@ -19,6 +19,8 @@
 #define END_OF_COLOR "\033[0m"
 
 #define DUMP_SECTION "jit-backend-dump,"
+/* The second has the counters' addresses, but for a loop only from within the first. */
+#define COUNT_SECTIONS "jit-backend,jit-log-rewritten,"
 #define START_OF_ASSEMBLY "jit-mem-looptoken-alloc"
 
 /* PyPy's variables. */
@@ -131,10 +133,10 @@ static bool find_variables(void)
 static char *sections_for(bool follows_forks)
 {
     char *sections;
-    int length = asprintf(
-        &sections, DUMP_SECTION START_OF_ASSEMBLY ",jit-backend-addr,jit-log-opt,%s%s%s",
-        wants & JB_WANT_EVENTS && follows_forks ? "jit-tracing," : "",
-        wants & JB_WANT_COUNTS ? "jit-backend-counts,jit-log-rewritten," : "", their_sections);
+    int length =
+        asprintf(&sections, DUMP_SECTION START_OF_ASSEMBLY ",jit-backend-addr,jit-log-opt,%s%s%s",
+                 wants & JB_WANT_EVENTS && follows_forks ? "jit-tracing," : "",
+                 wants & JB_WANT_COUNTS ? COUNT_SECTIONS : "", their_sections);
     return length < 0 ? NULL : sections;
 }
 

@@ -30,7 +30,7 @@ def measure(bench: Bench) -> Iterator[Row]:
         usage = bench.dir / "usage"
         runs = []
         for _ in range(bench.forced_repeats or 3):
-            timed = ["/usr/bin/time", "-o", str(usage), "-f", "%U %S %M"]
+            timed = ["time", "-o", str(usage), "-f", "%U %S %M"]
             Trial(bench.dir).run([*timed, bench.jitbeacon, "code", log])
             user_s, system_s, peak_kib = map(float, usage.read_text().split())
             runs.append((user_s + system_s, peak_kib / 1024))

@@ -3,6 +3,7 @@
 
 #include "base/vec.h"
 #include "formats/code_stream.h"
+#include "lib/hex.h"
 
 #include <inttypes.h>
 
@@ -53,13 +54,6 @@ static const char *skip_blanks(const char *at, const char *end)
     return at;
 }
 
-/* Each hex digit's value plus 1. A table, because digits and letters alternate unpredictably. */
-static const uint8_t hex_digits[256] = {
-    ['0'] = 1,  ['1'] = 2,  ['2'] = 3,  ['3'] = 4,  ['4'] = 5,  ['5'] = 6,  ['6'] = 7,  ['7'] = 8,
-    ['8'] = 9,  ['9'] = 10, ['a'] = 11, ['b'] = 12, ['c'] = 13, ['d'] = 14, ['e'] = 15, ['f'] = 16,
-    ['A'] = 11, ['B'] = 12, ['C'] = 13, ['D'] = 14, ['E'] = 15, ['F'] = 16,
-};
-
 /* Returns the blank that follows the number, or NULL. */
 static const char *parse_hex(const char *at, const char *end, uint64_t *result)
 {
@@ -67,8 +61,8 @@ static const char *parse_hex(const char *at, const char *end, uint64_t *result)
         at += 2;
     const char *first = at;
     uint64_t value = 0;
-    for (; at < end && hex_digits[(uint8_t)*at] && value <= UINT64_MAX >> 4; at++)
-        value = value << 4 | (hex_digits[(uint8_t)*at] - 1U);
+    for (; at < end && jbi_hex_value(*at) >= 0 && value <= UINT64_MAX >> 4; at++)
+        value = value << 4 | (unsigned)jbi_hex_value(*at);
     *result = value;
     return at > first && at < end && is_blank(*at) ? at : NULL;
 }

@@ -22,7 +22,7 @@ const struct code_details *details_copy(struct profile *profile, const struct co
     }
     struct code_note *notes = copy_table(profile, given->notes, given->note_count, sizeof *notes);
     for (size_t i = 0; notes && i < given->note_count; i++)
-        notes[i].text = profile_string(profile, notes[i].text);
+        notes[i].text = arena_string(&profile->storage, notes[i].text, strlen(notes[i].text));
     struct code_details copy = {
         .tier = profile_string(profile, given->tier),
         .file = profile_string(profile, given->file),

@@ -8,24 +8,24 @@
 
 enum { MAX_REASON_BYTES = 512 };
 
+#define TOO_LONG "trace too long"
+
 /* In the words of PyPy's summary. */
-static const struct {
-    const char *constant, *reason;
+static const struct reason {
+    const char *constant, *words;
+    bool has_place; /* The last bytecode is the cause, and not just where room ran out. */
 } reasons[] = {
-    {"ABORT_TOO_LONG", "trace too long"},
-    {"ABORT_BRIDGE", "compiling"},
-    {"ABORT_BAD_LOOP", "bad loop"},
-    {"ABORT_ESCAPE", "vable escape"},
-    {"ABORT_FORCE_QUASIIMMUT", "force quasi-immut"},
-    {"ABORT_SEGMENTED_TRACE", "segmenting trace"},
+    {"ABORT_TOO_LONG", TOO_LONG, false},    {"ABORT_SEGMENTED_TRACE", "segmenting trace", false},
+    {"ABORT_BRIDGE", "compiling", true},    {"ABORT_BAD_LOOP", "bad loop", true},
+    {"ABORT_ESCAPE", "vable escape", true}, {"ABORT_FORCE_QUASIIMMUT", "force quasi-immut", true},
 };
 
-static const char *reason_for(const char *constant)
+static struct reason reason_for(const char *constant)
 {
     for (size_t i = 0; i < sizeof reasons / sizeof *reasons; i++)
         if (strcmp(constant, reasons[i].constant) == 0)
-            return reasons[i].reason;
-    return *constant ? constant : "no reason given";
+            return reasons[i];
+    return (struct reason){constant, *constant ? constant : "no reason given", true};
 }
 
 static struct location location_of(const struct jbi_buffer *text)
@@ -57,17 +57,17 @@ static void report_abort(struct pypy_log *log, struct location start, const char
 
 static void abort_tracing(struct pypy_log *log, const struct tracing *tracing)
 {
-    const char *constant = (const char *)tracing->abort_constant.data;
+    struct reason cause = reason_for((const char *)tracing->abort_constant.data);
     char reason[MAX_REASON_BYTES];
     struct location last = location_of(&tracing->last_place);
     const char *slash = last.file ? memrchr(last.file, '/', last.file_length) : NULL;
     const char *file = slash ? slash + 1 : last.file;
-    if (file && last.line)
-        snprintf(reason, sizeof reason, "%s, in %.*s at %.*s:%" PRIu32, reason_for(constant),
+    if (cause.has_place && file && last.line)
+        snprintf(reason, sizeof reason, "%s, in %.*s at %.*s:%" PRIu32, cause.words,
                  (int)last.name_length, last.name, (int)(last.file + last.file_length - file), file,
                  last.line);
     else
-        snprintf(reason, sizeof reason, "%s", reason_for(constant));
+        snprintf(reason, sizeof reason, "%s", cause.words);
     uint64_t now = log->output->ticks;
     report_abort(log, location_of(&tracing->first_place), reason,
                  now > tracing->start_ticks ? now - tracing->start_ticks : 0);
@@ -118,7 +118,7 @@ bool pypy_abort_log_read(struct pypy_log *log, struct open_section *section, con
         return true;
     const char *start = strchr(line, '\''), *end = strrchr(line, '\'');
     if (start != end)
-        report_abort(log, pypy_location_parse(start + 1, end), reason_for("ABORT_TOO_LONG"), 0);
+        report_abort(log, pypy_location_parse(start + 1, end), TOO_LONG, 0);
     section->is_reported = true;
     return true;
 }

@@ -3,7 +3,6 @@
 #include "formats/pypy/reader.h"
 #include "formats/pypy/text.h"
 
-#include <elf.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -269,7 +268,7 @@ static void announce(struct pypy_log *log, struct trace *trace)
     };
     if (output->is_live && facts.origin && !compilation->patched_guard.trace)
         find_patched_jump(output, facts.origin, trace->extent.start);
-    if (facts.bytes && !facts.is_stub && (output->is_live || output->machine == EM_X86_64))
+    if (output->is_live && !facts.is_stub)
         pypy_machine_code_read(trace->extent, facts.bytes, &log->prologue, &code);
     if (!pypy_trace_announce(trace, &facts, output) ||
         !pypy_loops_add(&log->loops, trace, facts.origin ? facts.origin->trace : NULL)) {

@@ -4,7 +4,6 @@
 #include "formats/pypy/text.h"
 
 #include <elf.h>
-#include <stdlib.h>
 
 enum { MAX_PATCH_BYTES = 16, OPERAND_BYTES = 4, X86_JUMP = 0xe9, X86_JUMP_BYTES = 5 };
 
@@ -98,7 +97,7 @@ static bool append_hex(struct jbi_buffer *buffer, const char *digits)
     uint8_t *bytes = length && length % 2 == 0 ? jbi_buffer_extend(buffer, length / 2) : NULL;
     int faults = bytes ? 0 : -1;
     for (size_t i = 0; bytes && i < length / 2; i++) {
-        int high = hex_value(digits[2 * i]), low = hex_value(digits[2 * i + 1]);
+        int high = jbi_hex_value(digits[2 * i]), low = jbi_hex_value(digits[2 * i + 1]);
         faults |= high | low;
         bytes[i] = (uint8_t)((unsigned)high << 4 | (unsigned)low);
     }
@@ -116,11 +115,12 @@ bool pypy_dump_read(struct pypy_log *log, struct open_section *section, const ch
                                                                                       : EM_NONE;
     if (!text)
         return backend || after(line, "SYS_EXECUTABLE");
-    char *rest;
     text += strspn(text, " \t");
-    if (*text != '@')
+    if (*text++ != '@')
         return false;
-    uint64_t address = strtoull(text + 1, &rest, 16), offset = strtoull(rest, &rest, 10);
+    uint64_t address = take_hex(&text);
+    text += strspn(text, " \t+");
+    uint64_t offset = take_decimal(&text);
     struct piece *last = log->unclaimed_count ? &log->unclaimed[log->unclaimed_count - 1] : NULL;
     if (!offset || address != log->dump.start || offset != log->dump.bytes.size) {
         if (offset && !log->dump.bytes.size && last && address == last->start &&
@@ -132,8 +132,8 @@ bool pypy_dump_read(struct pypy_log *log, struct open_section *section, const ch
             log->dump.start = address + offset;
         }
     }
-    rest += strspn(rest, " \t");
-    return !*rest || append_hex(&log->dump.bytes, rest);
+    text += strspn(text, " \t");
+    return !*text || append_hex(&log->dump.bytes, text);
 }
 
 bool pypy_dump_close(struct pypy_log *log, bool is_whole)

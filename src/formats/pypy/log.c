@@ -58,8 +58,8 @@ static bool parse_trimmed_marker(const char *at, const char *end, struct pypy_ma
         return false;
     const char *digits = at;
     uint64_t ticks = 0;
-    for (; at < end && hex_value(*at) >= 0; at++)
-        ticks = ticks << 4 | (unsigned)hex_value(*at);
+    for (; at < end && jbi_hex_value(*at) >= 0; at++)
+        ticks = ticks << 4 | (unsigned)jbi_hex_value(*at);
     if (at == digits || end - at < (ptrdiff_t)strlen("] {") || at[0] != ']' || !is_blank(at[1]))
         return false;
     for (at++; is_blank(*at) && at + 1 < end;)

@@ -1,6 +1,10 @@
 #include "formats/pypy/loops.h"
 
 #include <search.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+enum { LEAST_BUCKET_BITS = 10 };
 
 /* Those that overlap are equal. */
 static int compare_traces(const void *left, const void *right)
@@ -9,28 +13,58 @@ static int compare_traces(const void *left, const void *right)
     return (a->extent.base >= b->extent.end) - (a->extent.end <= b->extent.base);
 }
 
-static int compare_guards(const void *left, const void *right)
+/* Where the guard with this id is linked, or would be. */
+static struct guard **link_of(const struct loops *loops, uint64_t id)
 {
-    const struct guard *a = left, *b = right;
-    return (a->id > b->id) - (a->id < b->id);
+    struct guard **link = &loops->buckets[id * 0x9e3779b97f4a7c15 >> (64 - loops->bucket_bits)];
+    while (*link && (*link)->id != id)
+        link = &(*link)->next_in_bucket;
+    return link;
+}
+
+/* An id is an address, which may be used again before we learn that its loop has gone. */
+static void add_guard(struct loops *loops, struct guard *guard)
+{
+    struct guard **link = link_of(loops, guard->id);
+    guard->next_in_bucket = *link ? (*link)->next_in_bucket : NULL;
+    loops->guard_count += !*link;
+    *link = guard;
+}
+
+static bool reserve_guards(struct loops *loops, size_t extra)
+{
+    struct loops grown = {.traces = loops->traces,
+                          .bucket_bits = MAX(loops->bucket_bits, LEAST_BUCKET_BITS)};
+    while (loops->guard_count + extra > (size_t)1 << grown.bucket_bits)
+        grown.bucket_bits += 2;
+    if (grown.bucket_bits == loops->bucket_bits)
+        return true;
+    grown.buckets = (struct guard **)calloc((size_t)1 << grown.bucket_bits, sizeof(struct guard *));
+    if (!grown.buckets)
+        return false;
+    for (size_t i = 0; loops->buckets && i < (size_t)1 << loops->bucket_bits; i++) {
+        for (struct guard *guard = loops->buckets[i], *next; guard; guard = next) {
+            next = guard->next_in_bucket;
+            add_guard(&grown, guard);
+        }
+    }
+    free((void *)loops->buckets);
+    *loops = grown;
+    return true;
 }
 
 bool pypy_loops_add(struct loops *loops, struct trace *trace, struct trace *parent)
 {
-    if (!tsearch(trace, &loops->traces, compare_traces))
+    size_t count;
+    struct guard *own = trace_guards(trace, &count);
+    if (!reserve_guards(loops, count) || !tsearch(trace, &loops->traces, compare_traces))
         return false;
     trace->is_invalidated = parent && parent->is_invalidated;
     trace->next_of_loop = parent ? parent->next_of_loop : trace;
     if (parent)
         parent->next_of_loop = trace;
-    size_t count;
-    struct guard *own = trace_guards(trace, &count);
-    for (size_t i = 0; i < count; i++) {
-        /* An id is an address, which may be used again before we learn that its loop has gone. */
-        struct guard **entry = (struct guard **)tsearch(&own[i], &loops->guards, compare_guards);
-        if (entry)
-            *entry = &own[i];
-    }
+    for (size_t i = 0; i < count; i++)
+        add_guard(loops, &own[i]);
     return true;
 }
 
@@ -43,18 +77,20 @@ struct trace *pypy_loops_find(const struct loops *loops, uint64_t address)
 
 const struct guard *pypy_loops_find_guard(const struct loops *loops, uint64_t id)
 {
-    struct guard key = {.id = id};
-    struct guard **entry = (struct guard **)tfind(&key, &loops->guards, compare_guards);
-    return entry ? *entry : NULL;
+    return loops->buckets ? *link_of(loops, id) : NULL;
 }
 
 static void remove_trace(struct loops *loops, struct pypy_output *output, struct trace *trace)
 {
     size_t count;
     struct guard *own = trace_guards(trace, &count);
-    for (size_t i = 0; i < count; i++)
-        if (pypy_loops_find_guard(loops, own[i].id) == &own[i])
-            tdelete(&own[i], &loops->guards, compare_guards);
+    for (size_t i = 0; i < count; i++) {
+        struct guard **link = link_of(loops, own[i].id);
+        if (*link == &own[i]) {
+            *link = own[i].next_in_bucket;
+            loops->guard_count--;
+        }
+    }
     tdelete(trace, &loops->traces, compare_traces);
     output->report(output, &(struct jb_jit_event){.size = sizeof(struct jb_jit_event),
                                                   .kind = JB_JIT_FREED,
@@ -79,11 +115,6 @@ void pypy_loops_free_overlapping(struct loops *loops, struct pypy_output *output
     }
 }
 
-static void keep_guard(void *guard)
-{
-    (void)guard;
-}
-
 static void free_trace(void *trace)
 {
     pypy_trace_free(trace);
@@ -91,6 +122,6 @@ static void free_trace(void *trace)
 
 void pypy_loops_free(struct loops *loops)
 {
-    tdestroy(loops->guards, keep_guard);
+    free((void *)loops->buckets);
     tdestroy(loops->traces, free_trace);
 }

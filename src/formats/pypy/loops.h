@@ -6,8 +6,10 @@
 
 /* A zeroed one is empty. */
 struct loops {
-    void *traces; /* By address. */
-    void *guards; /* By id. */
+    void *traces;           /* By address. */
+    struct guard **buckets; /* By the hash of their ids. */
+    unsigned bucket_bits;
+    size_t guard_count;
 };
 
 /* Takes over an announced trace, which overlaps no live one, unless it returns false. A bridge is

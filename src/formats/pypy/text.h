@@ -1,6 +1,8 @@
 /* Reading the lines of PyPy's log. */
 #pragma once
 
+#include "lib/hex.h"
+
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
@@ -8,16 +10,10 @@
 /* What follows `prefix` in `text`, or NULL if it does not start so. */
 static inline const char *after(const char *text, const char *prefix)
 {
-    size_t length = strlen(prefix);
-    return text[0] == prefix[0] && strncmp(text, prefix, length) == 0 ? text + length : NULL;
-}
-
-/* -1 if it is no hex digit. It does not branch, since digits and letters alternate at random. */
-static inline int hex_value(char byte)
-{
-    unsigned code = (unsigned char)byte;
-    int is_digit = (code - '0' < 10) | ((code | ('a' - 'A')) - 'a' < 6);
-    return (int)((code & 0xf) + 9 * (code >> 6)) | (is_digit - 1);
+    for (; *prefix; prefix++, text++)
+        if (*text != *prefix)
+            return NULL;
+    return text;
 }
 
 /* The decimal number at `*text`, which moves past it. Much of the log is numbers, and strtoul takes
@@ -27,6 +23,14 @@ static inline uint64_t take_decimal(const char **text)
     uint64_t value = 0;
     for (; **text >= '0' && **text <= '9'; ++*text)
         value = value * 10 + (uint64_t)(**text - '0');
+    return value;
+}
+
+static inline uint64_t take_hex(const char **text)
+{
+    uint64_t value = 0;
+    for (; jbi_hex_value(**text) >= 0; ++*text)
+        value = value << 4 | (unsigned)jbi_hex_value(**text);
     return value;
 }
 

@@ -185,9 +185,11 @@ static void read_guard(struct trace *trace, const char *operation)
     const char *id = strstr(operation, "<Guard0x");
     if (!id)
         return;
-    char *list;
-    struct guard guard = {strtoull(id + strlen("<Guard"), &list, 16), trace->reader->place, trace,
-                          trace->reader->offset};
+    const char *list = id + strlen("<Guard0x");
+    struct guard guard = {.id = take_hex(&list),
+                          .resumes_at = trace->reader->place,
+                          .trace = trace,
+                          .offset = trace->reader->offset};
     size_t size = strlen(list) + 1, count;
     const struct guard *guards = trace_guards(trace, &count);
     if (count && last_list->size == size && memcmp(last_list->data, list, size) == 0) {

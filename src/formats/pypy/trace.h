@@ -17,6 +17,7 @@ struct guard {
     struct place resumes_at; /* Where a bridge out of it starts. */
     struct trace *trace;
     uint32_t offset;
+    struct guard *next_in_bucket; /* loops.c keeps it. */
 };
 
 /* One activation of a function within the trace. */
