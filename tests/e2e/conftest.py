@@ -1,6 +1,7 @@
 """Options and fixtures of the end-to-end tests. docs/testing.md shows how to write one."""
 
 import os
+import re
 import tempfile
 from pathlib import Path
 
@@ -9,6 +10,10 @@ import pytest
 from harness.chains import Chains
 from harness.sandbox import Sandbox
 from harness.stage import REPOSITORY, Stage
+
+MAX_DOUBTFUL_TESTS = 6
+# A sanitizer's report, or a command that died of SIGILL, SIGABRT, SIGBUS, SIGFPE or SIGSEGV.
+CERTAIN_FAULT = re.compile(r"(?m)^E .*(a sanitizer reported| gave -(4|6|7|8|11):)")
 
 
 def pytest_addoption(parser):
@@ -21,12 +26,43 @@ def pytest_addoption(parser):
     parser.addoption(
         "--all", action="store_true", help="also run the tests that need conda-forge or npm"
     )
+    parser.addoption(
+        "--first-cases",
+        action="store_true",
+        help="of a test that needs conda-forge or npm, run only the first such case",
+    )
+    parser.addoption(
+        "--doubtful",
+        type=Path,
+        metavar="FILE",
+        help="list the failed tests there, if a stall of the machine could explain them all",
+    )
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--all"):
-        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("extra")])
-        items[:] = [i for i in items if not i.get_closest_marker("extra")]
+    seen = set()
+
+    def is_wanted(item):
+        if not item.get_closest_marker("extra"):
+            return True
+        is_repeat = item.function in seen
+        seen.add(item.function)
+        return config.getoption("--all") and not (is_repeat and config.getoption("--first-cases"))
+
+    wanted = dict.fromkeys(filter(is_wanted, items))
+    config.hook.pytest_deselected(items=[item for item in items if item not in wanted])
+    items[:] = wanted
+
+
+def pytest_terminal_summary(terminalreporter, exitstatus, config):
+    failures = terminalreporter.stats.get("failed", []) + terminalreporter.stats.get("error", [])
+    if (
+        (path := config.getoption("--doubtful"))
+        and exitstatus == pytest.ExitCode.TESTS_FAILED
+        and len(failures) <= MAX_DOUBTFUL_TESTS
+        and not any(CERTAIN_FAULT.search(failure.longreprtext) for failure in failures)
+    ):
+        path.write_text("".join(f"{name}\n" for name in {failure.nodeid for failure in failures}))
 
 
 @pytest.fixture(scope="session")

@@ -87,7 +87,8 @@ def test_fibers_end_under_their_own_stack(box, sampler):
 def test_a_handler_on_an_alternate_stack_is_shown_under_what_it_interrupted(box, sampler):
     hot = scenario(box, sampler, "signal_stack").ending_in("hot")
     true = hot.through("_start", "main", "run_signal_stack", "raise").called_by("on_signal;")
-    assert true.share_of(hot) >= 0.99
+    assert true.total == hot.whole().total
+    assert true.share_of(hot) >= 0.8, "a recorder that is late finds the interrupted stack gone"
 
 
 def test_unannounced_code_is_unwound_and_shown_by_region_with_a_hint(box):
