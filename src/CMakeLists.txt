@@ -1,6 +1,8 @@
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET jansson libdw libelf libxxhash libzstd zlib)
+# Only its header: the library is loaded when there is AArch64 code to list.
+find_path(CAPSTONE_INCLUDE_DIRECTORY capstone/capstone.h REQUIRED)
 find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 
@@ -10,6 +12,7 @@ list(FILTER sources EXCLUDE REGEX "/cli/main\\.c$")
 add_library(jitbeacon_core STATIC ${sources})
 set_target_properties(jitbeacon_core PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(jitbeacon_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR})
+target_include_directories(jitbeacon_core SYSTEM PRIVATE ${CAPSTONE_INCLUDE_DIRECTORY})
 target_link_libraries(jitbeacon_core
     PUBLIC jitbeacon_static PkgConfig::DEPENDENCIES ${IBERTY_LIBRARY} ${ZYDIS_LIBRARY}
     Threads::Threads m)

@@ -33,8 +33,8 @@ struct subcommand {
     struct error *(*run)(struct invocation *call);
 };
 
-extern const struct subcommand record_command, report_command, code_command, stack_command,
-    export_command, check_command, doctor_command, help_command;
+extern const struct subcommand record_command, report_command, code_command, annotate_command,
+    stack_command, export_command, check_command, doctor_command, help_command;
 
 extern const struct subcommand *const commands[]; /* Ended by NULL. */
 

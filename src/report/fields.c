@@ -88,12 +88,16 @@ void add_address_cell(struct table *table, uint64_t address)
     table_add(table, STYLE_FAINT, text);
 }
 
+char *place_of(const struct function *function)
+{
+    return *function->file && function->line
+               ? xformat("%s:%u", function->file, function->line)
+               : xstrdup(*function->file ? function->file : function->library);
+}
+
 void add_place_cell(struct table *table, const struct function *function)
 {
-    AUTO(free)
-    char *place = *function->file && function->line
-                      ? xformat("%s:%u", function->file, function->line)
-                      : xstrdup(*function->file ? function->file : function->library);
+    AUTO(free) char *place = place_of(function);
     table_add(table, STYLE_FAINT, place);
 }
 

@@ -31,6 +31,7 @@ void add_id_cell(struct table *table, uint32_t id);
 void add_address_cell(struct table *table, uint64_t address);
 
 /* The file and line, or else the library. */
+char *place_of(const struct function *function); /* The caller frees it. */
 void add_place_cell(struct table *table, const struct function *function);
 
 /* Its name goes under `name_key`. */

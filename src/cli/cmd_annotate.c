@@ -1,0 +1,172 @@
+#include "cli/input.h"
+#include "cli/messages.h"
+#include "record/stacks.h"
+#include "report/annotate.h"
+#include "report/fields.h"
+#include "report/figure.h"
+#include "report/top.h"
+
+#include <inttypes.h>
+#include <sys/stat.h>
+
+enum { BODIES_FOR_A_PERSON = 10 };
+
+static struct annotator_options settings = {.at_ns = NO_TIME};
+static struct annotate_options output;
+static uint32_t running_pid;
+static bool takes_all, is_raw;
+
+static const char *const syntax_names[] = {[SYNTAX_INTEL] = "intel", [SYNTAX_ATT] = "att", NULL};
+
+static struct error *check_usage(const struct invocation *call)
+{
+    if (running_pid && call->operands[0] && call->operands[1])
+        return error_suggest(error_new("annotate takes -p PID or a file, not both"),
+                             "--pid PID chooses one process in a file");
+    if (settings.at_ns != NO_TIME && (running_pid || settings.as_emitted))
+        return error_new("--at does not go with %s", running_pid ? "-p" : "--emitted");
+    if (is_raw && (output.is_json || takes_all))
+        return error_new("--raw writes one body's bytes, so it does not go with %s",
+                         takes_all ? "--all" : "--json");
+    if (is_raw && call->out.width)
+        return error_suggest(error_new("--raw does not write to a terminal"),
+                             "redirect it to a file; --bytes shows the bytes in a listing");
+    if (settings.filter.to_ns && settings.filter.to_ns <= settings.filter.from_ns)
+        return error_new("--to must be later than --from");
+    return NULL;
+}
+
+/* A lone operand is a file if there is one, unless that is a program: `annotate main` must work
+ * beside ./main. */
+static bool names_a_file(const char *operand)
+{
+    struct stat status;
+    if (stat(operand, &status) < 0)
+        return strcmp(operand, "-") == 0 || ends_with(operand, ".jbp") ||
+               access(DEFAULT_PROFILE, F_OK) < 0;
+    return access(DEFAULT_PROFILE, F_OK) < 0 ||
+           (!S_ISDIR(status.st_mode) && (!(status.st_mode & S_IXUSR) || strchr(operand, '.')));
+}
+
+static struct error *open_input(struct invocation *call, struct profile **profile,
+                                const char **name)
+{
+    char **operands = call->operands;
+    if (running_pid) {
+        *name = operands[0];
+        settings.live_pid = (int)running_pid;
+        TRY(code_of_process(settings.live_pid, profile));
+        print_notes(*profile, NOTE_WARNING);
+        return NULL;
+    }
+    bool has_file = operands[0] && (operands[1] || names_a_file(operands[0]));
+    *name = operands[has_file];
+    struct invocation reading = {.operands = (char *[]){has_file ? operands[0] : NULL, NULL}};
+    struct error *error = input_open(&reading, profile);
+    if (error && has_file && !*name && access(operands[0], F_OK) < 0)
+        return error_suggest(error, "give a file and a function; the file may be left out if it "
+                                    "is " DEFAULT_PROFILE);
+    return error;
+}
+
+static struct error *write_raw(struct annotator *annotator, const struct choice *choice,
+                               FILE *stream)
+{
+    CLEANUP(code_image_free) struct code_image image = {0};
+    uint32_t id = 0;
+    TRY(annotate_find_bytes(annotator, choice, &id, &image));
+    message_print("%s of %s, for the address 0x%" PRIx64, figure_counted(image.size, "byte").text,
+                  body_function(&annotator->bodies, id)->name, image.address);
+    if (choice->chosen.count > 1)
+        print_detail("this is body %u, one of %zu; give an id or an address for another", id,
+                     choice->chosen.count);
+    if (image.caveat)
+        print_detail("%s", image.caveat);
+    if (image.is_unknown)
+        print_detail("some of them are not those that ran; --bytes shows which");
+    fwrite(image.bytes, 1, image.size, stream);
+    return NULL;
+}
+
+static struct error *run_annotate(struct invocation *call)
+{
+    struct error *error = check_usage(call);
+    if (error)
+        return usage_error(call, error);
+    AUTO(profile_close) struct profile *profile = NULL;
+    const char *name = NULL;
+    TRY(open_input(call, &profile, &name));
+    if (name ? !*name : !takes_all && !profile->samples.count)
+        return usage_error(call, error_suggest(error_new("which function?"),
+                                               "give its name, or --all; 'jitbeacon code' lists "
+                                               "the names"));
+    AUTO(annotator_close) struct annotator *annotator = NULL;
+    TRY(annotator_open(profile, &settings, &annotator));
+    CLEANUP(choice_free) struct choice choice = {0};
+    error = choice_make(annotator, name, takes_all, &choice);
+    if (error && choice.candidates.count) {
+        struct terminal messages = terminal_of(stderr, STDERR_FILENO);
+        annotate_print_candidates(annotator, &choice, &messages);
+        return error_suggest(error, "give a whole name, a body's id, an address or FILE:LINE; "
+                                    "or add --all for all of them");
+    }
+    TRY(error);
+    if (is_raw)
+        return write_raw(annotator, &choice, call->out.stream);
+    if (output.limit == DEFAULT_LIMIT)
+        output.limit = takes_all || output.is_json ? NO_LIMIT : BODIES_FOR_A_PERSON;
+    return annotate_print(annotator, &choice, &output, &call->out);
+}
+
+static const struct option_spec options[] = {
+    {"process", 'p', "PID", "A running process, instead of a file", value_count, &running_pid,
+     .max = INT32_MAX},
+    {"all", .help = "Every function that NAME matches; without NAME, everything",
+     .target = &takes_all},
+    {"hot", .help = "Only the instructions near samples and changes",
+     .target = &output.look.is_hot_only},
+    {"syntax", 0, "SYNTAX", "For x86-64", value_choice, &settings.syntax, .choices = syntax_names},
+    {"bytes", .help = "Show each instruction's bytes", .target = &output.look.shows_bytes},
+    {"samples", .help = "Show numbers of samples, not shares", .target = &output.look.shows_counts},
+    {"at", 0, "TIME", "The code as it was at this time after the start: 1.5, 1.5s or 200ms",
+     value_time, .target = &settings.at_ns},
+    {"emitted", .help = "The code as it was emitted, before any change",
+     .target = &settings.as_emitted},
+    {"source", 0, "DIR", "Look for source files here first", value_text,
+     .target = &output.source_directory},
+    PID_OPTION(settings.filter.pid),
+    {"thread", 0, "TID|NAME", "Only this thread's samples", value_text,
+     .target = &settings.filter.thread},
+    {"from", 0, "TIME", "Only samples from this time on", value_time,
+     .target = &settings.filter.from_ns},
+    {"to", 0, "TIME", "Only samples before this time", value_duration,
+     .target = &settings.filter.to_ns},
+    {"limit", 'n', "N|all", "How many bodies (default 10; with --all or --json, all)", value_limit,
+     .target = &output.limit},
+    {"raw", .help = "Write the bytes of the hottest body, for another tool", .target = &is_raw},
+    JSON_OPTION(output.is_json),
+    {0},
+};
+
+static const struct example examples[] = {
+    {"annotate", "The hottest function in the last recording"},
+    {"annotate parse --hot", "Where in parse the time goes"},
+    {"annotate jit-4242.dump --all --syntax att", "Everything in a jitdump"},
+    {"annotate -p 4242 app.js:12", "A function in a running process"},
+    {"annotate parse --at 1.5 --raw > parse.bin", "Its bytes at one moment"},
+    {0},
+};
+
+const struct subcommand annotate_command = {
+    .name = "annotate",
+    .summary = "Show a function's machine code with its samples, source and patches",
+    .operands = "[FILE | -p PID] [NAME] [OPTIONS]",
+    .description =
+        "Lists each compiled body of a function in FILE (default " DEFAULT_PROFILE "), hottest "
+        "first. NAME is a name or a part of one, a pattern with * and ?, a body's id, an address "
+        "or FILE:LINE. FILE may also be a jitdump, a journal of libjitbeacon or a PYPYLOG.",
+    .options = options,
+    .examples = examples,
+    .max_operands = 2,
+    .run = run_annotate,
+};
