@@ -42,8 +42,9 @@ static void follow_process(struct attachment *attachment)
     AUTO(free)
     char *line = xformat("recording process %d (%s) %s; Ctrl-C stops the recording",
                          attachment->target.pid, attachment->target.name, span);
-    options->tell(line);
     tracker_end(recorder->tracker, end_ns);
+    recorder_advance(recorder); /* It asks libjitbeacon for events, which the user may now cause. */
+    options->tell(line);
 
     while (now_ns() < end_ns && !running_process_has_ended(&attachment->target)) {
         if (recorder_wait(recorder, attachment->signals.fd) &&
