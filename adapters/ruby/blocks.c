@@ -165,6 +165,8 @@ void blocks_announce(char *line)
     if (block.start > previous.start && block.start < previous.end) {
         previous.end = block.start;
         load(&previous);
+    } else if (block.start == previous.start) {
+        block.id = previous.id; /* That was only a jump, within the same method. */
     }
     load(&block);
     previous = block;
