@@ -63,13 +63,16 @@ static void find_jumps(struct search *search, const struct machine_code *code)
             continue;
         /* Exits come in order, except for one of its parent's at the head of a side trace. And a
          * comparison of floats is one guard with two jumps in a row. */
+        struct exit_jump guard = jump;
         for (; layout->jumps.count > 0; layout->jumps.count--) {
             struct exit_jump last = layout->jumps.items[layout->jumps.count - 1];
             if (last.exit < jump.exit ||
                 (last.exit == jump.exit && jump.end - last.end > BRANCH_BYTES))
                 break;
+            if (last.exit == jump.exit)
+                guard.start = last.start;
         }
-        search->failed |= !LIST_ADD(layout->jumps, jump);
+        search->failed |= !LIST_ADD(layout->jumps, guard);
     }
 }
 
@@ -98,6 +101,22 @@ static void place_code(struct search *search, uint32_t end, uint32_t end_ref, ui
         search->ref = next_ref;
 }
 
+/* The code before a guard may come from many places, but its jump is its own. It keeps the
+ * outermost function of that code, so as not to split the trace for a few bytes. */
+static void place_guard(struct search *search, const struct exit_jump *jump, uint32_t ref)
+{
+    place_code(search, jump->end, ref + 1, ref + 1);
+    struct layout *layout = search->layout;
+    struct place own = search->ir->code.items[ref].place;
+    const struct stretch *last =
+        layout->stretches.count ? &layout->stretches.items[layout->stretches.count - 1] : NULL;
+    if (last && last->offset < jump->start && jump->end == search->offset &&
+        own.frame != NO_FRAME &&
+        recording_outermost_frame(search->recording, own.frame) ==
+            recording_outermost_frame(search->recording, last->place.frame))
+        search->failed |= !LIST_ADD(layout->stretches, (struct stretch){jump->start, own});
+}
+
 /* Places the code up to the last of `count` jumps, which are all those to one exit. */
 static void place_exit(struct search *search, const struct exit_jump *jumps, uint32_t count)
 {
@@ -115,7 +134,7 @@ static void place_exit(struct search *search, const struct exit_jump *jumps, uin
     }
     for (uint32_t ref = first; ref < end; ref++)
         if (ir->code.items[ref].is_guard)
-            place_code(search, jumps++->end, ref + 1, ref + 1);
+            place_guard(search, jumps++, ref);
 }
 
 /* The loop's start is known exactly. What follows the last jump has no code. */

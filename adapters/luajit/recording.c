@@ -91,6 +91,13 @@ void recording_end(lua_State *L, struct recording *recording)
     recording->trace = 0;
 }
 
+int32_t recording_outermost_frame(const struct recording *recording, int32_t frame)
+{
+    while (recording->frames.items[frame].call.frame != NO_FRAME)
+        frame = recording->frames.items[frame].call.frame;
+    return frame;
+}
+
 struct place recording_common_place(const struct recording *recording, struct place first,
                                     struct place second)
 {

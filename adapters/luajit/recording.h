@@ -12,6 +12,8 @@ void recording_step(lua_State *L, struct vm *vm, int function, int pc, int depth
 /* Lets go of the recorded functions, which the program may want collected. */
 void recording_end(lua_State *L, struct recording *recording);
 
+int32_t recording_outermost_frame(const struct recording *recording, int32_t frame);
+
 /* The innermost place that has both within it. Within one frame, and where no frame is common to
  * them, that is `first`'s. */
 struct place recording_common_place(const struct recording *recording, struct place first,

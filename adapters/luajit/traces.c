@@ -6,6 +6,7 @@
 #include "adapters/luajit/listing.h"
 #include "adapters/luajit/loaded.h"
 #include "adapters/luajit/names.h"
+#include "adapters/luajit/recording.h"
 #include "lib/clock.h"
 
 #include <jitbeacon/jitbeacon.h>
@@ -14,6 +15,7 @@
 struct part {
     lua_State *L;
     struct vm *vm;
+    unsigned wanted;
     const struct ir *ir;
     struct jbi_buffer listing;
     struct loaded_trace loaded;
@@ -58,13 +60,6 @@ static void announce_new_stubs(struct vm *vm, const struct machine_code *code)
         vm->stub_ids.items[vm->stub_ids.count++] =
             jb_code_load("trace exit", start, STUB_GROUP_BYTES, &opts);
     }
-}
-
-static int32_t outermost_frame(const struct recording *recording, int32_t frame)
-{
-    while (recording->frames.items[frame].call.frame != NO_FRAME)
-        frame = recording->frames.items[frame].call.frame;
-    return frame;
 }
 
 static const struct function_name *name_of(struct part *part, int32_t frame)
@@ -138,7 +133,7 @@ static void announce_part(struct part *part, const struct stretch *stretches, ui
     const struct jb_code_opts opts = {
         .size = sizeof opts,
         .tier = TRACE_TIER,
-        .bytes = jb_wanted() & JB_WANT_BYTES ? code : NULL,
+        .bytes = part->wanted & JB_WANT_BYTES ? code : NULL,
         .file = function->file,
         .line = function->line,
         .lines = part->lines,
@@ -162,9 +157,9 @@ static void announce_parts(struct part *part, const struct layout *layout)
     const struct stretch *stretches = layout->stretches.items;
     uint32_t count = layout->stretches.count;
     for (uint32_t first = 0, end = 0; first < count; first = end) {
-        part->outermost = outermost_frame(recording, stretches[first].place.frame);
+        part->outermost = recording_outermost_frame(recording, stretches[first].place.frame);
         while (end < count &&
-               outermost_frame(recording, stretches[end].place.frame) == part->outermost)
+               recording_outermost_frame(recording, stretches[end].place.frame) == part->outermost)
             end++;
         announce_part(part, stretches + first, end - first,
                       end < count ? stretches[end].offset : part->loaded.size);
@@ -244,6 +239,7 @@ static void announce(lua_State *L, struct vm *vm, struct ir *ir, const struct ma
     struct part part = {
         .L = L,
         .vm = vm,
+        .wanted = jb_wanted(),
         .ir = ir,
         .loaded = {code->start, code->size, .parts = calloc(count, sizeof *part.loaded.parts)},
         .names = calloc(frame_count, sizeof *part.names),
@@ -252,14 +248,15 @@ static void announce(lua_State *L, struct vm *vm, struct ir *ir, const struct ma
         .lines = calloc(count, sizeof *part.lines),
         .notes = calloc(ir->code.count + 1, sizeof *part.notes),
     };
-    if (jb_wanted() & JB_WANT_NOTES)
-        listing_write(vm, ir, &part.listing);
     if (part.loaded.parts && part.names && part.inline_numbers && part.inlines && part.lines &&
-        part.notes)
+        part.notes) {
+        if (part.wanted & JB_WANT_NOTES)
+            listing_write(vm, ir, &part.listing);
         announce_parts(&part, layout);
-    if (part.loaded.part_count && jb_wanted() & JB_WANT_EVENTS) {
-        report_compile(&part, duration_ns);
-        report_inlining(&part);
+        if (part.loaded.part_count && part.wanted & JB_WANT_EVENTS) {
+            report_compile(&part, duration_ns);
+            report_inlining(&part);
+        }
     }
     if (part.loaded.part_count)
         loaded_add(vm, part.loaded, ir, layout);
