@@ -46,14 +46,20 @@ void activities_resolve(struct profile *profile, const struct event *events, siz
     VEC_SORT_BY(profile->activities, .time_ns);
 }
 
+static const struct runtime *adapted_runtime_of(const char *binary)
+{
+    const struct runtime *runtime = runtime_of_binary(binary);
+    return runtime && runtime->compiler.announces_through_library ? runtime : NULL;
+}
+
 void activities_find_runtimes(struct profile *profile, const struct code_changes *changes)
 {
     AUTO(vec) VEC(const struct runtime *) by_module = {0};
-    VEC_FOR (module, profile->modules) {
-        const struct runtime *runtime = runtime_of_binary(module->path);
-        VEC_PUSH(by_module,
-                 runtime && runtime->compiler.announces_through_library ? runtime : NULL);
-    }
+    VEC_FOR (module, profile->modules)
+        VEC_PUSH(by_module, adapted_runtime_of(module->path));
+    /* A log or a journal has no mappings. */
+    VEC_FOR (process, profile->processes)
+        process->adapted_runtime = adapted_runtime_of(process->name);
     VEC_FOR (event, changes->events) {
         if (event->kind == EVENT_MAPPING && by_module.count &&
             by_module.items[event->mapping.module])

@@ -5,9 +5,11 @@
 #include "runtimes/runtime.h"
 
 enum {
-    /* A function that is still meeting new types is deoptimized a few times, and then settles. */
-    MANY_DEOPTIMIZATIONS = 10,
+    /* A function that is still meeting new types is deoptimized a dozen times, and then settles.
+     * Each of its bodies differs from the last, whereas a loop makes the same code again. */
+    MANY_DEOPTIMIZATIONS = 20,
     MANY_RECOMPILES = 50,
+    MANY_SAME_BODIES = 8,
     MANY_ABORTS = 10,
     MANY_BRIDGES = 10,
     HOT_PERCENT = 5,
@@ -90,19 +92,21 @@ static void find_in_events(struct search *search, enum jb_jit_event_kind event,
 struct series {
     const char *tier;
     uint32_t process, latest;
-    uint64_t count, first_ns, samples;
+    uint64_t count, first_ns;
+    uint64_t repeats;  /* Bodies of the very size of an earlier one. */
     uint64_t overlaps; /* Bodies that still ran after the next one came. */
 };
 
 struct function_series {
     VEC(struct series) all;
-    struct u64map index;
+    struct u64map index, sizes;
 };
 
 static void function_series_free(struct function_series *series)
 {
     VEC_FREE(series->all);
     u64map_free(&series->index);
+    u64map_free(&series->sizes);
 }
 
 static uint64_t series_key(uint32_t process, const char *tier)
@@ -135,9 +139,17 @@ static struct function_series series_of(const struct compiles *compiles, uint32_
         struct series *one = &series.all.items[*slot - 1];
         one->overlaps += one->count++ && code->time_ns &&
                          compiles->loads.items[one->latest].last_sample_ns > code->time_ns;
+        one->repeats += (*u64map_slot(&series.sizes, hash_u64(code->size) + *slot))++ > 0;
         one->latest = index;
     }
     return series;
+}
+
+static bool is_loop(const struct series *series, uint64_t copies, bool deoptimizes)
+{
+    uint64_t bodies = (series->count - series->overlaps) / copies;
+    uint64_t sizes = series->count - series->repeats;
+    return bodies >= MANY_RECOMPILES || (deoptimizes && bodies >= sizes + MANY_SAME_BODIES);
 }
 
 static void find_recompiles(struct search *search, uint32_t function)
@@ -156,18 +168,17 @@ static void find_recompiles(struct search *search, uint32_t function)
         if (!is_optimized || compiler->recompiles == RECOMPILES_ROUTINELY ||
             (deoptimizes && !profile->functions.items[function].line))
             continue;
-        /* Each worker, context or eval has a copy of its own. */
+        /* Each worker, context or eval has a copy of its own, which goes the same way. */
         uint64_t copies = MAX(bodies_at(&series, one->process, TIER_INTERPRETED), 1);
         if (compiler->keeps_baseline)
             copies = MAX(copies, bodies_at(&series, one->process, TIER_BASELINE));
-        if ((one->count - one->overlaps) / copies <
-            (deoptimizes ? MANY_DEOPTIMIZATIONS + 1 : MANY_RECOMPILES))
+        if (!is_loop(one, copies, deoptimizes))
             continue;
         add_finding(search, (struct finding){
                                 deoptimizes ? FINDING_DEOPTIMIZATION_LOOP : FINDING_RECOMPILE_LOOP,
                                 function, one->process, one->count, .first_ns = one->first_ns,
                                 .last_ns = profile->codes.items[one->latest].time_ns,
-                                .is_inferred = true, .tier = one->tier});
+                                .is_inferred = true, .repeats = one->repeats, .tier = one->tier});
     }
 }
 
@@ -280,7 +291,7 @@ finding_list findings_of(const struct compiles *compiles)
     find_in_events(&search, JB_JIT_ABORTED, FINDING_REPEATED_ABORTS, MANY_ABORTS);
     for (uint32_t function = 0; function < compiles->functions.count; function++) {
         const struct code_sum *sum = &compiles->functions.items[function].sum;
-        if (sum->compiles >= MANY_DEOPTIMIZATIONS)
+        if (sum->compiles > MANY_SAME_BODIES)
             find_recompiles(&search, function);
         if (sum->samples && 100 * sum->samples >= HOT_PERCENT * compiles->samples)
             find_low_tier(&search, function);

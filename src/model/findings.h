@@ -19,6 +19,7 @@ struct finding {
     uint64_t samples; /* In the function, or in the unit and all its bridges. */
     uint64_t first_ns, last_ns;
     bool is_inferred;   /* From the pattern of loads: the count is then of compiles. */
+    uint64_t repeats;   /* Those of the compiles that gave the size of an earlier one. */
     const char *tier;   /* That was compiled, or that it runs in; or NULL. */
     const char *reason; /* The commonest that the JIT gave; or NULL. */
     uint64_t reason_count;

@@ -3,7 +3,12 @@
 
 #include "report/top.h"
 
-enum { FINDINGS_IN_OVERVIEW = 3, FUNCTIONS_IN_OVERVIEW = 20, MAX_TIERS_OF_FUNCTION = 16 };
+enum {
+    FINDINGS_IN_OVERVIEW = 3,
+    FUNCTIONS_IN_OVERVIEW = 20,
+    MAX_TIERS_OF_FUNCTION = 16,
+    WIDTH_FOR_ALL_TIERS = 120,
+};
 
 struct ranked_function {
     uint64_t samples, attempts, size;
@@ -128,14 +133,15 @@ const char *code_only_tier(const struct code_report *report)
 
 void code_print_function_table(const struct code_report *report, const index_list *functions)
 {
-    static const struct column columns[] = {
+    bool is_narrow = report->out->width && report->out->width < WIDTH_FOR_ALL_TIERS;
+    const struct column columns[] = {
         {"Samples", COLUMN_NUMBER, false},   {"Compiles", COLUMN_NUMBER, false},
         {"Loops", COLUMN_NUMBER, true},      {"Bridges", COLUMN_NUMBER, false},
         {"Aborts", COLUMN_NUMBER, false},    {"Deopts", COLUMN_NUMBER, false},
         {"Executions", COLUMN_NUMBER, true}, {"Guards", COLUMN_NUMBER, true},
         {"Ops", COLUMN_NUMBER, true},        {"Size", COLUMN_NUMBER, true},
         {"Compiling", COLUMN_NUMBER, true},  {"Inlined", COLUMN_NUMBER, true},
-        {"Function", COLUMN_NAME, false},    {"Tiers", COLUMN_WORD, false},
+        {"Function", COLUMN_NAME, false},    {is_narrow ? "Top tier" : "Tiers", COLUMN_WORD, false},
         {"Place", COLUMN_PATH, false},
     };
     static const enum measure measures[] = {
@@ -162,7 +168,10 @@ void code_print_function_table(const struct code_report *report, const index_lis
         add_measure_cell(&table, row->sum.measures, MEASURE_COMPILE_NS);
         add_count_cell(&table, row->inlinings);
         table_add(&table, STYLE_PLAIN, function->name);
-        table_add(&table, tier_style(top_tier(&tiers)), shows_tiers ? words : "");
+        table_add(&table, tier_style(top_tier(&tiers)),
+                  !shows_tiers ? ""
+                  : is_narrow  ? top_tier(&tiers)
+                               : words);
         add_code_place_cell(&table, function);
     }
     table_print(&table, report->out);

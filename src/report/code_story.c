@@ -115,8 +115,9 @@ static char *fate_of(const struct code_report *report, const struct unit *unit)
     if (unit->recompiled_ns && (!end_ns || unit->recompiled_ns <= end_ns))
         return xformat("recompiled at %s", figure_moment(profile, unit->recompiled_ns).text);
     /* A later block overwrites the jump with which the first one ends. */
-    if (end_ns && unit->size == profile->codes.items[unit->code].size)
-        return xformat("gone at %s", figure_moment(profile, end_ns).text);
+    const struct code *code = &profile->codes.items[unit->code];
+    if (end_ns && compiler_of(profile, code->function, code->process)->unit != COMPILES_BLOCKS)
+        return xformat("unloaded at %s", figure_moment(profile, end_ns).text);
     return xstrdup("");
 }
 
@@ -159,7 +160,7 @@ static void add_unit_row(struct table *table, const struct code_report *report, 
                          const unit_list *units, const struct unit *unit, bool shows_tier)
 {
     static const enum measure measures[] = {
-        MEASURE_EXECUTIONS, MEASURE_ITERATIONS, MEASURE_GUARD_FAILURES, MEASURE_DEOPTIMIZATIONS,
+        MEASURE_EXECUTIONS, MEASURE_ITERATIONS, MEASURE_GUARD_FAILURES,
         MEASURE_GUARDS,     MEASURE_OPERATIONS, MEASURE_COMPILE_NS,
     };
     const struct profile *profile = report->profile;
@@ -196,9 +197,9 @@ static void print_units(const struct code_report *report, uint32_t function)
         {"Starts in", COLUMN_NAME, true},    {"PID", COLUMN_NUMBER, true},
         {"Size", COLUMN_NUMBER, true},       {"Executions", COLUMN_NUMBER, true},
         {"Iterations", COLUMN_NUMBER, true}, {"Exits", COLUMN_NUMBER, true},
-        {"Deopts", COLUMN_NUMBER, true},     {"Guards", COLUMN_NUMBER, true},
-        {"Ops", COLUMN_NUMBER, true},        {"Compiling", COLUMN_NUMBER, true},
-        {"From", COLUMN_WORD, true},         {"Address", COLUMN_NUMBER, true},
+        {"Guards", COLUMN_NUMBER, true},     {"Ops", COLUMN_NUMBER, true},
+        {"Compiling", COLUMN_NUMBER, true},  {"From", COLUMN_WORD, true},
+        {"Address", COLUMN_NUMBER, true},
     };
     TABLE(table, columns);
     AUTO(vec) unit_list units = gather_units(&report->compiles, function);

@@ -41,7 +41,8 @@ static struct entry entry_of(const struct code_report *report, const struct mome
     return entry;
 }
 
-/* A person is spared the loads that are no compiles, unless the function was asked for. */
+/* A person is spared inlined calls, counts and the loads that are no compiles, unless they were
+ * asked for. */
 static bool is_wanted(const struct code_report *report, const struct moment *moment)
 {
     const struct code_options *options = report->options;
@@ -49,8 +50,10 @@ static bool is_wanted(const struct code_report *report, const struct moment *mom
     if (at_ns < options->from_ns || (options->to_ns && at_ns >= options->to_ns))
         return false;
     struct entry entry = entry_of(report, moment);
-    if (options->name || options->is_json || moment->kind == MOMENT_EVENT)
+    if (options->name || options->is_json || options->view == CODE_EVENTS)
         return code_report_has(report, entry.function);
+    if (moment->kind == MOMENT_EVENT)
+        return entry.activity->kind != JB_JIT_INLINED && entry.activity->kind != JB_JIT_EXECUTED;
     return role_is_compile(report->compiles.loads.items[entry.code].role);
 }
 

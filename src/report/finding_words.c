@@ -52,12 +52,15 @@ static char *evidence_of_bridges(const struct compiles *compiles, const struct f
     struct source_line line = compiles_guard_line(compiles, finding->bridge);
     const struct activity *attached = compiles->loads.items[finding->bridge].events->attached;
     AUTO(free)
-    char *origin = line.line ? xformat("leave from %s:%u, in", line.file, line.line)
+    char *origin = line.line ? xformat("leave from %s:%u, in", file_name_of(line.file), line.line)
                              : xformat("descend from %s of",
                                        guard_label(attached->guard, attached->offset).text);
-    return xformat("%s bridges %s %s. Each is reached only after the guards before it have failed.",
-                   figure_count(finding->count).text, origin,
-                   unit_label(compiles, finding->root).text);
+    struct figure share = {""};
+    if (finding->samples)
+        share = figure_of(", whose tree has %s of all samples",
+                          figure_percent(finding->samples, compiles->samples).text);
+    return xformat("%s bridges %s %s%s.", figure_count(finding->count).text, origin,
+                   unit_label(compiles, finding->root).text, share.text);
 }
 
 char *finding_evidence(const struct compiles *compiles, const struct finding *finding)
@@ -70,10 +73,14 @@ char *finding_evidence(const struct compiles *compiles, const struct finding *fi
                        figure_percent(finding->count, compiles->samples).text, finding->tier);
     if (!finding->is_inferred)
         return evidence_of_events(compiles, finding);
-    return xformat("It was compiled to %s code %s times%s%s.", finding->tier,
-                   figure_count(finding->count).text, period_of(finding).text,
+    struct figure repeats = {""};
+    if (finding->repeats)
+        repeats = figure_of(", %s of them to the size of an earlier body",
+                            figure_count(finding->repeats).text);
+    return xformat("It was compiled to %s code %s times%s%s.%s", finding->tier,
+                   figure_count(finding->count).text, period_of(finding).text, repeats.text,
                    finding->kind == FINDING_DEOPTIMIZATION_LOOP
-                       ? ", which this runtime does after it has thrown the last body away"
+                       ? " This runtime compiles again only after it has thrown a body away."
                        : "");
 }
 

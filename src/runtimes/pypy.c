@@ -22,7 +22,8 @@ const struct runtime pypy_runtime = {
         {
             .unit = COMPILES_TRACES,
             .announces_through_library = true,
-            .on_aborting =
+            .on_deoptimizing = "Its code counts on globals and classes staying as they are. Keep state that changes in instances.",
+.on_aborting =
                 "For a trace that is too long, split the loop's body or raise --jit trace_limit. "
                 "Otherwise look for code that changes globals or classes, or that reads frames.",
             .on_bridging = "Keep the types, classes or functions that reach it few, or give each "

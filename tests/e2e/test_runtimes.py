@@ -62,6 +62,7 @@ def test_hot_code_is_named_and_unwound_and_nothing_is_left(
     assert samples_in(box, function) > 50
     assert_whole(box.stacks())
     assert_true_stacks(hot_phase(box), TRUTHS[runtime])
+    assert box.json("code", "--findings") == []
     assert set(box.files()) - {"run.sh"} == {PROFILE}
     assert box.left_in_tmp() == left_by_the_build
     assert not (box.home / ".debug").exists()

@@ -27,6 +27,7 @@ def test_the_chain_has_its_true_callers(box, chain, runtime):
     assert "checksum=" in box.record(*chain(runtime), flags=["-F", "2999"]).stdout
     assert_whole(box.stacks())
     assert_true_stacks(hot_phase(box), TRUTHS[runtime])
+    assert box.json("code", "--findings") == []
 
 
 def test_the_summary_says_whose_code_has_no_names(box, chain):
