@@ -57,7 +57,7 @@ void activities_find_runtimes(struct profile *profile, const struct code_changes
     AUTO(vec) VEC(const struct runtime *) by_module = {0};
     VEC_FOR (module, profile->modules)
         VEC_PUSH(by_module, adapted_runtime_of(module->path));
-    /* A log or a journal has no mappings. */
+    /* A log has no mappings. */
     VEC_FOR (process, profile->processes)
         process->adapted_runtime = adapted_runtime_of(process->name);
     VEC_FOR (event, changes->events) {
