@@ -93,7 +93,7 @@ struct error *annotate_print(struct annotator *annotator, const struct choice *c
     if (options->is_json)
         json_rows_end(&json);
     else if (!error)
-        print_rows_left_out(out, count, choice->chosen.count, "less sampled load");
+        print_rows_left_out(out, count, choice->chosen.count, "colder listing");
     return error;
 }
 

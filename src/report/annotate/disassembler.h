@@ -29,6 +29,7 @@ struct decoded {
     uint8_t length;
     bool is_direct; /* The target is written in the instruction. */
     bool is_odd;    /* Compilers do not emit it, so it is probably data. */
+    bool is_rare;   /* They do, but far less often than data reads so. */
     bool is_system_call;
     bool is_immediate; /* The reference is a plain number, not one relative to the code. */
 };

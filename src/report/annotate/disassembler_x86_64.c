@@ -3,10 +3,13 @@
 #include <Zydis/Zydis.h>
 #include <string.h>
 
+enum { SPARE_BYTES = 1 };
+
 struct x86_64 {
     struct disassembler base;
     ZydisDecoder decoder;
     ZydisFormatter formatter;
+    enum syntax syntax;
 };
 
 struct whole_instruction {
@@ -34,11 +37,15 @@ static enum flow flow_of(const ZydisDecodedInstruction *head)
 }
 
 /* Small numbers decode as arithmetic on a byte in memory: 00 00 is "add [rax], al". */
+static bool adds_bytes(const ZydisDecodedInstruction *head)
+{
+    return head->opcode_map == ZYDIS_OPCODE_MAP_DEFAULT &&
+           head->encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY && head->opcode == 0;
+}
+
 static bool is_odd(const ZydisDecodedInstruction *head)
 {
-    bool adds_at_rax = head->opcode_map == ZYDIS_OPCODE_MAP_DEFAULT &&
-                       head->encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY && head->opcode == 0 &&
-                       head->raw.modrm.mod == 0 && head->raw.modrm.rm == 0;
+    bool adds_at_rax = adds_bytes(head) && head->raw.modrm.mod == 0 && head->raw.modrm.rm == 0;
     return adds_at_rax || head->meta.category == ZYDIS_CATEGORY_IO ||
            head->meta.category == ZYDIS_CATEGORY_IOSTRINGOP ||
            head->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR ||
@@ -133,6 +140,7 @@ static bool decode_head(const struct x86_64 *self, struct machine_code code,
                                 .length = head->length,
                                 .is_direct = head->raw.imm[0].is_relative,
                                 .is_odd = is_odd(head),
+                                .is_rare = adds_bytes(head),
                                 .is_system_call = head->mnemonic == ZYDIS_MNEMONIC_SYSCALL};
     if (decoded->is_direct) {
         decoded->kind = REFERS_TO_TARGET;
@@ -162,6 +170,19 @@ static bool decode(struct disassembler *base, struct machine_code code, struct d
     return true;
 }
 
+/* Replaces the mnemonic, which grows by at most SPARE_BYTES. */
+static void respell(const ZydisDecodedInstruction *head, char *text, bool drops_suffix,
+                    const char *stem, const char *ending)
+{
+    const char *mnemonic = ZydisMnemonicGetString(head->mnemonic);
+    char *start = strstr(text, mnemonic);
+    if (!start)
+        return;
+    const char *rest = start + (drops_suffix ? strcspn(start, " ") : strlen(mnemonic));
+    memmove(start + strlen(stem) + strlen(ending), rest, strlen(rest) + 1);
+    mempcpy(mempcpy(start, stem, strlen(stem)), ending, strlen(ending));
+}
+
 /* Zydis writes jnbe and setnz where compilers, GDB and perf write ja and setne. */
 static void use_common_condition(const ZydisDecodedInstruction *head, char *text)
 {
@@ -173,16 +194,31 @@ static void use_common_condition(const ZydisDecodedInstruction *head, char *text
         !(is_long ? group == 4 || group == 8 || group == 9
                   : head->opcode_map == ZYDIS_OPCODE_MAP_DEFAULT && group == 7))
         return;
-    const char *mnemonic = ZydisMnemonicGetString(head->mnemonic);
-    const char *condition = conditions[head->opcode & 15];
-    char *start = strstr(text, mnemonic);
-    if (!start)
-        return;
-    const char *rest = start + strlen(mnemonic);
-    start += strlen(group == 4 ? "cmov" : group == 9 ? "set" : "j");
-    memmove(start + strlen(condition), rest, strlen(rest) + 1);
-    while (*condition)
-        *start++ = *condition++;
+    const char *stem = group == 4 ? "cmov" : group == 9 ? "set" : "j";
+    respell(head, text, false, stem, conditions[head->opcode & 15]);
+}
+
+static char size_letter(unsigned bits)
+{
+    return (char)(bits == 8 ? 'b' : bits == 16 ? 'w' : bits == 32 ? 'l' : 'q');
+}
+
+/* Where Zydis's AT&T syntax is not the GNU assembler's. */
+static void use_gnu_spelling(const struct whole_instruction *whole, const struct decoded *decoded,
+                             char *text)
+{
+    ZydisMnemonic mnemonic = whole->head.mnemonic;
+    if ((decoded->flow == FLOW_CALL || decoded->flow == FLOW_JUMP) && !decoded->is_direct) {
+        char *operand = strrchr(text, ' ') + 1;
+        memmove(operand + 1, operand, strlen(operand) + 1);
+        *operand = '*';
+    } else if (mnemonic == ZYDIS_MNEMONIC_MOVZX || mnemonic == ZYDIS_MNEMONIC_MOVSX ||
+               mnemonic == ZYDIS_MNEMONIC_MOVSXD) {
+        char sizes[] = {size_letter(whole->operands[1].size), size_letter(whole->operands[0].size),
+                        0};
+        respell(&whole->head, text, true, mnemonic == ZYDIS_MNEMONIC_MOVZX ? "movz" : "movs",
+                sizes);
+    }
 }
 
 static bool describe(struct disassembler *base, struct machine_code code,
@@ -202,9 +238,11 @@ static bool describe(struct disassembler *base, struct machine_code code,
         whole.head.operand_count_visible = MIN(whole.head.operand_count_visible, 1);
     if (ZYAN_FAILED(ZydisFormatterFormatInstruction(
             &self->formatter, &whole.head, whole.operands, whole.head.operand_count_visible, text,
-            INSTRUCTION_TEXT_BYTES - 1, code.address, NULL)))
+            INSTRUCTION_TEXT_BYTES - SPARE_BYTES, code.address, NULL)))
         return false;
     use_common_condition(&whole.head, text);
+    if (self->syntax == SYNTAX_ATT)
+        use_gnu_spelling(&whole, decoded, text);
     return true;
 }
 
@@ -227,6 +265,7 @@ struct disassembler *disassembler_for_x86_64(enum syntax syntax)
     };
     struct x86_64 *self = xcalloc(1, sizeof *self);
     self->base = (struct disassembler){decode, describe, close_x86_64, .alignment = 1};
+    self->syntax = syntax;
     ZydisDecoderInit(&self->decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     ZydisFormatterInit(&self->formatter, syntax == SYNTAX_ATT ? ZYDIS_FORMATTER_STYLE_ATT
                                                               : ZYDIS_FORMATTER_STYLE_INTEL);

@@ -2,8 +2,7 @@
  * then what follows a call, which may not return; and last the gaps, if they read as code. */
 #include "report/annotate/layout.h"
 
-/* After data, chance makes a few instructions of anything. */
-enum { CONVINCING_RUN = 8, POINTER_BYTES = 8 };
+enum { CONVINCING_RUN = 8, POINTER_BYTES = 8, SHORT_BYTES = 64, NEAR_BYTES = 32 << 20 };
 
 typedef VEC(size_t) offsets;
 
@@ -129,6 +128,21 @@ static void claim_run(struct survey *survey)
         VEC_PUSH(survey->likely, next);
 }
 
+/* After data, chance makes a few instructions of anything. Code there is long, or it starts on a
+ * boundary and ends by going somewhere near. */
+static bool is_convincing(const struct survey *survey)
+{
+    VEC_FOR (step, survey->run)
+        if (step->decoded.is_rare)
+            return false;
+    if (survey->run.count >= CONVINCING_RUN)
+        return true;
+    const struct decoded *last = &survey->run.items[survey->run.count - 1].decoded;
+    uint64_t start = survey->code.address + survey->run.items[0].offset;
+    return start % POINTER_BYTES == 0 && last->is_direct && last->flow != FLOW_BRANCH &&
+           last->reference - start + NEAR_BYTES < 2ULL * NEAR_BYTES;
+}
+
 static void follow_flow(struct survey *survey)
 {
     while (survey->sure.count || survey->likely.count) {
@@ -136,41 +150,41 @@ static void follow_flow(struct survey *survey)
         offsets *queue = is_sure ? &survey->sure : &survey->likely;
         size_t offset = queue->items[--queue->count], end;
         if (offset % survey->disassembler->alignment == 0 &&
-            (read_run(survey, offset, is_sure, &end) || is_sure))
+            (read_run(survey, offset, is_sure, &end) || is_sure ||
+             (survey->run.count >= CONVINCING_RUN && is_convincing(survey))))
             claim_run(survey);
     }
     claim_constants(survey);
 }
 
+/* Returns where to try again. A pointer ends the data, so that a table keeps its entries. */
+static size_t pass_data(struct survey *survey, size_t offset, size_t end)
+{
+    bool is_short = end - offset < SHORT_BYTES;
+    do
+        offset++;
+    while (offset < end && !(is_short && (survey->code.address + offset) % POINTER_BYTES == 0) &&
+           !claim_pointer(survey, offset));
+    return offset;
+}
+
 static void fill_gaps(struct survey *survey)
 {
-    size_t size = survey->code.size, alignment = survey->disassembler->alignment;
     bool follows_data = false;
-    for (size_t offset = 0, end; offset < size;) {
-        uint8_t role = survey->roles[offset] & BYTE_ROLE;
-        if (role) {
+    for (size_t offset = 0; offset < survey->code.size; follow_flow(survey)) {
+        for (uint8_t role; (role = survey->roles[offset] & BYTE_ROLE); offset++)
             follows_data = role == BYTE_WITHIN ? follows_data : role != BYTE_INSTRUCTION;
-            offset++;
+        if (offset == survey->code.size || claim_pointer(survey, offset))
             continue;
-        }
-        if (claim_pointer(survey, offset)) {
-            follow_flow(survey);
-            continue;
-        }
-        end = offset;
-        bool is_whole = offset % alignment == 0 && read_run(survey, offset, false, &end);
-        if (is_whole && (!follows_data || survey->run.count >= CONVINCING_RUN)) {
+        size_t end = offset;
+        bool is_whole =
+            offset % survey->disassembler->alignment == 0 && read_run(survey, offset, false, &end);
+        if (is_whole && (!follows_data || is_convincing(survey))) {
             claim_run(survey);
-            follow_flow(survey);
-            continue;
+        } else {
+            offset = pass_data(survey, offset, end);
+            follows_data = true;
         }
-        /* A pointer ends the data, so that a table keeps its entries. */
-        end = MAX(end, offset + 1);
-        do
-            offset++;
-        while (offset < end && !claim_pointer(survey, offset));
-        follow_flow(survey);
-        follows_data = true;
     }
 }
 

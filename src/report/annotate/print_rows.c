@@ -231,6 +231,8 @@ static char *comment_on(const struct page *page, const struct row *row)
         uint64_t samples = row->loop_samples;
         return samples ? xformat("loop, %s", share_of(page, samples).text) : xstrdup("loop");
     }
+    if (row->in_calls && !row->call)
+        return xstrdup("in the kernel");
     if (decoded->kind && !decoded->is_direct && !decoded->is_immediate && !row->is_data)
         return xformat("0x%" PRIx64, decoded->reference);
     return NULL;

@@ -48,6 +48,18 @@ static const char *name_in_module(struct target_namer *namer, uint32_t module, u
                      : NULL;
 }
 
+static const char *body_label(struct target_namer *namer, const struct code_place *place)
+{
+    struct bodies *bodies = &namer->annotator->bodies;
+    const char *name = body_function(bodies, place->code)->name;
+    const char *text = label(namer, name, place->offset);
+    if (place->code == namer->listing->id ||
+        name != body_function(bodies, namer->listing->id)->name)
+        return text;
+    AUTO(free) char *namesake = xformat("%s (body %u)", text, place->code);
+    return label(namer, namesake, 0);
+}
+
 /* A JIT announces the functions of a batch one by one, so a callee can come after its caller. */
 static struct code_place find_place(const struct target_namer *namer, uint64_t address)
 {
@@ -67,8 +79,7 @@ static const char *name_address(struct target_namer *namer, uint64_t address, bo
         return name_in_module(namer, namer->body->module, address, is_target);
     struct code_place place = find_place(namer, address);
     if (place.code != NO_ID && (is_target || !place.offset)) {
-        uint32_t function = profile_describe_code(profile, place.code)->function;
-        return label(namer, profile->functions.items[function].name, place.offset);
+        return body_label(namer, &place);
     }
     if (place.code != NO_ID || place.module == NO_ID ||
         profile->modules.items[place.module].kind == MODULE_MEMORY)
