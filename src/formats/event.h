@@ -21,8 +21,10 @@ enum event_kind {
     EVENT_CODE_MOVE,
     EVENT_CODE_UNLOAD,
     EVENT_CODE_PATCH,
-    EVENT_CODE_BYTES,
-    EVENT_CODE_LOST, /* Code events are missing here, so earlier names may be out of date. */
+    EVENT_CODE_BYTES, /* A load's bytes, as announced. */
+    EVENT_CODE_READ,
+    EVENT_CODE_WINDOW, /* Bytes around a sample in generated code that had no name. */
+    EVENT_CODE_LOST,   /* Code events are missing here, so earlier names may be out of date. */
     EVENT_JIT,
     EVENT_STACK,
     EVENT_FORGET_STACKS, /* Stack numbers start again from 1. */
@@ -171,6 +173,20 @@ struct code_bytes_event {
     const uint8_t *bytes;
 };
 
+enum { MAX_KEPT_CODE_BYTES = 16 << 20 }; /* A larger "function" is a label for a whole region. */
+
+/* A body was read from the process at the event's time. The events of one reading have the same
+ * time, and hold the runs of bytes that differ from the reading before, or else from those that
+ * were announced. If none does, there may be one empty run. */
+struct code_read_event {
+    uint32_t process;
+    uint64_t address, offset, size; /* The body's address; the run's offset and size. */
+    const uint8_t *bytes;
+    uint64_t age_ns;    /* So long before, the body was at that address. */
+    uint64_t unread_ns; /* Since it was last read, or came there. */
+    uint64_t took_ns;
+};
+
 /* What the JIT did: struct jb_jit_event, with code given by where it starts at the event's time. No
  * string is NULL. */
 struct jit_event {
@@ -227,6 +243,7 @@ struct event {
         struct code_move_event move;
         struct code_unload_event unload;
         struct code_bytes_event bytes, patch;
+        struct code_read_event read;
         struct jit_event jit;
         struct stack_event stack;
         struct sample_event sample;

@@ -1,7 +1,9 @@
 #include "model/builder.h"
 
 #include "model/activities.h"
+#include "model/code_bytes.h"
 #include "model/code_map.h"
+#include "model/code_readings.h"
 #include "model/details.h"
 #include "model/loads.h"
 #include "model/naming.h"
@@ -18,7 +20,7 @@ struct profile_builder {
     struct naming_input naming;
     native_codes described_natives;
     struct code_changes changes;
-    VEC(struct event) code_bytes, jit_events;
+    VEC(struct event) code_bytes, code_reads, jit_events;
     VEC(uint64_t) last_load_ns; /* For each process. */
     bool has_start;
 };
@@ -218,6 +220,24 @@ static void add_code_bytes(struct profile_builder *builder, struct event event)
     VEC_PUSH(builder->code_bytes, event);
 }
 
+static void add_code_read(struct profile_builder *builder, struct event event)
+{
+    event.read.process = process_index(builder, event.read.process);
+    event.read.bytes = arena_copy(&builder->profile->storage, event.read.bytes, event.read.size);
+    VEC_PUSH(builder->code_reads, event);
+}
+
+static void add_window(struct profile_builder *builder, const struct event *event)
+{
+    struct profile *profile = builder->profile;
+    const struct code_bytes_event *window = &event->bytes;
+    if (window->address + window->size > window->address)
+        VEC_PUSH(profile->windows,
+                 (struct code_window){event->time_ns, window->address, window->size,
+                                      arena_copy(&profile->storage, window->bytes, window->size),
+                                      process_index(builder, window->process)});
+}
+
 static void add_patch(struct profile_builder *builder, struct event event)
 {
     struct code_bytes_event *patch = &event.patch;
@@ -277,7 +297,8 @@ static void add_event(struct event_sink *sink, const struct event *event)
 {
     struct profile_builder *builder = (struct profile_builder *)sink;
     struct profile *profile = builder->profile;
-    profile->end_ns = MAX(profile->end_ns, event->time_ns);
+    if (event->kind != EVENT_CODE_READ && event->kind != EVENT_CODE_WINDOW) /* Those can be late. */
+        profile->end_ns = MAX(profile->end_ns, event->time_ns);
     if (!builder->has_start && event->time_ns && event->kind != EVENT_PROCESS)
         profile->start_ns = MIN(profile->start_ns, event->time_ns);
     switch (event->kind) {
@@ -312,6 +333,12 @@ static void add_event(struct event_sink *sink, const struct event *event)
         break;
     case EVENT_CODE_BYTES:
         add_code_bytes(builder, *event);
+        break;
+    case EVENT_CODE_READ:
+        add_code_read(builder, *event);
+        break;
+    case EVENT_CODE_WINDOW:
+        add_window(builder, event);
         break;
     case EVENT_CODE_LOST:
         add_code_lost(builder, event->lost_process);
@@ -363,7 +390,13 @@ static void attach_code_bytes(struct profile_builder *builder)
         struct code_place place =
             code_map_find(profile->code_map, bytes->process, bytes->address, event->time_ns);
         struct code *code = place.code == NO_ID ? NULL : &profile->codes.items[place.code];
-        if (code && !code->bytes && place.offset == 0 && code->size == bytes->size)
+        if (!code || code->bytes || place.offset || code->size != bytes->size)
+            continue;
+        /* libjitbeacon's jitdump repeats a load after a patch, and those are not its first bytes.
+         */
+        struct code_patches patches = code_bytes_changes(profile, place.code);
+        if (!patches.count || event->time_ns == code->time_ns ||
+            event->time_ns < patches.items->time_ns)
             code->bytes = bytes->bytes;
     }
 }
@@ -374,8 +407,8 @@ struct profile *profile_builder_finish(struct profile_builder *builder)
     profile->start_ns = MIN(profile->start_ns, profile->end_ns);
     loads_settle(profile, &builder->changes);
     profile->code_map = code_map_new(profile, &builder->changes);
-    attach_code_bytes(builder);
     details_find_history(profile, &builder->changes);
+    attach_code_bytes(builder);
     activities_find_runtimes(profile, &builder->changes);
     activities_resolve(profile, builder->jit_events.items, builder->jit_events.count);
 
@@ -393,6 +426,7 @@ struct profile *profile_builder_finish(struct profile_builder *builder)
                   "address at about that moment, and has no times to say which code ran; a jitdump "
                   "has",
                   ambiguous);
+    code_readings_apply(profile, builder->code_reads.items, builder->code_reads.count);
 
     u64map_free(&builder->process_indexes);
     u64map_free(&builder->thread_indexes);
@@ -402,6 +436,7 @@ struct profile *profile_builder_finish(struct profile_builder *builder)
     VEC_FREE(builder->changes.events);
     VEC_FREE(builder->changes.patches);
     VEC_FREE(builder->code_bytes);
+    VEC_FREE(builder->code_reads);
     VEC_FREE(builder->jit_events);
     VEC_FREE(builder->last_load_ns);
     free(builder);

@@ -44,10 +44,17 @@ struct code_patches code_bytes_changes(const struct profile *profile, uint32_t c
 uint64_t code_bytes_running_ns(const struct profile *profile, uint32_t code);
 
 /* Generated code that has no name: the unbroken stretch of kept bytes around a sampled address of a
- * process, as read nearest to `time_ns`. It need not start or end with a whole instruction. */
+ * process, as it was at about `time_ns`. It need not start or end with a whole instruction. */
 struct code_image code_bytes_around(const struct profile *profile, uint32_t process,
                                     uint64_t address, uint64_t time_ns);
 
-/* Takes what a body holds in a live process now. `bytes` has its whole size, and is copied. */
+/* Where a body was at that time. */
+uint64_t code_bytes_address(const struct profile *profile, uint32_t code, uint64_t time_ns);
+
+/* NULL unless the body's `bytes` cannot be its code, and then the reason. */
+const char *code_bytes_why_faked(const struct profile *profile, uint32_t code);
+
+/* Takes what a body holds in a live process now. `bytes` has its whole size, and is copied. It is
+ * ignored if the memory seems to be no longer the body's. */
 void code_bytes_add_reading(struct profile *profile, uint32_t code, const uint8_t *bytes,
                             uint64_t time_ns);

@@ -36,7 +36,8 @@ static void thin(struct event_sink *sink, const struct event *event)
         return;
     if (event->kind == EVENT_JIT && thinning->jit_events++ > PROFILE_SMALL_CODE_COUNT)
         return;
-    if (event->kind != EVENT_CODE_BYTES && event->kind != EVENT_NATIVE_CODE)
+    if (event->kind != EVENT_CODE_BYTES && event->kind != EVENT_CODE_READ &&
+        event->kind != EVENT_CODE_WINDOW && event->kind != EVENT_NATIVE_CODE)
         thinning->next->emit(thinning->next, event);
 }
 

@@ -15,6 +15,7 @@ void profile_close(struct profile *profile)
     VEC_FREE(profile->codes);
     VEC_FREE(profile->moves);
     VEC_FREE(profile->patches);
+    VEC_FREE(profile->windows);
     VEC_FREE(profile->activities);
     VEC_FREE(profile->natives);
     VEC_FREE(profile->functions);

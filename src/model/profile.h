@@ -53,7 +53,8 @@ struct code {
     const char *name; /* As announced. */
     uint64_t address, size;
     uint64_t time_ns, earliest_ns; /* See code_load_event. */
-    const uint8_t *bytes;          /* `size` of them, or NULL. */
+    const uint8_t *bytes; /* `size` of them, or NULL. They may be fake: ask code_bytes.h. */
+    const struct code_reading_facts *reading; /* NULL unless it was read from the process. */
     const struct source_line *lines;
     const struct code_details *details;           /* See code_load_event. Strings are interned. */
     const struct code_unwind_table *unwind_table; /* For the code at `address`, or NULL. */
@@ -88,6 +89,13 @@ struct code_patch {
      * time after `earliest_ns`. For an announced one the two times are the same. */
     bool is_seen;
     uint64_t earliest_ns;
+};
+
+/* A piece of unnamed generated code, as it was read. */
+struct code_window {
+    uint64_t time_ns, address, size;
+    const uint8_t *bytes;
+    uint32_t process;
 };
 
 /* What the JIT did: see struct jb_jit_event. Strings are interned, and none is NULL. */
@@ -151,6 +159,7 @@ struct profile {
     VEC(struct code) codes;          /* In order of loading. */
     VEC(struct code_move) moves;     /* By code, and then by time, */
     VEC(struct code_patch) patches;  /* as are these. */
+    VEC(struct code_window) windows; /* By process, address and time. */
     VEC(struct activity) activities; /* In order of time. */
     VEC(struct native_code) natives; /* By module, and then by address. */
     VEC(struct function) functions;

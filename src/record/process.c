@@ -6,10 +6,7 @@
 
 #include <stdio.h>
 
-enum {
-    GRANULE_BYTES = 256,
-    MAX_SAVED_CODE_BYTES = 16 << 20, /* A larger "function" is a label for a whole region. */
-};
+enum { GRANULE_BYTES = 256 };
 
 static void report_mapping(struct recorded_process *process, const struct mapping *mapping)
 {
@@ -19,24 +16,6 @@ static void report_mapping(struct recorded_process *process, const struct mappin
     EMIT(process->session->sink, EVENT_MAPPING, mapping->time_ns,
          .mapping = {process->id, mapping->binary->id, mapping->address, mapping->size,
                      mapping->module_address, mapping->is_shared});
-}
-
-/* The profile keeps the bytes of sampled code only: as announced if we have those. */
-static void save_code(struct recorded_process *process, struct live_code *code,
-                      const uint8_t *bytes, uint64_t time_ns)
-{
-    AUTO(free) uint8_t *copy = NULL;
-    code->was_sampled = true;
-    if (!bytes && code->size <= MAX_SAVED_CODE_BYTES) {
-        struct target_memory *memory = process->memory;
-        copy = xmalloc(code->size);
-        if (memory->read(memory, code->address, copy, code->size) == code->size)
-            bytes = copy;
-    }
-    if (bytes && code->size <= MAX_SAVED_CODE_BYTES)
-        EMIT(process->session->sink, EVENT_CODE_BYTES, MAX(time_ns, code->time_ns),
-             .bytes = {process->id, code->address, code->size, bytes});
-    live_code_drop_bytes(code);
 }
 
 static void note_if_missing(struct recorded_process *process, const struct binary *binary)
@@ -72,12 +51,15 @@ static void on_new_address(struct unwind_listener *listener, uint64_t address, u
     report_mapping(process, mapping);
 
     struct live_code *code = named_code_at(process, address);
-    if (code && !code->was_sampled)
-        save_code(process, code, code->bytes, time_ns);
+    if (code)
+        code_watch_start(process, code, code->bytes, time_ns);
+    if (mapping->binary->kind == MODULE_MEMORY && (!code || code->time_ns > time_ns))
+        code_watch_keep_departed(process, address, time_ns);
     if (!code && mapping->binary->kind == MODULE_MEMORY &&
         !address_space_ended_code_at(&process->space, address, time_ns)) {
         process->was_sampled_in_generated_code = process->has_new_unnamed_address = true;
         *u64map_slot(&process->sampled_granules, address / GRANULE_BYTES) = time_ns;
+        code_windows_keep(process, address, time_ns);
     }
 }
 
@@ -130,13 +112,19 @@ bool process_lacks_names(const struct recorded_process *process)
 static bool was_sampled_unannounced(const struct recorded_process *process,
                                     const struct live_code *code, uint64_t since_ns)
 {
-    if (!process->sampled_granules.count || code->size > MAX_SAVED_CODE_BYTES)
+    if (!process->sampled_granules.count || code->size > MAX_KEPT_CODE_BYTES)
         return false;
     uint64_t last = (code->address + code->size - 1) / GRANULE_BYTES;
     for (uint64_t granule = code->address / GRANULE_BYTES; granule <= last; granule++)
         if (u64map_get(&process->sampled_granules, granule) > since_ns)
             return true;
     return false;
+}
+
+static uint64_t earliest_run_ns(const struct recorded_process *process, const struct event *load)
+{
+    bool is_late = process->runtime && process->runtime->announces_late;
+    return load->load.is_undated ? 0 : load->time_ns - (is_late ? MIN(load->time_ns, NS_PER_S) : 0);
 }
 
 /* libjitbeacon may write a jitdump or a map too, which must not displace its own, fuller account.
@@ -157,6 +145,7 @@ void process_change_code(struct recorded_process *process, const struct event *e
 {
     if (take_if_echo(process, event))
         return;
+    code_watch_note_departure(process, event);
     /* An image has the better unwind rules. */
     bool is_in_image = event->kind == EVENT_CODE_LOAD && gdb_watch_take_load(process, event);
     struct live_code *code = process->session->lists_only || is_in_image
@@ -169,13 +158,15 @@ void process_change_code(struct recorded_process *process, const struct event *e
     if (code && code->is_undated_replacement)
         process->session->haste_ns = event->time_ns;
     struct event without_bytes = *event;
-    if (event->kind == EVENT_CODE_LOAD)
+    if (event->kind == EVENT_CODE_LOAD && !process->session->lists_only)
         without_bytes.load.bytes = NULL;
     if (event->kind != EVENT_CODE_LOAD || !image_loads_pass_on_reuse(process, without_bytes))
         process->session->sink->emit(process->session->sink, &without_bytes);
-    if (event->kind == EVENT_CODE_LOAD && code &&
-        was_sampled_unannounced(process, code, event->load.is_undated ? 0 : event->time_ns))
-        save_code(process, code, event->load.bytes, event->time_ns);
+    if (event->kind != EVENT_CODE_LOAD || !code)
+        return;
+    code_watch_take_load(code, event->load.name);
+    if (was_sampled_unannounced(process, code, earliest_run_ns(process, event)))
+        code_watch_start(process, code, event->load.bytes, event->time_ns);
 }
 
 void process_report_kernel(struct recorded_process *process, uint64_t address)
@@ -238,7 +229,8 @@ void process_map(struct recorded_process *process, const struct observed_mapping
 uint64_t process_find_export(const struct recorded_process *process, const char *name)
 {
     const struct mapping *program = &process->program;
-    uint64_t address = program->binary ? elf_file_find_variable(program->binary->elf, name, true) : 0;
+    uint64_t address =
+        program->binary ? elf_file_find_variable(program->binary->elf, name, true) : 0;
     return address ? program->address - program->module_address + address : 0;
 }
 
@@ -279,6 +271,7 @@ static void free_process(struct shared *shared)
     for (struct recorded_process *process = (struct recorded_process *)shared; process;) {
         struct recorded_process *parent = process->forked_from;
         announcements_finish(process);
+        code_watch_finish(process, false);
         postgres_finish(process);
         sbcl_watch_free(process->sbcl);
         note_refusal(process);

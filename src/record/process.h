@@ -4,6 +4,7 @@
 #include "record/announced/gdb_watch.h"
 #include "record/announced/heirs.h"
 #include "record/announced/library.h"
+#include "record/code_watch.h"
 #include "record/postgres.h"
 #include "record/sbcl/watch.h"
 #include "record/session.h"
@@ -50,6 +51,7 @@ struct recorded_process {
     struct unwinder *unwinder;
     struct unwind_listener listener;
     struct announcements announcements;
+    struct code_watch code_watch;
     bool has_generated_code, was_sampled, was_sampled_in_generated_code;
 
     /* If it is adopted: its samples, and those at each address of generated code with no name. */

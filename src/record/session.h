@@ -22,13 +22,14 @@ struct session {
     bool is_recording;             /* As against taking one look. */
     bool lists_only;               /* Nothing will be unwound. */
     bool defers_symbols;           /* Reading them is slow, and threads are stopped. */
-    bool gives_hints;    /* Runtimes may be told to announce their code. */
+    bool gives_hints;              /* Runtimes may be told to announce their code. */
     /* Reading the kernel's takes as long as some thousand samples, so a short run does it at its
      * end. */
     uint64_t kernel_symbols_due_ns;
     VEC(struct deferred_symbol) deferred;
     struct u64map deferred_addresses;
     uint64_t vanished_samples; /* Their image had gone before we could read it. */
+    uint64_t copied_code_bytes, unsampled_code_bytes, window_bytes; /* See code_watch.c. */
     uint32_t process_count, thread_count;
     uint64_t stir_ns;  /* When something last happened that a late look could have missed. */
     uint64_t haste_ns; /* When something was last lost because we looked too late. */

@@ -9,10 +9,5 @@ struct error *stacks_of_process(int pid, struct stack_dump *dump);
  * closes `profile`, after an error too. */
 struct error *code_of_process(int pid, struct profile **profile);
 
-/* Adds what these bodies of code_of_process's profile hold now, for code_bytes.h to give. Bodies
- * that have gone are left as they are. */
-struct error *code_of_process_read(int pid, struct profile *profile, const uint32_t *codes,
-                                   size_t count);
-
 /* `root` is the directory under which the process's files are to be found, or NULL for "/". */
 struct error *stacks_of_core(const char *path, const char *root, struct stack_dump *dump);

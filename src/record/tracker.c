@@ -96,6 +96,7 @@ static void end_process(struct tracker *tracker, struct recorded_process *proces
             remove_thread(tracker, (struct recorded_thread *)entry->value);
     }
     announcements_last_look(process, is_exec);
+    code_watch_finish(process, !is_exec);
     u64map_remove(&tracker->processes, (uint64_t)process->pid);
     shared_release(&process->shared);
 }
@@ -217,6 +218,7 @@ struct unwound_stack tracker_take_sample(struct tracker *tracker, const struct o
         tracker->session.haste_ns = seen->time_ns;
     thread_samples_add(&thread->samples, &tracker->stacks, &taken);
     process_count_sample(thread->process, &taken.user);
+    code_watch_take_sample(thread->process, &taken.user, seen->time_ns);
     gdb_watch_take_sample(thread->process, &taken.user, seen->time_ns, taken.count);
     return taken.user;
 }
@@ -314,6 +316,9 @@ void tracker_advance(struct tracker *tracker, uint64_t until_ns)
 {
     poll_announcements(tracker);
     observations_deliver(tracker->queue, until_ns, receive, tracker);
+    const struct u64map_entry *entry;
+    for (size_t at = 0; (entry = u64map_next(&tracker->processes, &at));)
+        code_watch_poll((struct recorded_process *)entry->value);
     if (tracker->session.kernel_symbols_due_ns && now_ns() > tracker->session.kernel_symbols_due_ns)
         session_report_deferred(&tracker->session);
     uint64_t lost = observations_take_lost(tracker->queue);

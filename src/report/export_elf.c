@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "lib/elf/image.h"
+#include "model/code_bytes.h"
 #include "model/code_map.h"
 
 enum { MAX_LISTED_PROCESSES = 8 };
@@ -145,25 +146,12 @@ static int describe(const struct code *code, struct jbi_buffer *block)
     return jbi_description_build(block, code->name, code->address, (uint32_t)code->size, &opts);
 }
 
-/* For each code, its bytes after all patches, or NULL if they are not known. */
-static const uint8_t **final_bytes(const struct profile *profile, struct arena *storage)
+/* Its bytes after all patches, or NULL unless all are known. */
+static const uint8_t *final_bytes(const struct profile *profile, uint32_t code,
+                                  struct arena *storage)
 {
-    const uint8_t **all = xcalloc(profile->codes.count, sizeof *all);
-    for (size_t i = 0; i < profile->codes.count; i++)
-        all[i] = profile->codes.items[i].bytes;
-    uint8_t *copy = NULL;
-    VEC_FOR (patch, profile->patches) {
-        uint64_t size = profile->codes.items[patch->code].size;
-        if (!all[patch->code] || !patch->bytes || patch->offset > size ||
-            patch->size > size - patch->offset) {
-            all[patch->code] = NULL;
-            continue;
-        }
-        if (!copy || all[patch->code] != copy)
-            all[patch->code] = copy = arena_copy(storage, all[patch->code], size);
-        memcpy(copy + patch->offset, patch->bytes, patch->size);
-    }
-    return all;
+    CLEANUP(code_image_free) struct code_image image = code_bytes_at(profile, code, UINT64_MAX);
+    return image.bytes && !image.is_unknown ? arena_copy(storage, image.bytes, image.size) : NULL;
 }
 
 static struct error *write_file(const struct profile *profile, const placed_codes *live,
@@ -171,7 +159,6 @@ static struct error *write_file(const struct profile *profile, const placed_code
 {
     CLEANUP(arena_free) struct arena storage = {0};
     CLEANUP(jbi_buffer_free) struct jbi_buffer buffer = {0};
-    AUTO(free) const uint8_t **bytes = final_bytes(profile, &storage);
     AUTO(free) struct jbi_elf_function *functions = xcalloc(live->count, sizeof *functions);
     for (size_t i = 0; i < live->count; i++) {
         struct placed_code placed = live->items[i];
@@ -183,7 +170,7 @@ static struct error *write_file(const struct profile *profile, const placed_code
             placed.address,
             (uint32_t)code->size,
             {arena_copy(&storage, buffer.data, buffer.size), (uint32_t)buffer.size},
-            bytes[placed.code]};
+            final_bytes(profile, placed.code, &storage)};
         jbi_buffer_reset(&buffer);
     }
     jbi_elf_write(&buffer, functions, live->count,

@@ -82,11 +82,31 @@ static void clean_up(const struct hints *hints, int command_pid)
         for_each_match(hints_directory(hints), "python/perf-*.map", remove_marked_map);
 }
 
+/* All trampolines are alike. To give each a build id of its own in perf, later versions write a
+ * serial number over the first bytes in the jitdump. */
+static const char *why_faked(const uint8_t *bytes, size_t size)
+{
+    enum { START_BYTES = 4 };
+    static const uint8_t real_starts[][START_BYTES] = {
+        {0x48, 0x83, 0xec, 0x08}, /* sub rsp, 8 */
+        {0x55, 0x48, 0x89, 0xe5}, /* push rbp; mov rbp, rsp */
+        {0xf3, 0x0f, 0x1e, 0xfa}, /* endbr64 */
+        {0xfd, 0x7b, 0xbf, 0xa9}, /* stp x29, x30, [sp, -16]! */
+        {0x3f, 0x23, 0x03, 0xd5}, /* paciasp */
+        {0x5f, 0x24, 0x03, 0xd5}, /* bti c */
+    };
+    for (size_t i = 0; size >= START_BYTES && i < COUNT_OF(real_starts); i++)
+        if (memcmp(bytes, real_starts[i], START_BYTES) == 0)
+            return NULL;
+    return "CPython announces a serial number in place of a trampoline's instructions";
+}
+
 const struct runtime cpython_runtime = {
     .name = "CPython",
     .command = "python3",
     .binaries = LIST("python", "python3", "python3.[0-9]*", "libpython3*.so*"),
     .parse_name = parse_name,
+    .why_faked = why_faked,
     .add_hints = add_hints,
     .wrote_for_us = wrote_for_us,
     .clean_up = clean_up,

@@ -58,6 +58,8 @@ struct runtime {
     /* The rest may be NULL. */
     /* False if `raw` is not of this runtime's form. It must refuse every other runtime's. */
     bool (*parse_name)(const char *raw, struct code_name *name);
+    /* Why the bytes that it announced with such a name are not its code, or NULL if they are. */
+    const char *(*why_faked)(const uint8_t *bytes, size_t size);
     void (*add_hints)(struct hints *hints);
     /* Why it can have no hints, and what to do about it; or NULL. Without `hints`, for any command.
      */

@@ -53,6 +53,7 @@ static void free_code(struct shared *shared)
 {
     live_code_drop_bytes((struct live_code *)shared);
     shared_release(((struct live_code *)shared)->image);
+    shared_release(((struct live_code *)shared)->watched);
     free(shared);
 }
 
@@ -65,6 +66,7 @@ static struct live_code *place_code(struct address_space *space, struct live_cod
     *code = model;
     code->shared = (struct shared){.free = free_code};
     code->image = NULL;
+    shared_hold(code->watched);
     if (model.unwind_table.size)
         code->unwind_table.data =
             memcpy(code + 1, model.unwind_table.data, model.unwind_table.size);
@@ -195,6 +197,7 @@ struct live_code *address_space_change_code(struct address_space *space, const s
                           .address = load->address,
                           .size = MIN(load->size, UINT64_MAX - load->address),
                           .time_ns = event->time_ns,
+                          .load_ns = event->time_ns,
                           .is_dated = !load->is_undated,
                           .is_undated_replacement = overlaps,
                           .unwind_table = {table->eh_frame, table->size, table->address, false},

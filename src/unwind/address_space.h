@@ -15,12 +15,14 @@ struct live_code {
     struct shared shared;
     uint64_t address, size, time_ns;
     struct jbi_table unwind_table; /* Its addresses are `moved_by` lower than the code's. */
-    uint64_t moved_by;
-    uint8_t *bytes;       /* As announced, while they are kept. */
-    struct shared *image; /* Held. The debuggers' image that told of it, or NULL. */
-    bool is_nameless;     /* Only its unwind rules are known. */
-    bool was_sampled;
-    bool is_dated; /* It came at exactly `time_ns`. */
+    uint64_t moved_by, load_ns;    /* A move renews `time_ns`, but not this. */
+    uint8_t *bytes;                /* As announced, while they are kept. */
+    struct shared *image;          /* Held. The debuggers' image that told of it, or NULL. */
+    struct shared *watched; /* Held. What the recorder knows of its bytes, once it is sampled. */
+    uint32_t function_key;  /* The same for all bodies of a function, if `bytes` were kept. */
+    uint16_t patch_count;
+    bool is_nameless; /* Only its unwind rules are known. */
+    bool is_dated;    /* It came at exactly `time_ns`. */
     bool is_undated_replacement;
     bool is_from_library;
     bool has_frame_pointer_at_calls; /* Its calling convention demands one. */

@@ -68,7 +68,7 @@ static void load(const char *name)
 static void move(const char *unused)
 {
     (void)unused;
-    REQUIRE(CALL(jb_code_move)(id, code = place_body()) == 0);
+    REQUIRE(CALL(jb_code_move)(id, code = memcpy(place_body(), code, sizeof body)) == 0);
 }
 
 static void patch(const char *unused)

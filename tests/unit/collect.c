@@ -53,7 +53,11 @@ static void collect(struct event_sink *sink, const struct event *event)
     case EVENT_CODE_LOAD:
         keep_load(storage, &copy.load);
         break;
+    case EVENT_CODE_READ:
+        keep_bytes(storage, &copy.read.bytes, copy.read.size);
+        break;
     case EVENT_CODE_BYTES:
+    case EVENT_CODE_WINDOW:
         keep_bytes(storage, &copy.bytes.bytes, copy.bytes.size);
         break;
     case EVENT_NOTE:

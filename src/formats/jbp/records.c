@@ -57,6 +57,13 @@ static const struct layout {
       NUMBER(jit.count), NUMBER(jit.duration_ns), NUMBER(jit.guard_count),
       NUMBER(jit.operation_count), STRING(jit.name), STRING(jit.file), NUMBER(jit.line),
       STRING(jit.tier), STRING(jit.reason)}},
+    {EVENT_CODE_READ,
+     BLOCK_CODE_BYTES,
+     {NUMBER(read.process), NUMBER(read.address), NUMBER(read.age_ns), NUMBER(read.unread_ns),
+      NUMBER(read.took_ns), NUMBER(read.offset), NUMBER(read.size), BYTES(read.bytes)}},
+    {EVENT_CODE_WINDOW,
+     BLOCK_CODE_BYTES,
+     {NUMBER(bytes.process), NUMBER(bytes.address), NUMBER(bytes.size), BYTES(bytes.bytes)}},
 };
 
 static const struct layout *layout_of(const struct event *event)

@@ -22,6 +22,8 @@ static void take_event(struct event_sink *sink, const struct event *event)
         event->kind == EVENT_CODE_UNLOAD) {
         process->announcements.has_any = true;
         heirs_route(process, event);
+    } else if (event->kind == EVENT_CODE_PATCH) {
+        code_watch_take_patch(process, event);
     } else if (event->kind == EVENT_NOTE) {
         /* The quirks of a file that the user never asked for are no news to them. */
         if (event->note.level == NOTE_WARNING || !process->announcements.are_for_us)

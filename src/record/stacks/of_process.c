@@ -2,7 +2,6 @@
  * together, and each goes on as soon as it has been unwound. Files are read before that, and
  * symbols after. */
 #include "base/clock.h"
-#include "model/code_bytes.h"
 #include "record/adapter_loading.h"
 #include "record/announced/announcements.h"
 #include "record/stacks.h"
@@ -218,23 +217,6 @@ struct error *code_of_process(int pid, struct profile **profile)
     bool is_refused = taker.process->live_memory.was_refused;
     *profile = stack_taker_finish(&taker, command);
     return is_refused && !(*profile)->codes.count ? check_memory(&target) : NULL;
-}
-
-struct error *code_of_process_read(int pid, struct profile *profile, const uint32_t *codes,
-                                   size_t count)
-{
-    CLEANUP(running_process_close) struct running_process target = {.pid_fd = -1};
-    TRY(running_process_open(pid, &target));
-    TRY(check_memory(&target));
-    struct process_memory live = process_memory_of(target.live_tid);
-    for (size_t i = 0; i < count; i++) {
-        const struct code *code = &profile->codes.items[codes[i]];
-        AUTO(free) uint8_t *bytes = xmalloc(code->size);
-        if (!profile_code_end_ns(profile, codes[i]) &&
-            target_read_exactly(&live.memory, code->address, bytes, code->size))
-            code_bytes_add_reading(profile, codes[i], bytes, now_ns());
-    }
-    return NULL;
 }
 
 struct error *stacks_of_process(int pid, struct stack_dump *dump)
