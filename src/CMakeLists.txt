@@ -23,3 +23,12 @@ set_target_properties(jitbeacon PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BI
 target_link_libraries(jitbeacon PRIVATE jitbeacon_core)
 jitbeacon_sanitize(jitbeacon)
 install(TARGETS jitbeacon)
+
+# A folder to put first on PATH, so that perf and others run `jitbeacon symbolize` as addr2line.
+set(installed_drop_in ${CMAKE_INSTALL_LIBDIR}/jitbeacon/drop-in)
+file(RELATIVE_PATH installed_command ${CMAKE_INSTALL_FULL_LIBDIR}/jitbeacon/drop-in
+    ${CMAKE_INSTALL_FULL_BINDIR}/jitbeacon)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/drop-in)
+file(CREATE_LINK ../jitbeacon ${PROJECT_BINARY_DIR}/drop-in/addr2line SYMBOLIC)
+file(CREATE_LINK ${installed_command} ${CMAKE_CURRENT_BINARY_DIR}/addr2line SYMBOLIC)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/addr2line DESTINATION ${installed_drop_in})

@@ -17,6 +17,7 @@ struct invocation {
     char **operands;     /* Ended by NULL. */
     struct terminal out; /* Standard output, unless the command runs a program. */
     int exit_status;     /* An error makes it at least EXIT_FAILURE. */
+    bool is_drop_in;     /* It was run under another tool's name. */
 };
 
 struct subcommand {
@@ -34,7 +35,7 @@ struct subcommand {
 };
 
 extern const struct subcommand record_command, report_command, code_command, annotate_command,
-    stack_command, export_command, check_command, doctor_command, help_command;
+    stack_command, export_command, symbolize_command, check_command, doctor_command, help_command;
 
 extern const struct subcommand *const commands[]; /* Ended by NULL. */
 

@@ -80,8 +80,10 @@ void print_command_help(const struct subcommand *command, FILE *stream)
     fprintf(stream, " jitbeacon %s %s\n\n", command->name, command->operands);
     terminal_paragraph(&out, STYLE_PLAIN, 0, "%s", command->description);
     print_help_heading(&out, "Options");
-    for (const struct option_spec *option = command->options; option->name; option++)
-        print_option(&out, option);
+    for (const struct option_spec *option = command->options; option->name; option++) {
+        if (option->help)
+            print_option(&out, option);
+    }
     print_option(&out, &(struct option_spec){"help", 'h', .help = "Print this help"});
     if (command->print_more_help)
         command->print_more_help(&out);

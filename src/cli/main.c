@@ -1,3 +1,4 @@
+#include "base/span.h"
 #include "cli/help.h"
 #include "cli/messages.h"
 #include "report/destination.h"
@@ -63,12 +64,17 @@ static struct error *dispatch(struct invocation *call, int count, char **argumen
 
 int main(int count, char **arguments)
 {
-    if (count < 2) {
+    struct invocation call = {.is_drop_in = count && ends_with(arguments[0], "addr2line")};
+    if (call.is_drop_in) {
+        arguments[0] = (char *)symbolize_command.name;
+    } else if (count < 2) {
         print_overview(stderr, STDERR_FILENO);
         return EXIT_USAGE;
+    } else {
+        count--;
+        arguments++;
     }
-    struct invocation call = {0};
-    AUTO(error_free) struct error *error = dispatch(&call, count - 1, arguments + 1);
+    AUTO(error_free) struct error *error = dispatch(&call, count, arguments);
     if (error)
         error_print(error);
     return error && !call.exit_status ? EXIT_FAILURE : call.exit_status;

@@ -39,9 +39,11 @@ static struct getopt_tables tables_of(const struct option_spec *options, bool st
     text_append(&tables.letters, span_of(stops_at_operand ? "+:h" : "-:h"));
     VEC_PUSH(tables.names, (struct option){"help", no_argument, NULL, 'h'});
     for (const struct option_spec *option = options; option->name; option++) {
+        int takes = option->value_name      ? required_argument
+                    : option->ignores_value ? optional_argument
+                                            : no_argument;
         VEC_PUSH(tables.names,
-                 (struct option){option->name, option->value_name ? required_argument : no_argument,
-                                 NULL, code_of(options, option)});
+                 (struct option){option->name, takes, NULL, code_of(options, option)});
         if (option->letter)
             text_append(&tables.letters,
                         (struct span){(char[]){option->letter, ':'}, option->value_name ? 2 : 1});

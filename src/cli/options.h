@@ -7,12 +7,13 @@ struct option_spec {
     const char *name;
     char letter;            /* 0 if it has no short form. */
     const char *value_name; /* NULL for a switch, which sets the bool at `target`. */
-    const char *help;
+    const char *help;       /* NULL leaves it out of the help. */
     /* One of cli/values.h. It says what was expected; the parser adds the option and the value. */
     struct error *(*parse)(const struct option_spec *option, const char *text);
     void *target;
     const char *const *choices; /* For value_choice. Ended by NULL. */
     size_t max;                 /* For value_count. */
+    bool ignores_value;         /* A switch that may also be given as --name=VALUE. */
 };
 
 struct parsed_arguments {

@@ -1,16 +1,17 @@
 /* Finds the DWARF of an ELF file, wherever the build put it, and answers from it. */
 #include "formats/debug_info.h"
 
-#include "base/text.h"
 #include "formats/dwarf/reader.h"
 #include "formats/elf/internal.h"
+#include "formats/object/placed_image.h"
 
 #include <stdio.h>
 
 struct debug_info {
     struct elf_file *file;
-    bool has_started, looked_for_package;
+    bool has_started, looked_for_package, is_unreadable;
     struct dwarf_reader reader;
+    struct placed_image relocated; /* For an object file. */
     struct elf_file *package;
     VEC(struct elf_file *) opened;
     VEC(struct source_frame) frames;
@@ -31,6 +32,7 @@ void debug_info_close(struct debug_info *info)
     dwarf_reader_free(&info->reader);
     VEC_FOR (file, info->opened)
         elf_file_close(*file);
+    placed_image_close(&info->relocated);
     VEC_FREE(info->opened);
     VEC_FREE(info->frames);
     free(info->missing);
@@ -90,20 +92,41 @@ static void find_split_unit(struct dwarf_reader *reader, struct dwarf_unit *skel
     note_missing(info, as_built);
 }
 
+static uint64_t place_section(void *file, size_t index, const char *name)
+{
+    (void)name;
+    struct elf_section section;
+    return elf_section_at(file, index, &section) ? elf_section_address(file, &section) : 0;
+}
+
+static struct dwarf_sections relocated_sections_of(struct debug_info *info, struct elf_file *holder)
+{
+    struct object_code object = {.image = holder->image,
+                                 .image_size = holder->image_size,
+                                 .section_address = place_section,
+                                 .context = info->file};
+    bool is_whole = placed_image_open(&info->relocated, &object) == 0;
+    return is_whole ? info->relocated.dwarf : (struct dwarf_sections){0};
+}
+
 static void start(struct debug_info *info)
 {
     info->has_started = true;
     struct elf_file *holder = debug_file_with_dwarf(info->file);
     if (!holder)
         return;
-    struct address_range code = elf_sections_span_of_code(holder);
+    struct address_range code = elf_sections_span_of_code(info->file);
     info->reader = (struct dwarf_reader){
         .code_start = code.start, .code_end = code.end, .find_split_unit = find_split_unit};
     const char *name = NULL;
     struct elf_file *supplement = keep(info, debug_file_supplement_of(holder, &name));
     if (name && !supplement)
         note_missing(info, name);
-    struct dwarf_sections sections = sections_of(holder, ""), shared;
+    struct dwarf_sections sections = elf_file_type(holder) == ET_REL
+                                         ? relocated_sections_of(info, holder)
+                                         : sections_of(holder, ""),
+                          shared;
+    info->is_unreadable |= !sections.of[DWARF_INFO].len;
     if (supplement)
         shared = sections_of(supplement, "");
     dwarf_reader_start(&info->reader, &sections, supplement ? &shared : NULL);
@@ -125,6 +148,7 @@ static void add_frames(struct debug_info *info, struct dwarf_unit *unit, uint64_
         frame.function = scope.name;
         frame.function_file = scope.file;
         frame.function_line = scope.line;
+        frame.may_lack_linkage_name = scope.may_lack_linkage_name;
         VEC_PUSH(info->frames, frame);
         frame = (struct source_frame){.file = scope.call_file, .line = scope.call_line};
         number = scope.caller;
@@ -153,6 +177,9 @@ struct error *debug_info_shortfall(const struct debug_info *info)
                       "another build",
                       path, info->missing),
             "put that file there or beside the binary; names and inlined calls are in it");
+    if (info->is_unreadable)
+        return error_suggest(error_new("cannot read the debug information of %s", path),
+                             "if it is compressed, try 'objcopy --decompress-debug-sections'");
     if (info->reader.met_damage || (info->reader.main && !info->reader.budget))
         return error_new("%s has damaged debug information, which was skipped", path);
     return NULL;

@@ -18,6 +18,7 @@ struct source_frame {
     /* Where the function is declared. */
     const char *function_file;
     uint32_t function_line;
+    bool may_lack_linkage_name; /* `function` is a plain name, in a language other than C. */
 };
 
 /* Innermost first. All but the last were inlined. Valid until the next lookup. */

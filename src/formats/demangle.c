@@ -33,6 +33,7 @@ struct job {
     char mangled[MAX_MANGLED_BYTES + 1];
     char readable[MAX_READABLE_BYTES + 1];
     size_t length;
+    bool keeps_parameters;
     sigjmp_buf give_up;
     volatile sig_atomic_t may_jump, timed_out;
 };
@@ -64,7 +65,7 @@ static void on_timeout(int number)
 /* Cuts a final "(...)", and qualifiers such as " const" after it. */
 static void cut_parameters(struct job *job)
 {
-    size_t at = job->length;
+    size_t at = job->keeps_parameters ? 0 : job->length;
     while (at && strchr("abcdefghijklmnopqrstuvwxyz &", job->readable[at - 1]))
         at--;
     if (!at || job->readable[at - 1] != ')')
@@ -92,6 +93,10 @@ static bool demangle_cxx_or_rust(struct job *job)
 {
     /* Rust goes first, since its older names are valid C++ too. */
     if (rust_demangle_callback(job->mangled, DMGL_NO_OPTS, append, job))
+        return true;
+    job->length = 0;
+    if (job->keeps_parameters &&
+        cplus_demangle_v3_callback(job->mangled, DMGL_ANSI | DMGL_PARAMS, append, job))
         return true;
     job->length = 0;
     /* What makes a name long is mostly its parameters, which come last and are not read. */
@@ -171,17 +176,27 @@ static char *without_clone_suffix(const char *symbol)
     return NULL;
 }
 
-char *demangle_symbol(const char *symbol)
+static char *demangle(const char *symbol, bool is_in_full)
 {
     if (symbol[0] != '_' || !symbol[1] || !strchr("ZRD", symbol[1]))
-        return without_clone_suffix(symbol);
+        return is_in_full ? NULL : without_clone_suffix(symbol);
     const char *suffix = strchrnul(symbol, '@');
     size_t length = length_before_clone_suffix(symbol, (size_t)(suffix - symbol));
     if (length > MAX_MANGLED_BYTES && symbol[1] != 'Z')
         return NULL;
-    struct job job = {0};
+    struct job job = {.keeps_parameters = is_in_full};
     memcpy(job.mangled, symbol, MIN(length, MAX_MANGLED_BYTES));
     if (!run_with_time_limit(&job) || job.length == 0)
         return NULL;
     return xformat("%.*s%s", (int)job.length, job.readable, suffix);
+}
+
+char *demangle_symbol(const char *symbol)
+{
+    return demangle(symbol, false);
+}
+
+char *demangle_signature(const char *symbol)
+{
+    return demangle(symbol, true);
 }

@@ -26,6 +26,8 @@ DEFINE_AUTO(struct elf_file *, elf_file_close)
 bool elf_file_has_changed(const struct elf_file *file);
 
 uint16_t elf_file_machine(const struct elf_file *file);
+uint16_t elf_file_type(const struct elf_file *file);
+unsigned elf_file_address_bits(const struct elf_file *file);
 
 /* In hex, or "". */
 const char *elf_file_build_id(const struct elf_file *file);
@@ -55,6 +57,15 @@ struct elf_bytes elf_file_eh_frame_hdr(const struct elf_file *file);
 /* A section by name, decompressed, from the file or else from its separate debug file. */
 struct elf_bytes elf_file_section(struct elf_file *file, const char *name);
 
+/* The sections of an object file all start at 0, so their offsets in it serve as addresses. */
+struct elf_code_section {
+    uint64_t address, size;
+};
+
+/* The first of this name that is not empty; with NULL, the first with code. */
+bool elf_file_find_section(const struct elf_file *file, const char *name,
+                           struct elf_code_section *found);
+
 /* The file's own address of a variable that it defines, or 0. */
 uint64_t elf_file_find_variable(const struct elf_file *file, const char *name, bool is_exported);
 
@@ -71,3 +82,6 @@ struct native_symbol {
 /* The function that holds `address`. The first call reads the symbol tables, the separate debug
  * file's among them. An address between functions has none. */
 bool elf_file_find_symbol(struct elf_file *file, uint64_t address, struct native_symbol *symbol);
+
+/* The address of the function with this mangled name. */
+bool elf_file_find_function(struct elf_file *file, const char *name, uint64_t *address);

@@ -101,8 +101,8 @@ static void set_line(const struct profile *profile, struct frame *frame, struct 
     frame->line = is_known ? at.line : 0;
 }
 
-static struct source_line place_of_call(const struct profile *profile, const struct code *code,
-                                        const struct inlined_call *call)
+struct source_line place_of_call(const struct profile *profile, const struct code *code,
+                                 const struct inlined_call *call)
 {
     const char *file = *call->call_file ? call->call_file
                        : call->caller   ? code->details->inlines[call->caller - 1].file

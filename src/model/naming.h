@@ -18,3 +18,7 @@ struct naming_input {
 /* Each sample's `stack` is an index into input->stacks before, and into profile->stacks after.
  * Returns how many samples have a leaf that two lines of a perf map could both claim. */
 uint64_t name_samples(struct profile *profile, struct naming_input *input);
+
+/* Where in its caller one of a described body's inlined calls is. */
+struct source_line place_of_call(const struct profile *profile, const struct code *code,
+                                 const struct inlined_call *call);

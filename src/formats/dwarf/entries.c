@@ -46,6 +46,7 @@ static enum attribute attribute_named(uint64_t name)
     case DW_AT_high_pc:           return ATTRIBUTE_HIGH_PC;
     case DW_AT_ranges:            return ATTRIBUTE_RANGES;
     case DW_AT_stmt_list:         return ATTRIBUTE_LINES;
+    case DW_AT_language:          return ATTRIBUTE_LANGUAGE;
     case DW_AT_comp_dir:          return ATTRIBUTE_DIRECTORY;
     case DW_AT_addr_base:
     case DW_AT_GNU_addr_base:     return ATTRIBUTE_ADDR_BASE;

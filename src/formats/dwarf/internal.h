@@ -34,6 +34,7 @@ enum attribute {
     ATTRIBUTE_HIGH_PC,
     ATTRIBUTE_RANGES,
     ATTRIBUTE_LINES,
+    ATTRIBUTE_LANGUAGE,
     ATTRIBUTE_DIRECTORY,
     ATTRIBUTE_ADDR_BASE,
     ATTRIBUTE_STR_OFFSETS_BASE,
@@ -90,7 +91,7 @@ struct dwarf_unit {
     struct cursor entries; /* Over the whole unit, and at its root. */
 
     /* From the root. A split unit has its skeleton's addresses, lines and files. */
-    bool has_read_root, has_root;
+    bool has_read_root, has_root, is_c;
     const struct abbreviation_table *abbreviations;
     struct dwarf_unit *skeleton, *split;
     const char *directory, *split_name;

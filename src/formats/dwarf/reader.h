@@ -65,7 +65,8 @@ struct dwarf_scope {
     const char *name; /* The linkage name if there is one. May be NULL, as may the files. */
     const char *file, *call_file;
     uint32_t line, call_line;
-    uint32_t caller; /* A lower number; 0 for a function. */
+    uint32_t caller;            /* A lower number; 0 for a function. */
+    bool may_lack_linkage_name; /* `name` is a plain one, in a language other than C. */
 };
 
 /* Appends a struct ranked_range for each range of each scope, with its number as the rank. Returns

@@ -136,6 +136,7 @@ struct dwarf_scope dwarf_unit_scope(struct dwarf_unit *unit, uint32_t number)
         scope.line = scope.line ? scope.line : line_of(&entry, ATTRIBUTE_DECL_LINE);
         if (!scope.name && !plain_name)
             plain_name = entry_string(unit, &entry, ATTRIBUTE_NAME);
+        scope.may_lack_linkage_name = !scope.name && !unit->is_c;
         unit = scope.name && scope.file && scope.line ? NULL : follow(unit, &entry);
     }
     scope.name = scope.name ? scope.name : plain_name;

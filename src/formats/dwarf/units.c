@@ -156,6 +156,9 @@ bool unit_read_root(struct dwarf_unit *unit)
     unit->addr_base = entry_number(&root, ATTRIBUTE_ADDR_BASE, 0);
     unit->split_ranges_base = entry_number(&root, ATTRIBUTE_SPLIT_RANGES_BASE, 0);
     unit->split_id = entry_number(&root, ATTRIBUTE_SPLIT_ID, unit->split_id);
+    uint64_t language = entry_number(&root, ATTRIBUTE_LANGUAGE, 0);
+    unit->is_c = language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
+                 language == DW_LANG_C11;
     unit->lines_offset = entry_number(&root, ATTRIBUTE_LINES, UINT64_MAX);
     unit->directory = entry_string(unit, &root, ATTRIBUTE_DIRECTORY);
     unit->split_name = entry_string(unit, &root, ATTRIBUTE_SPLIT_NAME);

@@ -136,6 +136,16 @@ uint16_t elf_file_machine(const struct elf_file *file)
     return file->header.e_machine;
 }
 
+uint16_t elf_file_type(const struct elf_file *file)
+{
+    return file->header.e_type;
+}
+
+unsigned elf_file_address_bits(const struct elf_file *file)
+{
+    return file->header.e_ident[EI_CLASS] == ELFCLASS32 ? 32 : 64;
+}
+
 const char *elf_file_build_id(const struct elf_file *file)
 {
     return file->build_id;

@@ -69,6 +69,9 @@ struct elf_bytes elf_section_raw_bytes(const struct elf_file *file,
 /* Decompressed. `file` may be NULL. */
 struct elf_bytes elf_section_contents(struct elf_file *file, const char *name);
 
+/* See struct elf_code_section. */
+uint64_t elf_section_address(const struct elf_file *file, const struct elf_section *section);
+
 /* From the first executable section to the end of the last. */
 struct address_range elf_sections_span_of_code(const struct elf_file *file);
 

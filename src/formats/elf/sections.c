@@ -99,13 +99,36 @@ struct elf_bytes elf_file_section(struct elf_file *file, const char *name)
     return bytes.data ? bytes : elf_section_contents(debug_file_of(file), name);
 }
 
+uint64_t elf_section_address(const struct elf_file *file, const struct elf_section *section)
+{
+    return elf_file_type(file) == ET_REL ? section->header.sh_offset : section->header.sh_addr;
+}
+
+bool elf_file_find_section(const struct elf_file *file, const char *name,
+                           struct elf_code_section *found)
+{
+    size_t names_index = SHN_UNDEF;
+    elf_getshdrstrndx(file->elf, &names_index);
+    for (struct elf_section section = {0}; elf_section_next(file, &section);) {
+        const char *own_name = elf_strptr(file->elf, names_index, section.header.sh_name);
+        if (section.header.sh_size && (name ? own_name && strcmp(own_name, name) == 0
+                                            : section.header.sh_flags & SHF_EXECINSTR)) {
+            *found = (struct elf_code_section){elf_section_address(file, &section),
+                                               section.header.sh_size};
+            return true;
+        }
+    }
+    return false;
+}
+
 struct address_range elf_sections_span_of_code(const struct elf_file *file)
 {
     struct address_range code = {UINT64_MAX, 0};
     for (struct elf_section section = {0}; elf_section_next(file, &section);) {
         if (section.header.sh_flags & SHF_EXECINSTR) {
-            code.start = MIN(code.start, section.header.sh_addr);
-            code.end = MAX(code.end, section.header.sh_addr + section.header.sh_size);
+            uint64_t start = elf_section_address(file, &section);
+            code.start = MIN(code.start, start);
+            code.end = MAX(code.end, start + section.header.sh_size);
         }
     }
     return code;

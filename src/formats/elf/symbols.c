@@ -5,6 +5,8 @@
 #include "formats/elf/stubs.h"
 #include "formats/symbol_alias.h"
 
+#include <xxhash.h>
+
 /* The value of an indexed range is its table's number above its symbol's. */
 enum { TABLE_SHIFT = 28 };
 enum table_kind { TABLE_DYNAMIC, TABLE_OWN, TABLE_DEBUG, TABLE_KINDS };
@@ -13,6 +15,7 @@ struct elf_symbols {
     struct elf_symbol_table tables[TABLE_KINDS];
     struct address_range code; /* Positions in the index count from its start. */
     struct range_index index;
+    struct u64map by_name; /* From a hash to the value of a range. Made on first use. */
     bool lists_static_functions;
 };
 
@@ -25,6 +28,8 @@ static struct address_range span_of_code(const struct elf_file *file)
             code.end = MAX(code.end, segment->p_vaddr + segment->p_memsz);
         }
     }
+    if (!code.end) /* An object file, or an image that a JIT made. */
+        code = elf_sections_span_of_code(file);
     if (code.end > code.start && code.end - code.start > UINT32_MAX)
         code.end = code.start + UINT32_MAX;
     return code;
@@ -43,8 +48,20 @@ static struct address_range code_section_of(const struct elf_symbol_table *table
     if (!elf_section_at(table->file, symbol->st_shndx, &section) ||
         !(section.header.sh_flags & SHF_EXECINSTR))
         return (struct address_range){0};
-    uint64_t start = section.header.sh_addr;
+    uint64_t start = elf_section_address(table->file, &section);
     return (struct address_range){start, start + section.header.sh_size};
+}
+
+/* In an object file, a symbol's value counts from its section. */
+static bool read_symbol(const struct elf_symbol_table *table, uint32_t index, GElf_Sym *symbol)
+{
+    if (!gelf_getsym(table->entries, (int)index, symbol))
+        return false;
+    if (table->file->header.e_type == ET_REL) {
+        struct address_range section = code_section_of(table, symbol);
+        symbol->st_value = section.end ? section.start + symbol->st_value : 0;
+    }
+    return true;
 }
 
 static bool is_code_label(const struct elf_symbol_table *table, const GElf_Sym *symbol)
@@ -82,7 +99,7 @@ static void add_table(struct elf_file *file, enum table_kind kind, struct elf_sy
     symbols->tables[kind] = table;
     VEC_RESERVE(symbols->index.ranges, table.count);
     GElf_Sym symbol;
-    for (uint32_t i = 1; i < table.count && gelf_getsym(table.entries, (int)i, &symbol); i++) {
+    for (uint32_t i = 1; i < table.count && read_symbol(&table, i, &symbol); i++) {
         if (!holds(symbols->code, symbol.st_value) || symbol.st_shndx == SHN_UNDEF ||
             symbol.st_shndx == SHN_ABS)
             continue;
@@ -119,8 +136,10 @@ static struct elf_symbols *symbols_of(struct elf_file *file)
 
 void elf_symbols_free(struct elf_symbols *symbols)
 {
-    if (symbols)
-        VEC_FREE(symbols->index.ranges);
+    if (!symbols)
+        return;
+    VEC_FREE(symbols->index.ranges);
+    u64map_free(&symbols->by_name);
     free(symbols);
 }
 
@@ -139,7 +158,7 @@ static struct choice choose_alias(const struct elf_symbols *symbols, struct rang
         uint32_t value = match.first[i].value;
         struct choice next = {.table = &symbols->tables[value >> TABLE_SHIFT]};
         if (match.first[i].end != end ||
-            !gelf_getsym(next.table->entries, (int)(value % (1U << TABLE_SHIFT)), &next.symbol))
+            !read_symbol(next.table, value % (1U << TABLE_SHIFT), &next.symbol))
             continue;
         int type = GELF_ST_TYPE(next.symbol.st_info), binding = GELF_ST_BIND(next.symbol.st_info);
         next.alias = (struct symbol_alias){.name = elf_symbol_name(next.table, &next.symbol),
@@ -215,4 +234,32 @@ bool elf_file_find_symbol(struct elf_file *file, uint64_t address, struct native
     bool found = elf_plt_holds(file, address) ? elf_plt_find_symbol(file, address, symbol)
                                               : find_function(file, address, symbol);
     return found && !elf_file_has_changed(file);
+}
+
+static struct span name_of_value(const struct elf_symbols *symbols, uint32_t value,
+                                 GElf_Sym *symbol)
+{
+    const struct elf_symbol_table *table = &symbols->tables[value >> TABLE_SHIFT];
+    return read_symbol(table, value % (1U << TABLE_SHIFT), symbol) ? elf_symbol_name(table, symbol)
+                                                                   : (struct span){0};
+}
+
+bool elf_file_find_function(struct elf_file *file, const char *name, uint64_t *address)
+{
+    struct elf_symbols *symbols = symbols_of(file);
+    GElf_Sym symbol;
+    if (!symbols->by_name.count) {
+        VEC_FOR (range, symbols->index.ranges) {
+            struct span own = name_of_value(symbols, range->value, &symbol);
+            uint64_t *slot = u64map_slot(&symbols->by_name, XXH3_64bits(own.text, own.length));
+            *slot = *slot ? *slot : range->value;
+        }
+    }
+    uint64_t value = u64map_get(&symbols->by_name, XXH3_64bits(name, strlen(name)));
+    struct span found = value ? name_of_value(symbols, (uint32_t)value, &symbol) : (struct span){0};
+    if (!found.length || found.length != strlen(name) ||
+        memcmp(found.text, name, found.length) != 0)
+        return false;
+    *address = symbol.st_value;
+    return true;
 }
