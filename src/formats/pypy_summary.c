@@ -76,14 +76,16 @@ void pypy_summary_add_notes(const struct pypy_summary *summary, const char *path
         return;
     emit_note(sink, NOTE_INFO,
               "%s: PyPy's own totals: loops %" PRIu64 " (%" PRIu64 " freed), bridges %" PRIu64
-              " (%" PRIu64 " freed), guards %" PRIu64 ", aborts %" PRIu64,
+              " (%" PRIu64 " freed), optimizer's guards %" PRIu64 ", aborts %" PRIu64,
               path, summary->loops, summary->freed_loops, summary->bridges, summary->freed_bridges,
               summary->guards, summary->aborts);
     if (trace_count < summary->traces)
         emit_note(sink, NOTE_WARNING,
                   "%s: it tells of %zu of the %" PRIu64 " traces that its summary counts%s", path,
                   trace_count, summary->traces,
-                  trace_count ? "" : "; use PYPYLOG=" PYPY_USEFUL_SECTIONS ":FILE");
+                  trace_count ? "; if it lacks the first ones, as a forked child's log does, its "
+                                "times are too long"
+                              : "; use PYPYLOG=" PYPY_USEFUL_SECTIONS ":FILE");
     if (abort_count < summary->aborts)
         emit_note(sink, NOTE_WARNING,
                   "%s: it tells of %zu of the %" PRIu64 " aborts that its summary counts; they "
