@@ -25,8 +25,11 @@ def sample(box, name):
 @pytest.mark.parametrize(
     ("name", "rules"),
     [
-        *((name, []) for name in ("dotnet.jitdump", "erlang-excerpt.jitdump", "php.jitdump")),
+        *((name, []) for name in ("erlang-excerpt.jitdump", "php.jitdump")),
         *((f"{name}.map", []) for name in ("dotnet", "java", "moarvm", "php", "ruby-yjit")),
+        ("cpython.jitdump", ["code-faked"]),
+        ("dotnet.jitdump", ["code-faked"]),  # 158 of its stubs are all zeros.
+        ("julia.jitdump", ["code-faked", "lines-shifted", "lines-unended"]),
         ("lli-mcjit.jitdump", ["lines-shifted", "lines-unended"]),
         ("node20-excerpt.jitdump", ["lines-garbled"]),
     ],

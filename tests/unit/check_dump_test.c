@@ -276,7 +276,11 @@ TEST(a_loads_name_range_and_bytes_are_checked)
     memmove(code + 3, code, SIZE);
     memset(code, 0, 3);
     assert_faults(&dump, "name-padded@40");
-    dump.bytes.count -= SIZE + 3;
+    dump.bytes.count -= 3;
+    dump_end(&dump, FIRST);
+    memset(code, 0, SIZE);
+    assert_faults(&dump, "code-faked@40");
+    dump.bytes.count -= SIZE;
     dump_end(&dump, FIRST);
     assert_faults(&dump, "code-missing@40");
 }

@@ -1,5 +1,6 @@
 /* A jitdump's loads and moves. */
 #include "formats/jitdump/decoder.h"
+#include "model/code_bytes.h"
 #include "report/check/dump.h"
 
 /* Coarser units than nanoseconds look like a time since boot, but for the file's own date. */
@@ -77,6 +78,12 @@ static void check_index(struct dump_check *check, const struct jitdump_record *r
           dump_code_name(earlier).text, earlier->offset);
 }
 
+static const char *why_faked(const char *name, const uint8_t *bytes, uint64_t size)
+{
+    struct code body = {.name = name, .bytes = bytes, .size = size};
+    return code_bytes_why_faked(&(struct profile){.codes = {.items = &body, .count = 1}}, 0);
+}
+
 static void check_code_bytes(struct dump_check *check, const struct jitdump_record *record,
                              struct cursor bytes, struct span name)
 {
@@ -85,6 +92,10 @@ static void check_code_bytes(struct dump_check *check, const struct jitdump_reco
     if (record->size > bytes.len || !record->code_size ||
         (record->size < bytes.len && !record->is_consistent))
         return;
+    const uint8_t *code = record->is_consistent ? jitdump_code_of(record, &bytes) : NULL;
+    const char *why = code ? why_faked(name.text, code, record->code_size) : NULL;
+    if (why)
+        FAULT(faults, RULE_CODE_FAKED, record->offset, "%s: %s", quoted(name).text, why);
     if (record->content_size == record->load.name_end) {
         FAULT(faults, RULE_CODE_MISSING, record->offset, "%s has a code_size of %" PRIu64,
               quoted(name).text, record->code_size);

@@ -59,14 +59,14 @@ const struct rule check_rules[RULE_COUNT] = {
         "A load is 56 bytes, the name, a NUL and code_size bytes. A move is 64 bytes. "
         "Unwinding info is 40 bytes and unwinding_size more, which include eh_frame_hdr_size."},
     [RULE_CUT_SHORT] = {"cut-short", FAULT_ERROR,
-        "The file ends inside a record",
+        "The last record is cut short",
         "perf drops the record silently, so its code has no name, nor has any that was to "
         "follow.",
         "Write each record with one call and finish a short write. Flush before the code runs, "
         "since a process that is killed loses its buffer. If the program is still running, "
         "check again when it has ended."},
     [RULE_UNREADABLE_CODE] = {"unreadable-code", FAULT_ERROR,
-        "A load's code stops at a page boundary, as when write() meets unreadable memory",
+        "A load is cut short at a page boundary, as when write() meets unreadable memory",
         "perf drops the load, and loses whatever follows.",
         "Announce only code that has been written, not a block that is merely reserved. Copy "
         "the code into a buffer before any of the record goes out."},
