@@ -20,7 +20,7 @@ static int on_trace(lua_State *L)
     const char *what = lua_tolstring(L, 1, NULL);
     int trace = (int)lua_tointeger(L, 2);
     if (strcmp(what, "start") == 0) {
-        /* Nothing else tells that a trace has gone with its function. */
+        /* Nothing else tells that a trace has been collected. */
         loaded_remove(vm, trace, "collected");
         recording_start(L, recording, trace, 3, (int)lua_tointeger(L, 4));
         recording->parent = (int)lua_tointeger(L, 5);

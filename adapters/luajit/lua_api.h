@@ -20,6 +20,10 @@ enum { LUA_TNIL = 0, LUA_TSTRING = 4, LUA_TTABLE = 5, LUA_TFUNCTION = 6 };
 #define lua_upvalueindex(n) (LUA_GLOBALSINDEX - (n))
 #define lua_pop(L, n) lua_settop(L, -1 - (n))
 
+lua_State *luaL_newstate(void);
+void lua_close(lua_State *L);
+int luaopen_package(lua_State *L);
+
 int lua_gettop(lua_State *L);
 void lua_settop(lua_State *L, int index);
 void lua_replace(lua_State *L, int index);
@@ -33,6 +37,7 @@ const void *lua_topointer(lua_State *L, int index);
 size_t lua_objlen(lua_State *L, int index);
 
 void lua_pushnil(lua_State *L);
+void lua_pushboolean(lua_State *L, int value);
 void lua_pushvalue(lua_State *L, int index);
 void lua_pushinteger(lua_State *L, ptrdiff_t number);
 void lua_pushstring(lua_State *L, const char *text);

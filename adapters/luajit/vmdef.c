@@ -59,6 +59,31 @@ static char *find_text(char *search_path, const char *version)
     return NULL;
 }
 
+/* A program may have replaced package.path. A new state has the one that LuaJIT was built with. */
+static int find_text_on_built_in_path(lua_State *L)
+{
+    struct vmdef *vmdef = lua_touserdata(L, 1);
+    lua_pushboolean(L, true);
+    lua_setfield(L, LUA_REGISTRYINDEX, "LUA_NOENV");
+    lua_pushcclosure(L, luaopen_package, 0);
+    lua_call(L, 0, 1);
+    lua_getfield(L, -1, "path");
+    char *search_path = strdup(luaL_optlstring(L, -1, "", NULL));
+    vmdef->text = find_text(search_path, vmdef->version);
+    free(search_path);
+    return 0;
+}
+
+static void read_text(struct vmdef *vmdef)
+{
+    vmdef->text = find_text(vmdef->search_path, vmdef->version);
+    lua_State *fresh = vmdef->text ? NULL : luaL_newstate();
+    if (fresh) {
+        lua_cpcall(fresh, find_text_on_built_in_path, vmdef);
+        lua_close(fresh);
+    }
+}
+
 /* One string, in which each name is padded with spaces. */
 static void read_opcodes(struct vmdef *vmdef, enum vmdef_table table, const char *quote)
 {
@@ -105,7 +130,8 @@ const char *vmdef_word(struct vmdef *vmdef, enum vmdef_table table, uint32_t num
     if (!vmdef)
         return NULL;
     if (vmdef->search_path) {
-        if ((vmdef->text = find_text(vmdef->search_path, vmdef->version)))
+        read_text(vmdef);
+        if (vmdef->text)
             read_tables(vmdef);
         free(vmdef->search_path);
         vmdef->search_path = NULL;

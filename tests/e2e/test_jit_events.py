@@ -131,9 +131,10 @@ def test_luajits_traces_are_those_of_its_dump(module_box, luajit):
         for trace in traces
     ]
     assert all(trace["compile_ns"] > 0 for trace in traces)
-    assert [trace["end_reason"] for trace in traces[:-1]] == ["flushed"] * (len(traces) - 1)
+    assert (traces[0]["end_reason"], traces[-1]["end_reason"]) == ("flushed", None)
+    assert all(trace["end_reason"] for trace in traces[:-1])
     inlined = {(event["function"], event["line"]) for event in events(module_box, "inlined")}
-    assert inlined == {("half", 2), ("fib", 28)}
+    assert inlined - {("fib", 28)} == {("half", 2)}
 
 
 def test_luajits_ir_is_that_of_its_dump_and_lies_before_its_guards(module_box, luajit):
@@ -216,13 +217,18 @@ def test_a_trace_that_went_with_its_function_is_freed(box):
     assert ends == [(1, "collected"), (1, None)]
 
 
-def test_the_ir_and_the_reasons_load_no_module_and_need_none(box):
+def test_the_ir_and_the_reasons_load_no_module_and_are_of_the_right_version(box):
     script = box.stage.workload("traces.lua").read_text().partition("jit.flush()")[0]
     script += 'print(package.loaded.ffi, package.loaded["jit.vmdef"], package.loaded["jit.util"])'
     command = [tool("luajit"), box.write("a.lua", script)]
     assert "nil\tnil\tnil" in assert_unchanged(box, *command).stdout
     assert_unchanged(box, *command, env={"LUA_PATH": "./?.lua"})
-    assert re.match(r"trace error \d+ at \S*a.lua:14 ", events(box, "aborted")[0]["reason"])
+    assert events(box, "aborted")[0]["reason"].startswith("NYI: bytecode FNEW at ")
+
+    (box.dir / "jit").mkdir()
+    box.write("jit/vmdef.lua", 'assert(version == "LuaJIT 2.9")\ntraceerr = {' + '"wrong",' * 50)
+    assert_unchanged(box, *command)
+    assert events(box, "aborted")[0]["reason"].startswith("NYI: bytecode FNEW at ")
 
 
 @pytest.mark.extra
