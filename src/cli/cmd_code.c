@@ -65,6 +65,8 @@ static struct error *run_code(struct invocation *call)
     TRY(running_pid ? code_of_process((int)running_pid, &profile) : open_file(call, &profile));
     if (running_pid)
         print_notes(profile, NOTE_WARNING);
+    else if (!profile->period_ns && !settings.is_json) /* It has no report to show them in. */
+        print_notes(profile, NOTE_INFO);
     if (!profile->codes.count) {
         if (running_pid)
             message_print("process %u has announced no generated code", running_pid);

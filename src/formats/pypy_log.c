@@ -303,7 +303,7 @@ static void add_notes(const struct log_file *file)
                   "to PYPYLOG for the real ones",
                   file->path);
     if (file->stray_count)
-        emit_note(sink, NOTE_INFO, "%s: skipped %zu count%s of traces or labels that it lacks",
+        emit_note(sink, NOTE_WARNING, "%s: skipped %zu count%s of traces or labels that it lacks",
                   file->path, file->stray_count, file->stray_count == 1 ? "" : "s");
     if (file->tick_ns > 0)
         emit_note(sink, NOTE_INFO,

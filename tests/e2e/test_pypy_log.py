@@ -24,6 +24,10 @@ def read(box, text):
     return traces, " ".join(result.stderr.split())
 
 
+def notes(box):
+    return " ".join(box.jitbeacon("code", "log").stderr.split())
+
+
 def select(log, *prefixes):
     """As if PYPYLOG had listed only these."""
     kept, levels = [], []
@@ -49,6 +53,7 @@ def line_of(text, part):
 def test_the_sample_gives_its_own_figures(module_box, log):
     traces, warnings = read(module_box, log)
     assert warnings == ""
+    assert "own totals: loops 1 (0 freed), bridges 12 (0 freed)" in notes(module_box)
     assert column(traces, "unit") == ["loop"] + ["bridge"] * 12
     assert set(column(traces, "function")) == {"branchy"}
     assert sum(column(traces, "guards")) == 102
@@ -105,6 +110,7 @@ def test_without_a_summary_no_time_is_claimed(module_box, log):
     assert times == sorted(set(times))
     assert times[-1] < 1000
     assert not any(column(traces, "compile_ns"))
+    assert "only the order of events is known" in notes(module_box)
 
 
 @pytest.mark.parametrize(
