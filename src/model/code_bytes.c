@@ -140,21 +140,26 @@ struct code_image code_bytes_at(const struct profile *profile, uint32_t code, ui
                        time_ns);
 }
 
-/* How many changes a sample ran with. The first reading follows the first sample, and what it finds
- * was most often done before the code ran at all. */
+/* How many changes a sample most likely ran with. What the first reading finds was most often done
+ * before the code ran at all; any other change that was seen counts from half-way. */
 static size_t state_of_sample(const struct code *body, struct code_patches changes,
                               uint64_t time_ns)
 {
     if (body->reading)
         time_ns = MAX(time_ns, body->reading->first_ns);
-    return COUNT_UP_TO(changes.items, changes.count, .time_ns, time_ns);
+    size_t state = COUNT_UP_TO(changes.items, changes.count, .time_ns, time_ns);
+    if (state == changes.count)
+        return state;
+    const struct code_patch *next = &changes.items[state];
+    bool is_made = time_ns > next->time_ns - (next->time_ns - next->earliest_ns) / 2;
+    return is_made ? COUNT_UP_TO(changes.items, changes.count, .time_ns, next->time_ns) : state;
 }
 
 uint64_t code_bytes_running_ns(const struct profile *profile, uint32_t code)
 {
     struct code_patches changes = code_bytes_changes(profile, code);
     const struct code *body = &profile->codes.items[code];
-    if (!changes.count)
+    if (!changes.items)
         return body->time_ns;
     /* For each stack: 0 without the body, 1 with it as a caller, 2 with it running. */
     AUTO(free) uint8_t *role = xcalloc(profile->stacks.count, 1);

@@ -17,9 +17,11 @@ enum {
     MAX_DOUBLINGS = 20,
     RUN_GAP_BYTES = 16, /* Fewer equal bytes than this cost less than another record. */
     MAX_PATCHES = 10000,
-    /* A function is hot with so many samples in one body. Its unsampled bodies are then kept. */
+    /* A function is hot with so many samples of its own. Its unsampled bodies are then kept. */
     HOT_SAMPLES = 5,
     MAX_UNSAMPLED_BYTES = 128 << 10, /* In a recording. */
+    BODIES_PER_ROUND = 64,           /* More warm ones are gone through less often. */
+    MAX_ROUNDS_SKIPPED = 8,
     MAX_DEPARTED = 10000,
     MAX_COPIED_BYTES = 16 << 20,
 };
@@ -33,7 +35,7 @@ struct watched_code {
     struct shared shared;
     struct session *session;
     uint32_t reader; /* A process's id, or NO_ID. */
-    uint32_t heat, changes, own_samples;
+    uint32_t heat, changes;
     bool was_read, owes_report;
     uint64_t sampled_ns, read_ns, calm_ns;
     uint64_t size;
@@ -274,8 +276,9 @@ void code_watch_take_sample(struct recorded_process *process, const struct unwou
     size_t callers = stack->count - 1;
     const struct live_code *running =
         take_frame(process, unwound_frame_at(stack, callers), time_ns);
-    if (running && ++watched_of(running)->own_samples == HOT_SAMPLES && running->function_key)
-        *u64map_slot(&watch->hot_functions, running->function_key) = 1;
+    if (running && running->function_key)
+        watch->has_hot_function |=
+            ++*u64map_slot(&watch->function_samples, running->function_key) == HOT_SAMPLES;
     /* One caller a sample, and as often one of the nearest as one of all. */
     enum { NEAREST = 4 };
     uint64_t chance = hash_u64(++watch->sample_count);
@@ -336,7 +339,8 @@ void code_watch_poll(struct recorded_process *process)
     uint64_t time_ns = watch->warm.count ? now_ns() : 0;
     if (!watch->warm.count || time_ns < watch->next_round_ns)
         return;
-    watch->next_round_ns = time_ns + ROUND_NS;
+    watch->next_round_ns =
+        time_ns + ROUND_NS * MIN(1 + watch->warm.count / BODIES_PER_ROUND, MAX_ROUNDS_SKIPPED);
 
     struct candidate {
         uint32_t coolness, index;
@@ -368,7 +372,7 @@ static void keep_unsampled_bodies(struct recorded_process *process)
          range = range_map_next(all, range->end)) {
         struct live_code *code = (struct live_code *)range->value;
         if (!code->bytes || code->size > MAX_UNSAMPLED_BYTES - session->unsampled_code_bytes ||
-            !u64map_get(&process->code_watch.hot_functions, code->function_key))
+            u64map_get(&process->code_watch.function_samples, code->function_key) < HOT_SAMPLES)
             continue;
         report_announced(process, code, code->bytes);
         session->unsampled_code_bytes += code->size;
@@ -376,19 +380,25 @@ static void keep_unsampled_bodies(struct recorded_process *process)
     }
 }
 
-void code_watch_finish(struct recorded_process *process, bool may_be_alive)
+void code_watch_last_look(struct recorded_process *process, bool may_be_alive)
 {
-    struct code_watch *watch = &process->code_watch;
-    VEC_FOR (code, watch->warm) {
+    VEC_FOR (code, process->code_watch.warm) {
         if (may_be_alive)
             read_code(process, *code);
         cool(*code);
     }
+    process->code_watch.warm.count = 0;
+}
+
+void code_watch_finish(struct recorded_process *process)
+{
+    struct code_watch *watch = &process->code_watch;
+    code_watch_last_look(process, false);
     VEC_FREE(watch->warm);
     forget_departed(watch, watch->departed.count);
     VEC_FREE(watch->departed);
-    if (watch->hot_functions.count)
+    if (watch->has_hot_function)
         keep_unsampled_bodies(process);
-    u64map_free(&watch->hot_functions);
+    u64map_free(&watch->function_samples);
     code_windows_free(&watch->windows);
 }

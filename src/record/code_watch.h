@@ -13,7 +13,8 @@ struct code_watch {
     size_t old_departed_count; /* Those that were there at the last poll. */
     int64_t credit_bytes;      /* Samples earn it and reading spends it. */
     uint64_t sample_count, next_round_ns;
-    struct u64map hot_functions; /* By function_key. */
+    bool has_hot_function;
+    struct u64map function_samples; /* By function_key. */
     struct code_windows windows;
 };
 
@@ -37,6 +38,8 @@ void code_watch_take_patch(struct recorded_process *process, const struct event 
 /* Reads again the code that is due. */
 void code_watch_poll(struct recorded_process *process);
 
-/* Reads all warm code a last time, if the process is still there to be read, and keeps the other
- * bodies of its hot functions as they were announced. */
-void code_watch_finish(struct recorded_process *process, bool may_be_alive);
+/* Reads all warm code a last time, if the process is still there to be read. */
+void code_watch_last_look(struct recorded_process *process, bool may_be_alive);
+
+/* After its last announcement. Keeps the unsampled bodies of its hot functions, and frees all. */
+void code_watch_finish(struct recorded_process *process);

@@ -271,7 +271,7 @@ static void free_process(struct shared *shared)
     for (struct recorded_process *process = (struct recorded_process *)shared; process;) {
         struct recorded_process *parent = process->forked_from;
         announcements_finish(process);
-        code_watch_finish(process, false);
+        code_watch_finish(process);
         postgres_finish(process);
         sbcl_watch_free(process->sbcl);
         note_refusal(process);

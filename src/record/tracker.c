@@ -96,7 +96,7 @@ static void end_process(struct tracker *tracker, struct recorded_process *proces
             remove_thread(tracker, (struct recorded_thread *)entry->value);
     }
     announcements_last_look(process, is_exec);
-    code_watch_finish(process, !is_exec);
+    code_watch_last_look(process, !is_exec);
     u64map_remove(&tracker->processes, (uint64_t)process->pid);
     shared_release(&process->shared);
 }

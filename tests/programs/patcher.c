@@ -2,6 +2,7 @@
 #include "announce.h"
 
 enum { PAGE_BYTES = 4096, BODY_BYTES = 64, CONSTANT_AT = 1 };
+enum { UNHURRIED_US = 250000 }; /* Time enough for the recorder to read hot code again. */
 
 static struct announcer announcer;
 static uint8_t *page;
@@ -37,7 +38,7 @@ static uint8_t *compile(const char *name, size_t slot)
 static void patch_once(const char *name, size_t slot)
 {
     uint8_t *code = compile(name, slot);
-    run_for_ms(code, 100);
+    run_for_ms(code, 50);
     code[CONSTANT_AT] = 2;
     run_for_ms(code, 300);
 }
@@ -45,6 +46,8 @@ static void patch_once(const char *name, size_t slot)
 static void all_kinds(void)
 {
     announcer_open_dump(&announcer, ".");
+    compile("patched", 4); /* An earlier body, which never runs. */
+    compile("idle", 5);
     patch_once("patched", 0);
 
     uint8_t *early = page + BODY_BYTES;
@@ -56,14 +59,18 @@ static void all_kinds(void)
     uint8_t *reused = compile("replaced", 2);
     run_for_ms(reused, 100);
     reused[CONSTANT_AT] = 4;
-    run_for_ms(early, 200);
+    usleep(UNHURRIED_US);
     tell("successor", reused);
     run_for_ms(reused, 100);
 
     uint8_t *freed = compile("freed", 3);
     run_for_ms(freed, 100);
     memset(freed, 0xf4, BODY_BYTES);
-    run_for_ms(early, 200);
+    usleep(UNHURRIED_US);
+
+    uint8_t *unnamed = page + PAGE_BYTES / 2;
+    write_body(unnamed, 6, 0xcc);
+    run_for_ms(unnamed, 100);
 
     pid_t child = fork();
     if (child == 0) {
@@ -79,7 +86,7 @@ static void restless(void)
     announcer_open_dump(&announcer, ".");
     uint8_t *code = compile("restless", 0);
     uint32_t count = 0;
-    REPEAT_FOR_MS(1500, count++; memcpy(code + CONSTANT_AT, &count, 4); ((void (*)(void))code)());
+    REPEAT_FOR_MS(1000, count++; memcpy(code + CONSTANT_AT, &count, 4); ((void (*)(void))code)());
 }
 
 /* Patches its code when the file "patch" appears, and ends when "end" does. */
