@@ -41,7 +41,9 @@ RUNTIMES = {
         f"env PYTHON_JIT=1 {{t}}/python/bin/python3.15 -c '{IMPORTS}'",
     ),
     "PyPy": Runtime("pypy3 {w}/chain.py", f"pypy3 -c '{IMPORTS}'"),
-    "LuaJIT": Runtime("luajit {w}/chain.lua", "sh -c 'luajit -bl /usr/share/luajit-*/jit/dis_x86.lua'"),
+    "LuaJIT": Runtime(
+        "luajit {w}/chain.lua", "sh -c 'luajit -bl /usr/share/luajit-*/jit/dis_x86.lua'"
+    ),
     "PHP": Runtime(PHP + " {w}/chain.php"),
     "YJIT": Runtime(
         "{t}/ruby/bin/ruby --yjit --yjit-call-threshold=1 {w}/chain.rb",

@@ -4,9 +4,10 @@
 
 #include <xxhash.h>
 
-/* Samples reach us within a few milliseconds. If a page was last seen much longer ago than that,
- * a change that we find now came before them. */
+/* If a page was last seen long ago and the sample has reached us promptly, a change that we find
+ * now came before the sample. On a busy machine it may be as old as our last look. */
 #define RECENT_NS (100 * NS_PER_MS)
+#define PROMPT_NS (40 * NS_PER_MS)
 
 bool code_page_may_be_newer(const struct code_page *page, uint64_t time_ns)
 {
@@ -68,7 +69,8 @@ static void refresh(struct code_cache *cache, struct code_page *page, uint64_t s
         u64map_free(&page->rules);
         page->changed_ns = page->checked_ns;
         free(TAKE(page->old_bytes));
-        if (page->checked_ns - page->previous_check_ns < RECENT_NS)
+        if (page->checked_ns - page->previous_check_ns < RECENT_NS ||
+            page->checked_ns - cache->time_ns > PROMPT_NS)
             page->old_bytes = xmemdup(page->bytes, sizeof page->bytes);
         cache->change_count++;
         if (u64map_get(&cache->callee_pages, start))

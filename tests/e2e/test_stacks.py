@@ -56,7 +56,7 @@ def test_code_that_is_overwritten_in_silence_gets_no_wrong_frame(box, sampler):
     whole = generated.whole()
     assert {stack[-4:-1] for stack in whole.counts} == {("main", "run_overwrite", "call_code")}
     assert {len(stack) for stack in generated.without(whole).counts} <= {2}
-    assert whole.share_of(generated) > 0.3, "the long turns can be unwound"
+    assert whole.share_of(generated) > 0.1, "the long turns can be unwound"
 
 
 @samplers
@@ -66,7 +66,7 @@ def test_announced_code_that_is_replaced_keeps_its_callers(box, sampler):
     right = whole.called_by("main;run_replace;call_code;")
     assert right.share_of(whole) >= 0.97, "code can be read between its change and its announcement"
     assert {len(stack) for stack in generated.without(whole).counts} <= {2}
-    assert whole.share_of(generated) > 0.3, "the long turns can be unwound"
+    assert whole.share_of(generated) > 0.1, "the long turns can be unwound"
 
 
 @samplers

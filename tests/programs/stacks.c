@@ -91,11 +91,11 @@ static inline __attribute__((always_inline)) void overwrite_in_turns(struct anno
         mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     REQUIRE(code != MAP_FAILED);
     void *stale = decoy();
-    for (int turn = 0; turn < 30; turn++) {
+    for (int turn = 0; turn < 40; turn++) {
         write_function(code, turn % 2 ? 24 : 8, turn % 2 ? 8 : 0);
         announce(announcer, "replaced", code, 32);
         fflush(NULL);
-        REPEAT_FOR_MS(turn % 5 ? turn % 5 * 3 : 100, call_code(code, stale));
+        REPEAT_FOR_MS(turn % 5 ? turn % 5 * 3 : 40, call_code(code, stale));
     }
 }
 
