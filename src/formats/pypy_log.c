@@ -95,9 +95,7 @@ static struct loaded_code *code_of(const struct log_file *file, int64_t id)
 static void define_process(struct log_file *file)
 {
     EMIT(file->sink, EVENT_PROCESS, 0,
-         .process = {.forked_from = NO_ID,
-                     .machine = file->output.machine,
-                     .name = file_name_of(file->path)});
+         .process = {.forked_from = NO_ID, .machine = file->output.machine, .name = "pypy"});
 }
 
 static uint64_t start_event(struct log_file *file)

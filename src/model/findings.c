@@ -147,7 +147,7 @@ static struct function_series series_of(const struct compiles *compiles, uint32_
 
 static bool is_loop(const struct series *series, uint64_t copies, bool deoptimizes)
 {
-    uint64_t bodies = (series->count - series->overlaps) / copies;
+    uint64_t bodies = (series->count - series->overlaps) / (copies ? copies : 1);
     uint64_t sizes = series->count - series->repeats;
     return bodies >= MANY_RECOMPILES || (deoptimizes && bodies >= sizes + MANY_SAME_BODIES);
 }
@@ -169,7 +169,7 @@ static void find_recompiles(struct search *search, uint32_t function)
             (deoptimizes && !profile->functions.items[function].line))
             continue;
         /* Each worker, context or eval has a copy of its own, which goes the same way. */
-        uint64_t copies = MAX(bodies_at(&series, one->process, TIER_INTERPRETED), 1);
+        uint64_t copies = bodies_at(&series, one->process, TIER_INTERPRETED);
         if (compiler->keeps_baseline)
             copies = MAX(copies, bodies_at(&series, one->process, TIER_BASELINE));
         if (!is_loop(one, copies, deoptimizes))

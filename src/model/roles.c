@@ -19,9 +19,10 @@ const char *const role_names[] = {
     [ROLE_REPEAT] = "repeat",
 };
 
-/* Each map has indexes of codes, plus 1. */
+/* Each u64map has indexes of codes, plus 1. */
 struct assigner {
     struct compiles *compiles;
+    bool *has_plain_stubs;        /* For each process. */
     struct u64map replaced_lines; /* Of perf maps, by all that they say. */
     struct u64map first_blocks;   /* By process and function. */
     struct u64map numbered_units; /* By process and the JIT's own number, or 0 for the latest. */
@@ -100,7 +101,9 @@ static enum role role_of(struct assigner *assigner, uint32_t index)
     const struct code *code = &profile->codes.items[index];
     const struct function *function = &profile->functions.items[code->function];
     const struct load_events *events = assigner->compiles->loads.items[index].events;
-    if (strcmp(code->tier, TIER_STUB) == 0)
+    if (strcmp(code->tier, TIER_STUB) == 0 ||
+        (assigner->has_plain_stubs[code->process] && !code->details &&
+         strcmp(function->library, LIBRARY_GENERATED) == 0))
         return ROLE_STUB;
     if (strcmp(code->tier, TIER_INTERPRETED) == 0)
         return *function->file || function->line ? ROLE_TRAMPOLINE : ROLE_INTERPRETER;
@@ -138,9 +141,21 @@ static void find_parent(struct assigner *assigner, uint32_t index)
         load->parent = parent;
 }
 
+/* The interpreter gives the runtime away. */
+static bool *find_plain_stubs(const struct profile *profile)
+{
+    bool *by_process = xcalloc(profile->processes.count, sizeof *by_process);
+    VEC_FOR (code, profile->codes)
+        if (strcmp(code->tier, TIER_INTERPRETED) == 0)
+            by_process[code->process] |=
+                compiler_of(profile, code->function, code->process)->has_plain_stubs;
+    return by_process;
+}
+
 void roles_assign(struct compiles *compiles)
 {
-    struct assigner assigner = {.compiles = compiles};
+    AUTO(free) bool *has_plain_stubs = find_plain_stubs(compiles->profile);
+    struct assigner assigner = {compiles, .has_plain_stubs = has_plain_stubs};
     for (uint32_t i = 0; i < compiles->loads.count; i++) {
         struct load *load = &compiles->loads.items[i];
         load->parent = NO_ID;

@@ -17,7 +17,8 @@ void code_print_finding(const struct code_report *report, const struct finding *
     AUTO(free) char *evidence = finding_evidence(&report->compiles, finding);
     AUTO(free) char *advice = xformat("Try: %s", finding->advice);
     AUTO(vec) text_buffer place = {0};
-    if (*function->file)
+    /* A function without a name is called by its place already. */
+    if (*function->file && !starts_with(function->name, file_name_of(function->file)))
         add_to_list(&place, "%s%s%.0u", file_name_of(function->file), function->line ? ":" : "",
                     function->line);
     if (report->has_processes)

@@ -68,11 +68,11 @@ static moment_list reported_moments(const struct compiles *compiles)
     return moments;
 }
 
-static uint32_t parent_of(const struct code_report *report, const struct moment *moment,
-                          const struct entry *entry)
+static uint32_t parent_of(const struct code_report *report, const struct moment *moment)
 {
-    return moment->kind == MOMENT_EVENT ? entry->activity->parent
-                                        : report->compiles.loads.items[entry->code].parent;
+    return moment->kind == MOMENT_EVENT
+               ? report->profile->activities.items[moment->index].parent
+               : report->compiles.loads.items[moment_code(report->profile, moment)].parent;
 }
 
 static bool has_guard(const struct activity *activity)
@@ -96,7 +96,7 @@ static json_t *moment_json(const struct code_report *report, const struct moment
              json_text(entry.code == NO_ID
                            ? ""
                            : role_names[report->compiles.loads.items[entry.code].role]));
-    json_put(object, "parent", json_id(parent_of(report, moment, &entry)));
+    json_put(object, "parent", json_id(parent_of(report, moment)));
     put_function_with_id(object, profile, entry.function);
     json_put(object, "tier", json_text(entry.tier));
     json_put(object, "count", json_count(activity->count));
@@ -114,7 +114,7 @@ static char *details_of(const struct code_report *report, const struct moment *m
     const struct activity *activity = entry->activity;
     text_buffer list = {0};
     bool is_inlining = activity && activity->kind == JB_JIT_INLINED;
-    uint32_t parent = parent_of(report, moment, entry);
+    uint32_t parent = parent_of(report, moment);
     uint32_t code = is_inlining && entry->code == NO_ID ? parent : entry->code;
     if (is_inlining && code != NO_ID)
         add_to_list(

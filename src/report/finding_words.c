@@ -7,7 +7,7 @@ static const struct {
 } kinds[] = {
     [FINDING_DEOPTIMIZATION_LOOP] = {"deoptimization_loop", "keeps being deoptimized"},
     [FINDING_RECOMPILE_LOOP] = {"recompile_loop", "is compiled again and again"},
-    [FINDING_REPEATED_ABORTS] = {"repeated_aborts", "keeps failing to compile"},
+    [FINDING_REPEATED_ABORTS] = {"repeated_aborts", "has repeated aborts"},
     [FINDING_LOW_TIER] = {"low_tier", "is hot, but never reached the top tier"},
     [FINDING_MANY_BRIDGES] = {"many_bridges", "has a guard with many bridges"},
 };

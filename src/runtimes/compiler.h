@@ -19,8 +19,9 @@ struct compiler {
         RECOMPILES_AFTER_DEOPTIMIZING,
         RECOMPILES_ROUTINELY, /* For other types, or for another query. */
     } recompiles;
-    bool tiers_up;       /* Hot functions are meant to end in the optimized tier. */
-    bool keeps_baseline; /* So a second baseline body is of another copy of the function. */
+    bool tiers_up;        /* Hot functions are meant to end in the optimized tier. */
+    bool keeps_baseline;  /* So a second baseline body is of another copy of the function. */
+    bool has_plain_stubs; /* In its processes, a name of no known form is that of a stub. */
     bool announces_through_library; /* Its names then do not give it away. */
     /* What to try about each kind of finding. NULL gives general advice. */
     const char *on_deoptimizing, *on_recompiling, *on_aborting, *on_low_tier, *on_bridging;

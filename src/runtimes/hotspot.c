@@ -37,6 +37,7 @@ const struct runtime hotspot_runtime = {
         {
             .recompiles = RECOMPILES_AFTER_DEOPTIMIZING,
             .tiers_up = true,
+            .has_plain_stubs = true,
             .announces_through_library = true,
             .on_deoptimizing =
                 "Look for classes that are loaded late, and for types or branches that change from "

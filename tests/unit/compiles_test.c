@@ -109,6 +109,16 @@ TEST(only_real_compiles_count)
     assert_null(strstr(text, "Bridges"));
 }
 
+TEST(hotspots_blobs_are_stubs_whatever_they_are_called)
+{
+    SCENE(scene);
+    LOAD(&scene, .name = "ic_miss_stub");
+    LOAD(&scene, .name = "Interpreter");
+    LOAD(&scene, .name = "int A.f(int)");
+    LOAD(&scene, .process = 1, .name = "ic_miss_stub");
+    ASSERT_JSON(&scene, CODE_LOADS, "stub, interpreter, function, function", "unit");
+}
+
 TEST(a_repeated_line_a_move_and_inherited_code_are_no_compiles)
 {
     SCENE(scene);
@@ -275,6 +285,7 @@ TEST(every_view_takes_any_events)
 }
 
 TEST_MAIN(cmocka_unit_test(only_real_compiles_count),
+          cmocka_unit_test(hotspots_blobs_are_stubs_whatever_they_are_called),
           cmocka_unit_test(a_repeated_line_a_move_and_inherited_code_are_no_compiles),
           cmocka_unit_test(the_same_code_again_and_again_is_a_deoptimization_loop),
           cmocka_unit_test(routine_recompiles_are_no_finding),
