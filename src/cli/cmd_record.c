@@ -123,6 +123,7 @@ static const struct option_spec options[] = {
      .target = &settings.counts_waiting},
     {"counts", 0, NULL, "Have the JIT count how often its code runs, which slows it",
      .target = &settings.wants_counts},
+    DEBUG_INFO_OPTION(settings.debug_info),
     {"no-hints", 0, NULL,
      "Set no variable and load no adapter; only what is announced anyway gets names",
      .target = &settings.gives_no_hints},

@@ -6,6 +6,8 @@
 static struct {
     uint32_t pid;
     const char *root;
+    enum debug_info_choice debug_info;
+    bool has_no_inlines;
     struct stack_list_options list;
 } settings;
 
@@ -32,8 +34,10 @@ static struct error *run_stack(struct invocation *call)
     if (misuse)
         return usage_error(call, misuse);
     CLEANUP(stack_dump_free) struct stack_dump dump = {0};
-    TRY(core ? stacks_of_core(core, settings.root, &dump)
-             : stacks_of_process((int)settings.pid, &dump));
+    TRY(core ? stacks_of_core(core, settings.root, settings.debug_info, &dump)
+             : stacks_of_process((int)settings.pid, settings.debug_info, &dump));
+    if (settings.has_no_inlines)
+        profile_drop_inlined(dump.profile);
     print_notes(dump.profile, NOTE_WARNING);
     print_notes(dump.profile, NOTE_INFO);
     stack_list_print(&dump, &settings.list, &call->out);
@@ -45,6 +49,8 @@ static const struct option_spec options[] = {
     {"root", 0, "DIR", "Look for a core's binaries, jitdump and perf map under DIR", value_text,
      .target = &settings.root},
     {"full", .help = "Fold no recursion, and group no threads", .target = &settings.list.is_full},
+    NO_INLINE_OPTION(settings.has_no_inlines),
+    DEBUG_INFO_OPTION(settings.debug_info),
     JSON_OPTION(settings.list.is_json),
     {0},
 };

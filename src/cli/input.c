@@ -7,6 +7,9 @@
 #include "report/figure.h"
 #include "report/finding_words.h"
 
+const char *const debug_info_choices[] = {
+    [DEBUG_INFO_AUTO] = "auto", [DEBUG_INFO_ALL] = "all", [DEBUG_INFO_NONE] = "none", NULL};
+
 const char *input_path(const struct invocation *call)
 {
     const char *path = call->operands[0];
@@ -17,7 +20,7 @@ const char *input_path(const struct invocation *call)
 static struct error *open_core(const char *path, struct profile **profile)
 {
     CLEANUP(stack_dump_free) struct stack_dump dump = {0};
-    TRY(stacks_of_core(path, NULL, &dump));
+    TRY(stacks_of_core(path, NULL, DEBUG_INFO_AUTO, &dump));
     dump.profile->end_ns = dump.profile->start_ns; /* It does not say when it was written. */
     *profile = TAKE(dump.profile);
     return NULL;
@@ -54,6 +57,8 @@ struct error *input_select(struct invocation *call, const struct sample_filter *
     TRY(input_open(call, profile));
     if (!(*profile)->samples.count)
         explain_no_samples(*profile, input_path(call));
+    if (filter->has_no_inlines)
+        profile_drop_inlined(*profile);
     if (filter->by_line)
         profile_split_by_line(*profile);
     return selection_new(*profile, filter, selection);

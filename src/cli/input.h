@@ -3,6 +3,7 @@
 
 #include "cli/command.h"
 #include "cli/values.h"
+#include "record/debug_info_choice.h"
 #include "report/selection.h"
 
 /* clang-format off */
@@ -19,10 +20,21 @@
     {"from", 0, "TIME", "Only from this time after the start: 1.5, 1.5s or 200ms", value_time,     \
      .target = &(filter).from_ns},                                                                 \
     {"to", 0, "TIME", "Only before this time", value_duration, .target = &(filter).to_ns}, \
-    {"lines", .help = "Tell the source lines of a function apart", .target = &(filter).by_line}
+    {"lines", .help = "Tell the source lines of a function apart", .target = &(filter).by_line},  \
+    NO_INLINE_OPTION((filter).has_no_inlines)
+
+#define NO_INLINE_OPTION(has_no_inlines)                                                           \
+    {"no-inline", .help = "Show machine frames only; an inlined call counts as its caller",        \
+     .target = &(has_no_inlines)}
+
+#define DEBUG_INFO_OPTION(choice)                                                                  \
+    {"debug-info", 0, "WHICH", "Whose native lines and inlined calls to read; auto skips binaries "\
+     "where that is slow", value_choice, &(choice), .choices = debug_info_choices}
 
 #define JSON_OPTION(is_json) {"json", .help = "Print JSON", .target = &(is_json)}
 /* clang-format on */
+
+extern const char *const debug_info_choices[];
 
 /* The FILE operand, or the default. */
 const char *input_path(const struct invocation *call);

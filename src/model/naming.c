@@ -92,13 +92,16 @@ static struct frame frame_at(struct profile *profile, const struct code_place *p
 }
 
 /* A JIT's line in another file than the function's is that of a call that it inlined and did not
- * tell of. A compiler tells of them all, so there it is a file that the function includes. */
-static void set_line(const struct profile *profile, struct frame *frame, struct source_line at)
+ * tell of. A compiler tells of them all, so there it is a file that the function includes.
+ * `declared_in` is the function's file as this code spells it. */
+static void set_line(const struct profile *profile, struct frame *frame, const char *declared_in,
+                     struct source_line at)
 {
     const char *own_file = profile->functions.items[frame->function].file;
-    bool is_known = at.line && (at.file == own_file || frame->native != NO_ID);
-    frame->file = is_known ? at.file : own_file;
-    frame->line = is_known ? at.line : 0;
+    bool is_native = frame->native != NO_ID;
+    bool is_own = at.file == own_file || (is_native && at.file == declared_in);
+    frame->file = at.line && is_native && !is_own ? at.file : own_file;
+    frame->line = is_own || is_native ? at.line : 0;
 }
 
 struct source_line place_of_call(const struct profile *profile, const struct code *code,
@@ -135,11 +138,11 @@ static uint32_t add_frames(struct namer *namer, struct frame machine)
             frame->function =
                 is_native ? natives_inlined_function(profile, machine.module, call)
                           : profile_announced_function(profile, call->name, call->file, call->line);
-            set_line(profile, frame, at);
+            set_line(profile, frame, call->file, at);
         }
         at = place_of_call(profile, code, call);
     }
-    set_line(profile, &machine, at);
+    set_line(profile, &machine, details ? details->file : NULL, at);
     uint32_t index = VEC_INTERN(profile->frames, &namer->frame_index, &machine);
     while (depth--) {
         uint32_t caller = index;

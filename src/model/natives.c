@@ -126,6 +126,31 @@ uint32_t profile_find_native(const struct profile *profile, uint32_t module, uin
     return code && address - code->address < code->size ? (uint32_t)(start + below - 1) : NO_ID;
 }
 
+static bool has_stem_of(const char *name, const char *other)
+{
+    return memmem(name, strlen(name), other, strcspn(other, "<")) != NULL;
+}
+
+/* Whether a C++ name is that of something within a template. */
+static bool is_in_template(const char *name)
+{
+    int depth = 0;
+    for (const char *at = strchr(name, '<'); at && *at; at++) {
+        depth += (*at == '<') - (*at == '>');
+        if (!depth && starts_with(at, "::"))
+            return true;
+    }
+    return false;
+}
+
+/* A linker may have folded two functions into one, and then their names have nothing in common.
+ * And a bare name at one place in a template is that of every instance. */
+static bool are_surely_alike(const char *in_source, const char *symbol)
+{
+    return !is_in_template(symbol) &&
+           (has_stem_of(in_source, symbol) || has_stem_of(symbol, in_source));
+}
+
 /* A symbol can be an alias of the name in the source, and GCC records no linker's name for what is
  * private to a unit. So a function's inlined calls take the name that its symbol has. */
 static void name_inlined_calls_alike(struct profile *profile, const struct native_code *source,
@@ -139,7 +164,8 @@ static void name_inlined_calls_alike(struct profile *profile, const struct nativ
                     &(struct inlined_call){.name = profile_string(profile, code->name),
                                            .file = code->details->file,
                                            .line = code->details->line});
-    known_or(profile, key_of_place(profile, &inlined), index);
+    if (are_surely_alike(inlined.name, profile->functions.items[index].name))
+        known_or(profile, key_of_place(profile, &inlined), index);
 }
 
 void natives_settle(struct profile *profile, const native_codes *described)

@@ -98,6 +98,16 @@ void process_count_sample(struct recorded_process *process, const struct unwound
         ++*u64map_slot(&process->unnamed_samples, address);
 }
 
+void process_count_running(struct recorded_process *process, const struct unwound_stack *stack,
+                           uint64_t count)
+{
+    uint64_t address = stack->count ? unwound_frame_at(stack, stack->count - 1)->address : 0;
+    const struct mapping *mapping = address_space_mapping_at(&process->space, address);
+    if (mapping && mapping->binary->elf && !named_code_at(process, address))
+        session_count_native(process->session, mapping->binary,
+                             mapping_module_address(mapping, address), count);
+}
+
 bool process_lacks_names(const struct recorded_process *process)
 {
     enum { ONE_IN = 20 };

@@ -97,6 +97,10 @@ uint64_t process_find_export(const struct recorded_process *process, const char 
 
 void process_count_sample(struct recorded_process *process, const struct unwound_stack *stack);
 
+/* For samples that were running in the stack's innermost frame, which may be native code. */
+void process_count_running(struct recorded_process *process, const struct unwound_stack *stack,
+                           uint64_t count);
+
 /* Whether a good part of an adopted process's samples are in generated code that has no name. */
 bool process_lacks_names(const struct recorded_process *process);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "record/debug_info_choice.h"
 
 enum sampler_choice { SAMPLER_AUTO, SAMPLER_PERF, SAMPLER_PTRACE };
 
@@ -14,6 +15,7 @@ struct record_options {
     uint64_t duration_ns; /* as is this. 0 sets no limit. */
     unsigned frequency_hz;
     enum sampler_choice sampler;
+    enum debug_info_choice debug_info;
     bool counts_waiting;
     bool wants_counts;   /* Counters that slow the program are turned on. */
     bool gives_no_hints; /* Nothing is set in, or loaded into, the program. */

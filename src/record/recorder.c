@@ -40,6 +40,7 @@ struct error *recorder_open(struct recorder *recorder, int pid, const struct hin
     TRY(sampler_open(options->sampler, &sampling, &recorder->sampler));
     recorder->writer = jbp_writer_new(recorder->output.fd);
     recorder->tracker = tracker_new(jbp_writer_sink(recorder->writer), hints, recorder->queue);
+    tracker_read_debug_info(recorder->tracker, options->debug_info, period_of(recorder));
     if (!options->gives_no_hints)
         tracker_give_hints(recorder->tracker);
     return NULL;

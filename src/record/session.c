@@ -1,6 +1,8 @@
 #include "record/session.h"
 
 #include "base/clock.h"
+#include "formats/debug_size.h"
+#include "record/native/sources.h"
 
 #include <inttypes.h>
 
@@ -20,14 +22,17 @@ void session_init(struct session *session, struct event_sink *sink, const struct
 void session_free(struct session *session)
 {
     session_report_deferred(session);
+    native_sources_report(session);
     if (session->vanished_samples)
         emit_note(session->sink, NOTE_INFO,
                   "%" PRIu64 " samples have no name because their code may have come and gone "
                   "between two looks at the list of images for debuggers; a jitdump or "
                   "libjitbeacon tells of every load",
                   session->vanished_samples);
-    VEC_FOR (module, session->modules)
+    VEC_FOR (module, session->modules) {
         range_map_free(&module->symbols);
+        u64map_free(&module->addresses);
+    }
     VEC_FREE(session->modules);
     binaries_free(&session->binaries);
     kernel_symbols_close(session->kernel_symbols);
@@ -83,6 +88,28 @@ void session_report_native(struct session *session, struct binary *binary, uint6
         return;
     }
 
+    if (binary->elf) {
+        /* A separate debug file is to be found while the process's root can still be reached. */
+        if (!module->addresses.count && session->debug_info != DEBUG_INFO_NONE)
+            debug_size_of(binary->elf);
+        uint64_t *count = u64map_slot(&module->addresses, address);
+        *count += !*count;
+    }
+    session_report_symbol(session, binary, address);
+}
+
+void session_count_native(struct session *session, const struct binary *binary, uint64_t address,
+                          uint64_t count)
+{
+    struct u64map *addresses =
+        binary->id < session->modules.count ? &session->modules.items[binary->id].addresses : NULL;
+    if (addresses && u64map_get(addresses, address))
+        *u64map_slot(addresses, address) += count;
+}
+
+void session_report_symbol(struct session *session, struct binary *binary, uint64_t address)
+{
+    struct reported_module *module = &session->modules.items[binary->id];
     struct native_symbol symbol;
     if (binary->kind == MODULE_MEMORY || range_map_find(&module->symbols, address) ||
         !find_function(session, binary, address, &symbol))

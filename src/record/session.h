@@ -3,10 +3,12 @@
 
 #include "formats/kernel_symbols.h"
 #include "record/announced/perf_map_finder.h"
+#include "record/debug_info_choice.h"
 #include "runtimes/runtime.h"
 
 struct reported_module {
     bool is_reported;
+    struct u64map addresses;  /* Those in stacks, each with 1 plus the samples that ran there. */
     struct range_map symbols; /* The addresses that need no more looking up. */
 };
 
@@ -30,6 +32,8 @@ struct session {
     struct u64map deferred_addresses;
     uint64_t vanished_samples; /* Their image had gone before we could read it. */
     uint64_t copied_code_bytes, unsampled_code_bytes, window_bytes; /* See code_watch.c. */
+    enum debug_info_choice debug_info;
+    uint64_t period_ns, duration_ns, sample_count;
     uint32_t process_count, thread_count;
     uint64_t stir_ns;  /* When something last happened that a late look could have missed. */
     uint64_t haste_ns; /* When something was last lost because we looked too late. */
@@ -44,6 +48,13 @@ void session_note(struct session *session, enum note_level level, const char *fo
 
 /* Makes sure that the profile has the binary, and the function at one of its own addresses. */
 void session_report_native(struct session *session, struct binary *binary, uint64_t address);
+
+/* The same for an address of that binary that is in no stack. It is never held back. */
+void session_report_symbol(struct session *session, struct binary *binary, uint64_t address);
+
+/* Counts samples that were running at an address that has been reported. */
+void session_count_native(struct session *session, const struct binary *binary, uint64_t address,
+                          uint64_t count);
 
 /* Reports the symbols that were held back, and holds back no more. */
 void session_report_deferred(struct session *session);

@@ -37,6 +37,13 @@ void tracker_list_only(struct tracker *tracker)
     tracker->session.lists_only = true;
 }
 
+void tracker_read_debug_info(struct tracker *tracker, enum debug_info_choice choice,
+                             uint64_t period_ns)
+{
+    tracker->session.debug_info = choice;
+    tracker->session.period_ns = period_ns;
+}
+
 void tracker_give_hints(struct tracker *tracker)
 {
     tracker->session.gives_hints = true;
@@ -61,6 +68,7 @@ void tracker_begin(struct tracker *tracker, uint64_t time_ns)
 void tracker_end(struct tracker *tracker, uint64_t time_ns)
 {
     tracker->end_ns = time_ns;
+    tracker->session.duration_ns = time_ns - tracker->begin_ns;
 }
 
 static struct recorded_process *find_process(const struct tracker *tracker, int pid)
@@ -219,6 +227,9 @@ struct unwound_stack tracker_take_sample(struct tracker *tracker, const struct o
     thread_samples_add(&thread->samples, &tracker->stacks, &taken);
     process_count_sample(thread->process, &taken.user);
     code_watch_take_sample(thread->process, &taken.user, seen->time_ns);
+    tracker->session.sample_count += taken.count;
+    if (!taken.kernel_frame_count && !sample->is_waiting)
+        process_count_running(thread->process, &taken.user, taken.count);
     gdb_watch_take_sample(thread->process, &taken.user, seen->time_ns, taken.count);
     return taken.user;
 }

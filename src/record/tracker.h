@@ -12,6 +12,10 @@ struct tracker *tracker_new(struct event_sink *sink, const struct hints *hints,
 /* No sample will come, so announced code need not be kept for the unwinder. */
 void tracker_list_only(struct tracker *tracker);
 
+/* Whose lines to read when it finishes. `period_ns` is what a sample stands for, or 0. */
+void tracker_read_debug_info(struct tracker *tracker, enum debug_info_choice choice,
+                             uint64_t period_ns);
+
 /* Between these two, it may change a setting in a running process. The second undoes that, also in
  * the children that it is yet to hear of. */
 void tracker_give_hints(struct tracker *tracker);

@@ -128,11 +128,14 @@ static void add_source_facts(struct ranking *ranking, const struct profile *prof
         row->inlined += frame->inlined ? tallies[i].total : 0;
         if (!frame->line || !tallies[i].self || profile->is_split_by_line)
             continue;
-        uint64_t *self = u64map_slot(&self_by_line, key_of_pair(frame->function, frame->line));
+        uint64_t line =
+            hash_u64(key_of_pair(frame->function, frame->line)) + (uintptr_t)frame->file;
+        uint64_t *self = u64map_slot(&self_by_line, line);
         *self += tallies[i].self;
         if (*self > row->hot_line_self) {
             row->hot_line_self = *self;
             row->hot_line = frame->line;
+            row->hot_file = frame->file;
         }
     }
 }

@@ -30,6 +30,7 @@ struct ranking_row {
     uint64_t inlined;       /* The part of the total in which its outermost call was inlined. */
     uint64_t hot_line_self; /* The part of `self` that is on `hot_line`. */
     uint32_t hot_line;      /* The line with most of its own samples, or 0. */
+    const char *hot_file;   /* The file of that line. */
 };
 
 struct ranking {

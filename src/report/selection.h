@@ -15,6 +15,7 @@ struct sample_filter {
     enum thread_state state;
     uint64_t from_ns, to_ns; /* Since the profile's start. `to_ns` is left out; 0 is the end. */
     bool by_line;            /* No filter: whoever opens the profile calls profile_split_by_line. */
+    bool has_no_inlines;     /* Likewise, profile_drop_inlined. */
 };
 
 struct selection {

@@ -41,6 +41,7 @@ static frame_rows list_frames(const struct profile *profile, const struct dumped
                                    profile->functions.items[frame->function],
                                    node->depth <= inferred_count(profile, thread)};
         if (frame->line) {
+            row.function.file = frame->file;
             row.function.line = frame->line;
             row.function.column = 0;
         }

@@ -70,6 +70,17 @@ static void add_self_and_total(struct table *table, const struct ranked *ranked,
     add_waiting_cell(table, ranked, row);
 }
 
+static void add_hot_line_cell(struct table *table, const struct ranking_row *row,
+                              const struct function *function)
+{
+    if (!row->hot_line || row->hot_file == function->file) {
+        add_id_cell(table, row->hot_line);
+        return;
+    }
+    AUTO(free) char *place = xformat("%s:%u", file_name_of(row->hot_file), row->hot_line);
+    table_add(table, STYLE_PLAIN, place);
+}
+
 static void add_function_cells(struct table *table, const struct ranked *ranked,
                                const struct ranking_row *row)
 {
@@ -86,7 +97,7 @@ static void add_function_cells(struct table *table, const struct ranked *ranked,
     else
         table_add(table, STYLE_PLAIN, "");
     add_place_cell(table, function);
-    add_id_cell(table, row->hot_line);
+    add_hot_line_cell(table, row, function);
 }
 
 static void put_function_members(json_t *object, const struct ranked *ranked,
@@ -102,6 +113,7 @@ static void put_function_members(json_t *object, const struct ranked *ranked,
     }
     json_put(object, "inlined_samples", json_count(row->inlined));
     json_put(object, "hot_line", json_count_if(row->hot_line, row->hot_line));
+    json_put(object, "hot_line_file", json_text(row->hot_line ? row->hot_file : ""));
     json_put(object, "hot_line_samples", json_count_if(row->hot_line, row->hot_line_self));
     json_t *tiers = json_array();
     const struct tier_share *shares = ranked->ranking.shares.items;

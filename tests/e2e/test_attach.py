@@ -47,7 +47,7 @@ def record_a_while(box, pid, *flags, stop=signal.SIGINT, **options):
 
 
 def assert_jit_frame(box, name):
-    busy = box.stacks().through("busy_frame")
+    busy = box.machine_stacks().through("busy_frame")
     assert busy.total > 100
     assert busy.through("_start", "run_jit", name, "busy_frame").share_of(busy) == 1
 
@@ -57,13 +57,13 @@ def test_a_signal_ends_the_recording_and_not_the_process(box, stop):
     target = start_running(box, "crowd", 2)
     record_a_while(box, target.pid, stop=stop)
     let_work(target.pid, 20)
-    assert box.stacks("--thread", "spinner").whole().ending_in("spin").total > 100
+    assert box.machine_stacks("--thread", "spinner").whole().ending_in("spin").total > 100
 
 
 def test_the_duration_ends_the_recording(box):
     target = start_running(box, "crowd")
     box.jitbeacon("record", "-p", target.pid, "--duration", "0.5")
-    assert 0 < box.stacks().total <= 1000
+    assert 0 < box.machine_stacks().total <= 1000
     assert target.popen.poll() is None
 
 
@@ -71,17 +71,17 @@ def test_old_and_new_threads_and_children_are_sampled_until_the_process_ends(box
     recorder = attach(box, start_running(box, "family").pid)
     box.write("go", "")
     finish(recorder)
-    stacks = box.stacks().whole()
+    stacks = box.machine_stacks().whole()
     for function in ("early_work", "late_work", "child_work"):
         assert 240 <= stacks.through(function).total <= 360
-    assert box.stacks("--thread", "early").through("early_work").total >= 240
+    assert box.machine_stacks("--thread", "early").through("early_work").total >= 240
 
 
 def test_threads_that_start_during_the_attach_are_sampled_once(box):
     recorder = attach(box, start_running(box, "growing", 1000).pid, "--sampler", "perf")
     box.write("go", "")
     finish(recorder)
-    assert 800 <= box.stacks("--thread", "gated").through("gated_work").total <= 1150
+    assert 800 <= box.machine_stacks("--thread", "gated").through("gated_work").total <= 1150
 
 
 def limit_descriptors(soft, hard):
@@ -92,7 +92,7 @@ def test_a_thousand_threads_need_no_higher_soft_limit(box):
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     target = start_running(box, "crowd", 1000)
     record_a_while(box, target.pid, preexec_fn=limit_descriptors(1024, hard))
-    assert box.stacks().ending_in("spin").total > 100
+    assert box.machine_stacks().ending_in("spin").total > 100
 
 
 def test_too_few_descriptors_are_explained(box):
@@ -107,7 +107,7 @@ def test_a_process_whose_first_thread_has_ended_is_recorded(box):
     target = start_running(box, "headless")
     wait_for_state(target.pid, "Z")
     record_a_while(box, target.pid)
-    assert box.stacks().whole().ending_in("spin").total > 100
+    assert box.machine_stacks().whole().ending_in("spin").total > 100
 
 
 @both_formats
@@ -162,7 +162,7 @@ def test_a_replaced_program_keeps_its_own_names(box):
     target = start_running(box, "crowd", program=program)
     box.copy_in(box.stage.program("native")).rename(program)
     record_a_while(box, target.pid)
-    assert box.stacks().whole().ending_in("spin").total > 100
+    assert box.machine_stacks().whole().ending_in("spin").total > 100
 
 
 @pytest.mark.parametrize("is_root", [False, pytest.param(True, marks=pytest.mark.root)])
@@ -171,7 +171,7 @@ def test_a_replaced_library_gives_its_own_names_or_none(box, is_root):
     target = start_running(box, "jit", env={"LD_LIBRARY_PATH": str(box.dir)})
     box.copy_in("/lib/x86_64-linux-gnu/libm.so.6").rename(library)
     result = record_a_while(box, target.pid)
-    callers = {stack[1] for stack in box.stacks().through("_start", "main").counts}
+    callers = {stack[1] for stack in box.machine_stacks().through("_start", "main").counts}
     assert len(callers) == 1
     assert callers.pop().startswith("__libc_start_main" if is_root else "[libc.so.6")
     assert ("was replaced" in result.stderr) != is_root
@@ -191,7 +191,7 @@ def test_node_with_its_own_flag_is_named(box):
     target.wait_for_output("ready")
     let_work(target.pid)
     result = record_a_while(box, target.pid)
-    stacks = box.stacks()
+    stacks = box.machine_stacks()
     assert stacks.through("_start|node::Start.*", "work").share_of(stacks) > 0.9
     assert "To get names" not in result.stderr
 
@@ -237,7 +237,7 @@ def test_where_memory_may_not_be_read_names_stay_and_the_gap_is_explained(box):
     box.env |= WITHOUT_LEAK_CHECK
     target = start_running(box, "jit", ANNOUNCING["dump"])
     result = record_a_while(box, target.pid, before=[box.stage.program("deny"), "ptrace,memory"])
-    assert box.stacks().through("jit_caller", "busy_frame").total > 100
+    assert box.machine_stacks().through("jit_caller", "busy_frame").total > 100
     assert re.search("reading the memory of running was refused.*run jitbeacon", result.stderr)
 
 

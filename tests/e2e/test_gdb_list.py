@@ -48,7 +48,7 @@ def assert_three_to_one(stacks):
 @both_samplers
 def test_code_that_reuses_every_address_gets_its_own_name(box, sampler):
     play(box, "reuse", sampler=sampler)
-    stacks = box.stacks()
+    stacks = box.machine_stacks()
     assert named_rightly(stacks, "first") > 100
     assert named_rightly(stacks, "second") > 100
     assert set(loads(box)) == {"first", "second"}
@@ -57,7 +57,7 @@ def test_code_that_reuses_every_address_gets_its_own_name(box, sampler):
 @both_samplers
 def test_code_that_is_gone_before_it_is_read_is_counted_and_not_misnamed(box, sampler):
     summary = play(box, "churn", sampler=sampler).stderr
-    stacks = box.stacks()
+    stacks = box.machine_stacks()
     named = named_rightly(stacks, "first") + named_rightly(stacks, "second")
     unnamed = stacks.ending_in(GENERATED).total
     assert named + unnamed > 100
@@ -66,12 +66,14 @@ def test_code_that_is_gone_before_it_is_read_is_counted_and_not_misnamed(box, sa
 
 def test_a_process_that_ends_a_few_milliseconds_after_it_registers_is_named(box):
     """A busy machine may leave the recorder without a turn for that long, but not every time."""
-    assert any(play(box, "brief") and box.stacks().ending_in("first").total for _ in range(10))
+    assert any(
+        play(box, "brief") and box.machine_stacks().ending_in("first").total for _ in range(10)
+    )
 
 
 def test_a_child_starts_with_its_parents_code_and_replaces_only_its_own(box):
     play(box, "forks")
-    stacks = box.stacks()
+    stacks = box.machine_stacks()
     assert named_rightly(stacks, "first") > 220
     assert named_rightly(stacks, "second") > 40
     assert loads(box) == ["first", "second"]
@@ -80,12 +82,12 @@ def test_a_child_starts_with_its_parents_code_and_replaces_only_its_own(box):
 def test_the_list_is_found_with_no_symbol(box):
     box.run(tool("strip"), "-o", "stripped", box.stage.program("gdb_jit"))
     play(box, "plain", program="./stripped")
-    assert box.stacks().ending_in("first").total > 100
+    assert box.machine_stacks().ending_in("first").total > 100
 
 
 def test_the_list_of_a_library_that_is_loaded_later_is_found(box):
     play(box, "in", box.stage.program("libgdb_jit_library.so"), "plain")
-    assert named_rightly(box.stacks(), "first") > 100
+    assert named_rightly(box.machine_stacks(), "first") > 100
 
 
 @pytest.mark.parametrize(
@@ -94,7 +96,7 @@ def test_the_list_of_a_library_that_is_loaded_later_is_found(box):
 def test_code_that_is_announced_twice_is_one_load_with_the_better_name(box, scenario, name):
     play(box, scenario)
     assert loads(box) == [name]
-    assert box.stacks().ending_in(re.escape(name)).total > 100
+    assert box.machine_stacks().ending_in(re.escape(name)).total > 100
 
 
 def test_the_librarys_own_images_add_no_loads(box):
@@ -116,7 +118,7 @@ def test_an_old_entry_of_a_long_list_is_named_until_it_leaves_in_silence(box):
     recorder = attach(box, target.pid)
     box.write("go", "")
     assert recorder.wait().status == 0
-    stacks = box.stacks()
+    stacks = box.machine_stacks()
     assert named_rightly(stacks, "first") > 150
     assert stacks.ending_in(GENERATED).total > 75
 

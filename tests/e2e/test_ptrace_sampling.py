@@ -15,7 +15,7 @@ def about(count):
 
 def record(box, program, *arguments, flags=PTRACE):
     box.record(box.stage.program(program), *arguments, flags=flags)
-    return box.stacks()
+    return box.machine_stacks()
 
 
 def denying(box, what, *argv, **options):
@@ -92,7 +92,7 @@ def test_short_bursts_get_their_share_and_the_sleep_between_gets_none(box):
 
 def test_threads_that_live_for_less_than_a_period_get_their_share(box):
     used_ms = int(box.record(box.stage.program("rhythms"), "brief", flags=PTRACE).stdout)
-    assert box.stacks().total == about(used_ms)
+    assert box.machine_stacks().total == about(used_ms)
 
 
 def test_a_new_region_is_known_when_only_a_return_address_is_in_it(box):
@@ -116,7 +116,7 @@ def test_five_thousand_generated_frames_are_all_there(box):
 
 def test_node_is_named_and_whole(box):
     box.record(tool("node"), box.stage.workload("chain.js"), "0.5", flags=PTRACE)
-    stacks = box.stacks()
+    stacks = box.machine_stacks()
     assert stacks.through("_start", "main", "outer").share_of(stacks) >= 0.3
     assert stacks.whole().share_of(stacks) >= 0.98
 
@@ -124,8 +124,8 @@ def test_node_is_named_and_whole(box):
 def test_wall_counts_waiting_and_reports_tell_it_apart(box):
     stacks = record(box, "rhythms", "wall", flags=["--wall"])
     assert stacks.through("_start", "run_wall", "nap").total >= 380
-    assert box.stacks("--state", "running").through("hot").total == about(200)
-    assert box.stacks("--state", "running").through("nap").total <= 5
+    assert box.machine_stacks("--state", "running").through("hot").total == about(200)
+    assert box.machine_stacks("--state", "running").through("nap").total <= 5
     report = box.json("report")
     nap = next(row for row in report["rows"] if row["name"] == "nap")
     assert report["waiting_samples"] >= nap["waiting_samples"] >= 380
@@ -141,6 +141,6 @@ def test_a_running_process_is_sampled_and_left_as_it_was(box):
     program = box.start(box.stage.program("touchy"), "restless")
     program.wait_for_output("ready")
     box.jitbeacon("record", "-p", program.pid, "--duration", "0.5", *PTRACE)
-    assert box.stacks().whole().through("keep_busy").total >= 20
+    assert box.machine_stacks().whole().through("keep_busy").total >= 20
     box.write("go", "")
     assert program.wait().status == 0

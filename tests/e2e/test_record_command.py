@@ -41,7 +41,7 @@ def test_the_exit_status_passes_through(box, status):
 def test_death_by_a_signal_passes_through_and_leaves_a_profile(box, number):
     script = f'ulimit -c 0; "$0" chain; kill -{int(number)} $$'
     box.record("sh", "-c", script, box.stage.program("native"), status=-number)
-    assert box.stacks().ending_in("hot").total > 200
+    assert box.machine_stacks().ending_in("hot").total > 200
     assert box.files() == ["jitbeacon.jbp"]
 
 
@@ -105,7 +105,7 @@ def test_ctrl_c_reaches_the_command_once_and_still_gives_a_profile(box, flags):
         terminal.type("\x03")
         assert terminal.wait() == 0
         assert "signals=1\n" in terminal.output
-    assert box.stacks().ending_in("hot").total > 280, "what ran after Ctrl-C is sampled too"
+    assert box.machine_stacks().ending_in("hot").total > 280, "what ran after Ctrl-C is sampled too"
 
 
 def test_ctrl_c_that_kills_the_command_still_gives_a_profile(box):
@@ -114,7 +114,7 @@ def test_ctrl_c_that_kills_the_command_still_gives_a_profile(box):
         terminal.type("\x03")
         assert terminal.wait() == -signal.SIGINT
         assert "jitbeacon report" in terminal.output
-    assert box.stacks().through("first_half").total > 350
+    assert box.machine_stacks().through("first_half").total > 350
 
 
 @EITHER_SAMPLER
@@ -129,7 +129,7 @@ def test_ctrl_z_and_fg_work_in_a_shell(box, flags):
         terminal.wait_for_output("Stopped")
         terminal.type("touch go exit; fg; exit\n")
         assert terminal.wait() == 0
-    assert box.stacks().through("second_half").total > 350
+    assert box.machine_stacks().through("second_half").total > 350
 
 
 @pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGINT, signal.SIGTERM])
@@ -140,4 +140,4 @@ def test_a_signal_sent_to_the_recorder_reaches_the_command_once(box, flags, numb
     recorder.signal(number)
     result = recorder.wait()
     assert (result.status, result.stdout) == (0, "ready\nsignals=1\n")
-    assert box.stacks().ending_in("hot").total > 280
+    assert box.machine_stacks().ending_in("hot").total > 280

@@ -16,7 +16,7 @@ both_formats = pytest.mark.parametrize("how", ["dump", "map"])
 
 
 def assert_named(box, *names):
-    stacks = box.stacks().through("call_code")
+    stacks = box.machine_stacks().through("call_code")
     for name in names:
         assert stacks.through("_start", "main").ending_in(name).total > 100
     assert stacks.named().share_of(stacks) >= 0.95
@@ -53,7 +53,7 @@ def test_a_file_is_followed_though_it_is_not_appended_to(box, scenario, how):
 
 def test_a_silent_jit_is_shown_by_address_with_a_hint(box):
     result = box.record(box.stage.program("jit"), "once", "none")
-    assert box.stacks().through("_start", "call_code").ending_in(UNNAMED).total > 200
+    assert box.machine_stacks().through("_start", "call_code").ending_in(UNNAMED).total > 200
     assert re.search("jitdump|perf map", result.stderr)
 
 
@@ -110,7 +110,7 @@ def test_a_map_that_the_program_did_not_write_is_neither_believed_nor_removed(bo
     plant(box, path)
     planted = box.remove_at_end(path).lstat()
     finish(box, recorder)
-    assert box.stacks().ending_in(UNNAMED).total > 200
+    assert box.machine_stacks().ending_in(UNNAMED).total > 200
     assert (path.lstat().st_ino, path.lstat().st_size) == (planted.st_ino, planted.st_size)
 
 
@@ -122,7 +122,7 @@ def test_a_map_of_an_earlier_process_with_the_same_pid_is_neither_believed_nor_r
     script = f"""for pid in $(seq 50); do printf '{FALSE_MAP}' >/tmp/perf-$pid.map; done
                  sleep 0.1; "$@"; ls /tmp"""
     result = box.run(*isolated(script, *box.record_argv(box.stage.program("jit"), "once", how)))
-    stacks = box.stacks()
+    stacks = box.machine_stacks()
     assert stacks.ending_in(name).total > 200
     assert stacks.through("impostor").total == 0
     assert len(result.stdout.split()) == 50

@@ -29,7 +29,7 @@ def test_after_kill_9_the_profile_opens_and_the_program_runs_on(box):
     assert recorder.wait().status == -signal.SIGKILL
     box.write("go", "")
     recorder.wait_for_output("done")
-    assert box.stacks().through("main", "first_half", "hot").total > 350
+    assert box.machine_stacks().through("main", "first_half", "hot").total > 350
     assert export(box, box.profile).stderr != "", "the reader says that the file ends early"
 
 
@@ -45,7 +45,7 @@ def test_lost_samples_are_counted(box):
     assert result.status == 0
     assert "lost" in result.stderr
     assert lost > 1000
-    assert lost + box.stacks().total == pytest.approx(10000, rel=0.35)
+    assert lost + box.machine_stacks().total == pytest.approx(10000, rel=0.35)
 
 
 # A little work that fits on the disk, then names that do not.
@@ -55,7 +55,7 @@ FILL = '"$0/native" chain; sleep 1.5; cd "$HOME"; "$0/minijit" -n 100000 -s 0.3;
 def assert_cut_short(box, result, cause):
     assert re.fullmatch(r"\d+ calls\n", result.stdout)
     assert cause in result.stderr
-    assert box.stacks().through("outer", "hot").total > 200
+    assert box.machine_stacks().through("outer", "hot").total > 200
 
 
 def test_on_a_full_disk_the_program_runs_on(box):
@@ -81,7 +81,7 @@ def recording(module_box):
     """A file that was written in several parts, and its stacks."""
     script = '"$0" regions dump; sleep 1.2; "$0" memfd dump; sleep 1.2; "$0" once dump'
     module_box.record("sh", "-c", script, module_box.stage.program("jit"))
-    return module_box.profile.read_bytes(), module_box.stacks()
+    return module_box.profile.read_bytes(), module_box.machine_stacks()
 
 
 def read_damaged(box, data):

@@ -15,7 +15,7 @@ both_formats = pytest.mark.parametrize("how", ["dump", "map"])
 @pytest.mark.parametrize("scenario", ["reuse", "overwrite"])
 def test_two_functions_that_share_an_address_get_half_each(box, how, scenario):
     box.record_isolated(box.stage.program("jit"), scenario, how)
-    stacks = box.stacks()
+    stacks = box.machine_stacks()
     assert stacks.through("first_phase", "second").total == 0
     assert stacks.through("second_phase", "first").total == 0
     assert stacks.ending_in("first").share_of(stacks) == pytest.approx(0.5, abs=0.1)
@@ -31,7 +31,7 @@ def test_a_bare_map_gives_the_later_name_and_reports_the_overlap(box):
 @both_formats
 def test_a_forked_child_keeps_the_names_it_inherited(box, how):
     box.record_isolated(box.stage.program("jit"), "fork", how)
-    stacks = box.stacks()
+    stacks = box.machine_stacks()
     child = stacks.through("in_child")
     assert child.ending_in("inherited").share_of(child) >= 0.9
     assert child.ending_in("parent_only").total == 0
@@ -40,7 +40,7 @@ def test_a_forked_child_keeps_the_names_it_inherited(box, how):
 
 def test_what_a_child_adds_to_its_parents_jitdump_is_the_childs_code(box):
     box.record_isolated(box.stage.program("jit"), "heir", "dump")
-    stacks = box.stacks()
+    stacks = box.machine_stacks()
     assert stacks.through("in_child").ending_in("childs").total > 200
     assert stacks.through("in_child", "parents").total == 0
     assert stacks.ending_in("parents").total > 200
@@ -50,7 +50,7 @@ def test_what_a_child_adds_to_its_parents_jitdump_is_the_childs_code(box):
 @pytest.mark.parametrize(("scenario", "after"), [("exec", "only"), ("exec-silent", r"\[.*")])
 def test_names_do_not_survive_an_exec(box, how, scenario, after):
     box.record_isolated(box.stage.program("jit"), scenario, how)
-    stacks = box.stacks()
+    stacks = box.machine_stacks()
     assert stacks.through("run_once", "before_exec").total == 0
     assert stacks.through("run_once").ending_in(after).total > 200
     assert stacks.through("run_then_exec", "only").total == 0
@@ -58,7 +58,7 @@ def test_names_do_not_survive_an_exec(box, how, scenario, after):
 
 
 def assert_phases_meet_at(box, seconds):
-    before, after = (box.stacks(flag, f"{seconds:.6f}") for flag in ("--to", "--from"))
+    before, after = (box.machine_stacks(flag, f"{seconds:.6f}") for flag in ("--to", "--from"))
     assert before.through("late_.*").total == 0
     assert after.through("early_.*").total == 0
     assert before.ending_in("early_.*").share_of(before) > 0.02
@@ -81,7 +81,7 @@ def test_minijit_with_a_perf_map_gives_no_sample_a_name_from_the_wrong_phase(box
     low, high = 0.1, box.json("report")["duration_ns"] / 1e9
     while high - low > 0.0002:
         middle = (low + high) / 2
-        has_late = box.stacks("--to", f"{middle:.6f}").through("late_.*").total
+        has_late = box.machine_stacks("--to", f"{middle:.6f}").through("late_.*").total
         low, high = (low, middle) if has_late else (middle, high)
     assert_phases_meet_at(box, low)
 

@@ -8,7 +8,7 @@ import pytest
 
 def record(box, scenario, *flags):
     box.record(box.stage.program("native"), scenario, flags=flags)
-    return box.stacks()
+    return box.machine_stacks()
 
 
 def about(count):
@@ -30,7 +30,9 @@ def test_every_thread_is_sampled_under_its_name(box):
     workers = record(box, "threads").through("worker", "hot")
     assert workers.whole().share_of(workers) >= 0.99
     for number in range(4):
-        assert box.stacks("--thread", f"worker-{number}").ending_in("hot").total == about(200)
+        assert box.machine_stacks("--thread", f"worker-{number}").ending_in("hot").total == about(
+            200
+        )
 
 
 def test_a_forked_child_is_sampled_with_its_parents_symbols(box):
@@ -47,13 +49,13 @@ def test_both_sides_of_an_exec_are_named(box):
 
 def test_the_children_of_a_shell_are_sampled(box):
     box.record("sh", "-c", '"$0" chain & "$0" chain; wait', box.stage.program("native"))
-    assert box.stacks().through("_start", "outer", "hot").total == about(600)
+    assert box.machine_stacks().through("_start", "outer", "hot").total == about(600)
 
 
 def test_a_program_that_deletes_itself_is_still_named(box):
     box.copy_in(box.stage.program("native"))
     box.record("sh", "-c", "./native chain; rm native")
-    assert box.stacks().through("_start", "outer", "hot").total == about(300)
+    assert box.machine_stacks().through("_start", "outer", "hot").total == about(300)
 
 
 @pytest.mark.parametrize(

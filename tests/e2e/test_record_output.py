@@ -12,7 +12,7 @@ from harness.stage import tool
 def test_the_summary_gives_samples_shares_and_the_next_step(box):
     result = box.record(box.stage.program("native"), "chain")
     assert result.stdout == ""
-    assert re.search(rf"\b{box.stacks().total} samples", result.stderr)
+    assert re.search(rf"\b{box.machine_stacks().total} samples", result.stderr)
     assert re.search(r"[\d.]+% named", result.stderr)
     assert re.search(r"[\d.]+% whole stacks", result.stderr)
     assert "jitbeacon report" in result.stderr
@@ -42,9 +42,9 @@ def test_a_profile_that_replaces_a_public_file_is_private(box):
 def test_the_profile_stands_alone(box):
     box.copy_in(box.stage.program("jit"))
     box.record("./jit", "once", "dump")
-    before = box.stacks()
+    before = box.machine_stacks()
     box.run("sh", "-c", "rm -r jit dump-*")
-    assert box.stacks().counts == before.counts
+    assert box.machine_stacks().counts == before.counts
     assert before.through("main", "only").total > 200
 
 
@@ -100,4 +100,4 @@ def test_node_prints_the_same_in_a_read_only_directory(box):
     profile = box.home / "out.jbp"
     result = box.record(tool("node"), box.stage.workload("chain.js"), "0.5", flags=["-o", profile])
     assert re.fullmatch(r"checksum=6274783 rounds=\d+ last=\d+\n", result.stdout)
-    assert box.stacks(file=profile).through("main", "main|outer|middle|hot_.").total > 0
+    assert box.machine_stacks(file=profile).through("main", "main|outer|middle|hot_.").total > 0

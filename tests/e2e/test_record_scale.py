@@ -19,7 +19,7 @@ def test_the_typescript_compiler_is_named_and_unwound_and_leaves_only_the_profil
     ]
     # The compiler's own cache would be a file in /tmp.
     box.record(tool(node), *tsc, env={"NODE_DISABLE_COMPILE_CACHE": "1"})
-    stacks = box.stacks()
+    stacks = box.machine_stacks()
     assert stacks.named().share_of(stacks) >= 0.99
     assert_whole(stacks)
     checking = stacks.whole().through("checkSourceFile")
@@ -30,7 +30,7 @@ def test_the_typescript_compiler_is_named_and_unwound_and_leaves_only_the_profil
 
 def test_200000_functions_are_named_with_no_file_for_each(box):
     box.record(box.stage.program("minijit"), "-f", "-n", "200000")
-    stacks = box.stacks().through("run_phase", "jit_outer")
+    stacks = box.machine_stacks().through("run_phase", "jit_outer")
     assert stacks.total > 20
     assert stacks.ending_in(r"early_\d+|jit_.*").share_of(stacks) >= 0.99
     assert len(box.json("code")) == 200002
@@ -41,7 +41,7 @@ def test_200000_functions_are_named_with_no_file_for_each(box):
 
 def test_a_slot_that_is_recompiled_1000_times_is_named_by_the_body_that_ran(box):
     box.record(box.stage.program("jit"), "recompile", "dump")
-    stacks = box.stacks()
+    stacks = box.machine_stacks()
     assert stacks.ending_in("last").total > 100
     # The program runs one body in 499.
     ran = [int(stack[-1].removeprefix("body_")) for stack in stacks.ending_in("body_.*").counts]
@@ -61,4 +61,4 @@ def test_hundreds_of_short_processes_need_few_descriptors(box):
     script = 'for i in $(seq 200); do "$0" -f -n 10 -s 0.002; done >/dev/null; "$1" once dump'
     programs = [box.stage.program("minijit"), box.stage.program("jit")]
     box.run("prlimit", "--nofile=128", *box.record_argv("sh", "-c", script, *programs))
-    assert box.stacks().ending_in("only").total > 200
+    assert box.machine_stacks().ending_in("only").total > 200

@@ -32,7 +32,7 @@ def names(box):
 )
 def test_the_chain_is_named_and_split_under_its_true_callers(box, flags, callers):
     box.record(tool("ruby"), *flags, box.stage.workload("chain.rb"), "1.5", flags=OFTEN)
-    stacks = box.stacks()
+    stacks = box.machine_stacks()
     hot = stacks.ending_in(HOT)
     assert stacks.ending_in(GENERATED).share_of(hot) <= 0.01
     assert stacks.ending_in("hot_a").share_of(hot) == pytest.approx(0.75, abs=0.05)
@@ -50,7 +50,7 @@ def test_blocks_that_c_calls_and_operators_are_named(box):
         grid = Grid.new
         (1..10_000_000).each { |i| grid[i] }"""
     box.record(tool("ruby"), "--yjit", box.write("a.rb", script), flags=OFTEN)
-    stacks = box.stacks()
+    stacks = box.machine_stacks()
     assert stacks.ending_in(r"#\[\]").total > 0
     assert (
         stacks.ending_in(GENERATED).share_of(stacks.ending_in(r"block in <main>|#\[\]|YJIT stubs"))

@@ -43,7 +43,7 @@ HOT_CODE = [
 
 def samples_in(box, function):
     """Python's frames only call the interpreter, so they are never the leaf."""
-    stacks = box.stacks()
+    stacks = box.machine_stacks()
     is_python = stacks.through("_PyEval_EvalFrame.*").total > 0
     return (stacks.through(function) if is_python else stacks.ending_in(function)).total
 
@@ -61,7 +61,7 @@ def test_hot_code_is_named_and_unwound_and_nothing_is_left(
         assert CHAIN_OUTPUT.fullmatch(box.record(*command, flags=OFTEN).stdout)
     assert samples_in(box, function) > 50
     assert_whole(box.stacks())
-    assert_true_stacks(hot_phase(box), TRUTHS[runtime])
+    assert_true_stacks(hot_phase(box, "--no-inline"), TRUTHS[runtime])
     assert box.json("code", "--findings") == []
     assert set(box.files()) - {"run.sh"} == {PROFILE}
     assert box.left_in_tmp() == left_by_the_build

@@ -25,7 +25,8 @@ JIT_NAME = "jit \x1b[1mcaller"
 
 
 def threads_of(box, *arguments):
-    return json.loads(box.jitbeacon("stack", "--json", *arguments).stdout)["threads"]
+    result = box.jitbeacon("stack", "--json", "--no-inline", *arguments)
+    return json.loads(result.stdout)["threads"]
 
 
 def names(thread):

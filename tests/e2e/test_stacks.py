@@ -12,7 +12,7 @@ samplers = pytest.mark.parametrize("sampler", ["perf", "ptrace"])
 
 def record(box, sampler, *command):
     box.record(*command, flags=["--sampler", sampler])
-    return box.stacks()
+    return box.machine_stacks()
 
 
 def scenario(box, sampler, name):
@@ -93,7 +93,7 @@ def test_a_handler_on_an_alternate_stack_is_shown_under_what_it_interrupted(box,
 
 def test_unannounced_code_is_unwound_and_shown_by_region_with_a_hint(box):
     result = box.record(box.stage.program("minijit"), "-a", "none", "-d", "3", "-s", "0.5")
-    generated = box.stacks().ending_in(GENERATED)
+    generated = box.machine_stacks().ending_in(GENERATED)
     assert len({stack[-1] for stack in generated.counts}) == 1, "1,000 functions, one region"
     assert generated.called_by(f"main;run_phase;({GENERATED};){{4}}").share_of(generated) >= 0.98
     assert re.search("shown by region.*jitdump.*perf map", result.stderr)

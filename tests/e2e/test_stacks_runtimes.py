@@ -26,7 +26,7 @@ extra = pytest.mark.extra
 def test_the_chain_has_its_true_callers(box, chain, runtime):
     assert "checksum=" in box.record(*chain(runtime), flags=["-F", "2999"]).stdout
     assert_whole(box.stacks())
-    assert_true_stacks(hot_phase(box), TRUTHS[runtime])
+    assert_true_stacks(hot_phase(box, "--no-inline"), TRUTHS[runtime])
     assert box.json("code", "--findings") == []
 
 

@@ -30,3 +30,12 @@ add_library(gdb_jit_library MODULE gdb_jit.c)
 target_compile_options(gdb_jit_library PRIVATE -O2 -g -fno-optimize-sibling-calls)
 set_target_properties(gdb_jit_library PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
+
+# At a fixed address, so that a test can hand its addresses to another symbolizer.
+enable_language(CXX)
+add_executable(program_inlined inlined.cpp)
+target_compile_options(program_inlined PRIVATE -O2 -g -fno-pie)
+target_link_options(program_inlined PRIVATE -no-pie)
+set_target_properties(program_inlined PROPERTIES
+    OUTPUT_NAME inlined
+    RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)

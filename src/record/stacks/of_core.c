@@ -185,7 +185,8 @@ static void take_threads(struct stack_taker *taker, const struct core_file *core
     }
 }
 
-struct error *stacks_of_core(const char *path, const char *root, struct stack_dump *dump)
+struct error *stacks_of_core(const char *path, const char *root, enum debug_info_choice debug_info,
+                             struct stack_dump *dump)
 {
     CLEANUP(core_file_close) struct core_file core = {0};
     TRY(core_file_open(path, &core));
@@ -202,6 +203,7 @@ struct error *stacks_of_core(const char *path, const char *root, struct stack_du
                                 .uid = core.uid,
                                 .end_realtime_ns = core.written_realtime_ns};
     struct stack_taker taker = stack_taker_open();
+    tracker_read_debug_info(taker.tracker, debug_info, 0);
     memory.process = taker.process = tracker_adopt(taker.tracker, &adoption);
     shared_release((struct shared *)adoption.root);
     if (core.missing_bytes)

@@ -219,7 +219,7 @@ struct error *code_of_process(int pid, struct profile **profile)
     return is_refused && !(*profile)->codes.count ? check_memory(&target) : NULL;
 }
 
-struct error *stacks_of_process(int pid, struct stack_dump *dump)
+struct error *stacks_of_process(int pid, enum debug_info_choice debug_info, struct stack_dump *dump)
 {
     CLEANUP(running_process_close) struct running_process target = {.pid_fd = -1};
     TRY(running_process_open(pid, &target));
@@ -227,6 +227,7 @@ struct error *stacks_of_process(int pid, struct stack_dump *dump)
     AUTO(free) char *command = running_process_command(&target);
     adapter_load_into(&target);
     struct inspection inspection = {.taker = stack_taker_open(), .dump = dump};
+    tracker_read_debug_info(inspection.taker.tracker, debug_info, 0);
     struct recorded_process *process = running_process_observe(&target, inspection.taker.tracker);
     inspection.taker.process = process;
     process->memory->is_frozen = true;

@@ -63,11 +63,11 @@ def assert_whole(stacks):
     assert cut.share_of(stacks) <= 0.01, f"of {stacks.total}, these are cut: {cut}"
 
 
-def hot_phase(box):
-    """The stacks from the last three quarters of a chain's run. A runtime's start has callers of its
-    own, and its share of the samples grows with the machine's load."""
+def hot_phase(box, *flags):
+    """The stacks from the last three quarters of a chain's run. A runtime's start has callers of
+    its own, and its share of the samples grows with the machine's load."""
     duration_s = box.json("report", "--limit", "1")["duration_ns"] / 1e9
-    return box.stacks("--from", f"{max(0, duration_s - 0.75 * float(SECONDS)):.3f}")
+    return box.stacks(*flags, "--from", f"{max(0, duration_s - 0.75 * float(SECONDS)):.3f}")
 
 
 def assert_true_stacks(stacks, truth, at_least=0.97):

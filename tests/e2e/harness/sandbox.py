@@ -127,6 +127,10 @@ class Sandbox:
     def stacks(self, *flags, file=PROFILE):
         return Stacks.parse(self.jitbeacon("export", file, "--format", "folded", *flags).stdout)
 
+    def machine_stacks(self, *flags, file=PROFILE):
+        """The frames that the unwinder found, without the calls that are inlined in them."""
+        return self.stacks("--no-inline", *flags, file=file)
+
     def json(self, command, *flags, file=PROFILE):
         return json.loads(self.jitbeacon(command, file, "--json", *flags).stdout)
 
