@@ -18,7 +18,7 @@ struct error *annotate_find_bytes(struct annotator *annotator, const struct choi
         why = why ? why : why_no_bytes(image);
     }
     uint32_t first = choice->chosen.items[0].body;
-    struct error *error = error_new("there is no machine code for %s: %s",
+    struct error *error = error_new("cannot show the bytes of %s: %s",
                                     body_function(&annotator->bodies, first)->name, why);
     if (annotator->bodies.all.items[first].kind == BODY_NATIVE)
         return error_suggest(error, "a profile holds the bytes of its hottest native functions; "
@@ -114,7 +114,7 @@ void annotate_print_candidates(struct annotator *annotator, const struct choice 
         function.line = match->line;
         AUTO(free) char *id = xformat("%u", match->body);
         const struct body *body = &annotator->bodies.all.items[match->body];
-        table_add(&table, STYLE_PLAIN, body->index != NO_ID || body->kind == BODY_REGION ? id : "");
+        table_add(&table, STYLE_PLAIN, body_has_id(body) ? id : "");
         table_add(&table, STYLE_PLAIN, match->self ? figure_count(match->self).text : "");
         table_add(&table, STYLE_PLAIN, match->name);
         add_address_cell(&table, body->address);

@@ -110,7 +110,7 @@ struct body_image annotator_image(struct annotator *annotator, uint32_t id)
 {
     const struct body *body = &annotator->bodies.all.items[id];
     if (body->size > MAX_BODY_BYTES)
-        return (struct body_image){.image = {.caveat = "it is larger than the limit of 64 MiB",
+        return (struct body_image){.image = {.caveat = "there are more than the limit of 64 MiB",
                                              .address = body->address,
                                              .size = body->size}};
     if (body->kind == BODY_GENERATED)

@@ -39,21 +39,20 @@ static void add_known_bodies(struct bodies *bodies)
     }
 }
 
+/* The samples for which no bytes were kept go to one empty body for each label. */
 static uint32_t find_region(struct bodies *bodies, const struct frame *frame,
                             const struct sample *witness)
 {
     const struct profile *profile = bodies->profile;
-    uint32_t process = profile->threads.items[witness->thread].process;
+    uint32_t process = profile->threads.items[witness->thread].process, lost = NO_ID;
     for (size_t id = bodies->all.count; id-- > profile->codes.count + profile->natives.count;) {
         const struct body *body = &bodies->all.items[id];
-        if (body->process == process && frame->offset - body->address < body->size)
-            return (uint32_t)id;
-    }
+        if (body->process == process && frame->offset - body->address < body->size) return (uint32_t)id;
+ if (!body->size && body->function == frame->function) lost = (uint32_t)id; }
     CLEANUP(code_image_free)
     struct code_image image = code_bytes_around(profile, process, frame->offset, witness->time_ns);
-    if (!image.bytes)
-        return NO_ID;
-    VEC_PUSH(bodies->all, (struct body){image.address, image.size, .kind = BODY_REGION,
+    if (!image.bytes && lost != NO_ID) return lost;
+VEC_PUSH(bodies->all, (struct body){image.bytes ? image.address : frame->offset, image.bytes ? image.size : 0, .kind = BODY_REGION,
                                         .sampled_ns = witness->time_ns, .index = NO_ID,
                                         .function = frame->function, .process = process,
                                         .module = frame->module});
@@ -74,7 +73,8 @@ static uint32_t add_site(struct counter *counter, const struct frame *frame,
         return 0;
     struct body *body = &bodies->all.items[id];
     uint64_t offset = frame->offset - (body->kind == BODY_GENERATED ? 0 : body->address);
-    if (offset > UINT32_MAX)
+    offset = body->size ? offset : 0;
+ if (offset > UINT32_MAX)
         return 0;
     if (body->kind != BODY_REGION)
         body->sampled_ns = MAX(body->sampled_ns, witness->time_ns);

@@ -56,6 +56,12 @@ uint64_t body_end_ns(const struct bodies *bodies, uint32_t id);
 /* The entry of a line table that covers an offset, or NO_ID. */
 uint32_t code_line_at(const struct code *code, uint64_t offset);
 
+/* A function that was found in a binary has an index only for as long as this search lasts. */
+static inline bool body_has_id(const struct body *body)
+{
+    return body->index != NO_ID || body->kind == BODY_REGION;
+}
+
 static inline uint64_t site_samples(const struct site *site)
 {
     return site->self + site->in_calls + site->in_kernel;

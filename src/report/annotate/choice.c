@@ -75,7 +75,8 @@ static void split_off_inlined(const matches *found, struct choice *choice)
 
 static void keep_the_hottest_function(matches *found)
 {
-    struct match hottest = found->items[0];
+    AUTO(vec) matches functions = distinct_functions(found);
+ struct match hottest = functions.items[0];
     size_t kept = 0;
     VEC_FOR (match, *found)
         if (is_same_function(match, &hottest))

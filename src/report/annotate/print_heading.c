@@ -8,8 +8,8 @@
 const char *why_no_bytes(const struct code_image *image)
 {
     return image->caveat                ? image->caveat
-           : image->trust == CODE_FAKED ? "the bytes that were announced are not those that ran"
-                                        : "its bytes were not recorded";
+           : image->trust == CODE_FAKED ? "those that were announced are not those that ran"
+                                        : "they were not recorded";
 }
 
 static double seconds(const struct profile *profile, uint64_t time_ns)
@@ -42,7 +42,7 @@ static void print_facts(const struct printer *printer, const struct listing *lis
     const struct code *code = body_code(bodies, listing->id);
     const struct terminal *out = printer->out;
     const char *tier = body_tier(bodies, listing->id);
-    if (code || body->kind == BODY_REGION)
+    if (body_has_id(body))
         fprintf(out->stream, "Body %u, ", listing->id);
     put_text(out, tier_style(tier), tier);
     fprintf(out->stream, ", %s at 0x%" PRIx64, figure_counted(body->size, "byte").text,
@@ -89,7 +89,7 @@ static void print_state(const struct printer *printer, const struct listing *lis
     const struct code_image *image = &listing->shown.image;
     const struct terminal *out = printer->out;
     if (!image->bytes) {
-        terminal_paragraph(out, STYLE_YELLOW, 0, "No instructions: %s.", why_no_bytes(image));
+        terminal_paragraph(out, STYLE_YELLOW, 0, "Its bytes cannot be shown: %s.", why_no_bytes(image));
         return;
     }
     if (image->caveat)

@@ -110,7 +110,7 @@ json_t *listing_as_json(const struct printer *printer, const struct listing *lis
     uint64_t time_ns = code ? code->time_ns : 0;
     const char *caveat = image->bytes ? image->caveat : why_no_bytes(image);
     json_t *object = json_object();
-    json_put(object, "id", json_count_if(code || body->kind == BODY_REGION, listing->id));
+    json_put(object, "id", json_count_if(body_has_id(body), listing->id));
     put_function(object, "name", body_function(bodies, listing->id));
     json_put(object, "tier", json_text(body_tier(bodies, listing->id)));
     json_put(object, "address", json_address(image->address));
