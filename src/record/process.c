@@ -260,6 +260,16 @@ void process_scan_mappings(struct recorded_process *process)
     proc_list_mappings(process->live_tid, take_scanned, &(struct scan){process, now_ns()});
 }
 
+void process_report_mappings(struct recorded_process *process)
+{
+    const struct range *range;
+    for (uint64_t at = 0; (range = range_map_next(&process->space.mappings, at)); at = range->end) {
+        const struct mapping *mapping = CONTAINER_OF(range->value, struct mapping, shared);
+        session_report_module(process->session, mapping->binary);
+        report_mapping(process, mapping);
+    }
+}
+
 void process_reach_through(struct recorded_process *process, int tid)
 {
     process->live_tid = process->live_memory.pid = tid;

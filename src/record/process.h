@@ -92,6 +92,9 @@ void process_map(struct recorded_process *process, const struct observed_mapping
 /* Brings a live process's mappings up to date from /proc. */
 void process_scan_mappings(struct recorded_process *process);
 
+/* Puts every executable mapping in the profile, which otherwise has only the sampled ones. */
+void process_report_mappings(struct recorded_process *process);
+
 /* The address of a variable that its program exports, or 0. */
 uint64_t process_find_export(const struct recorded_process *process, const char *name);
 

@@ -72,7 +72,7 @@ static bool find_function(struct session *session, struct binary *binary, uint64
     return true;
 }
 
-void session_report_native(struct session *session, struct binary *binary, uint64_t address)
+void session_report_module(struct session *session, const struct binary *binary)
 {
     VEC_GROW_TO(session->modules, binary->id + 1);
     struct reported_module *module = &session->modules.items[binary->id];
@@ -81,6 +81,12 @@ void session_report_native(struct session *session, struct binary *binary, uint6
              .module = {binary->id, binary->kind, binary->path,
                         binary->elf ? elf_file_build_id(binary->elf) : ""});
     module->is_reported = true;
+}
+
+void session_report_native(struct session *session, struct binary *binary, uint64_t address)
+{
+    session_report_module(session, binary);
+    struct reported_module *module = &session->modules.items[binary->id];
     if (session->defers_symbols ||
         (binary->kind == MODULE_KERNEL && session->kernel_symbols_due_ns)) {
         if (!(*u64map_slot(&session->deferred_addresses, hash_u64(address) + binary->id))++)

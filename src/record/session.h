@@ -46,6 +46,8 @@ void session_free(struct session *session);
 PRINTF_LIKE(3)
 void session_note(struct session *session, enum note_level level, const char *format, ...);
 
+void session_report_module(struct session *session, const struct binary *binary);
+
 /* Makes sure that the profile has the binary, and the function at one of its own addresses. */
 void session_report_native(struct session *session, struct binary *binary, uint64_t address);
 

@@ -214,6 +214,7 @@ struct error *code_of_process(int pid, struct profile **profile)
     struct stack_taker taker = stack_taker_open();
     tracker_list_only(taker.tracker);
     taker.process = running_process_observe(&target, taker.tracker);
+    process_report_mappings(taker.process);
     bool is_refused = taker.process->live_memory.was_refused;
     *profile = stack_taker_finish(&taker, command);
     return is_refused && !(*profile)->codes.count ? check_memory(&target) : NULL;

@@ -1,6 +1,7 @@
 #include "report/annotate/annotator.h"
 
 #include "base/sort.h"
+#include "model/code_map.h"
 #include "unwind/target_memory.h"
 
 #include <stdio.h>
@@ -51,17 +52,25 @@ void annotator_close(struct annotator *annotator)
     free(annotator);
 }
 
-static void read_from_process(struct annotator *annotator, uint32_t id)
+/* Returns why it was not read, or NULL. */
+static const char *read_from_process(struct annotator *annotator, uint32_t id)
 {
-    if ((*u64map_slot(&annotator->bodies_read, id))++ ||
+    struct profile *profile = annotator->profile;
+    if (u64map_get(&annotator->bodies_read, id) ||
         body_end_ns(&annotator->bodies, id) != UINT64_MAX)
-        return;
-    CLEANUP(code_image_free)
-    struct code_image latest = code_bytes_at(annotator->profile, id, UINT64_MAX);
+        return NULL;
+    CLEANUP(code_image_free) struct code_image latest = code_bytes_at(profile, id, UINT64_MAX);
+    uint32_t process = annotator->bodies.all.items[id].process;
+    if (code_map_find(profile->code_map, process, latest.address, now_ns()).module == NO_ID)
+        return "it is not in executable memory, so it is bytecode or has been freed";
     AUTO(free) uint8_t *bytes = xmalloc(latest.size + 1);
-    struct process_memory process = process_memory_of(annotator->options.live_pid);
-    if (target_read_exactly(&process.memory, latest.address, bytes, latest.size))
-        code_bytes_add_reading(annotator->profile, id, bytes, now_ns());
+    struct process_memory live = process_memory_of(annotator->options.live_pid);
+    if (!target_read_exactly(&live.memory, latest.address, bytes, latest.size))
+        return live.was_refused ? "reading the memory of the process is not permitted"
+                                : "the memory of the process could not be read";
+    code_bytes_add_reading(profile, id, bytes, now_ns());
+    *u64map_slot(&annotator->bodies_read, id) = 1;
+    return NULL;
 }
 
 static struct body_image generated_image(struct annotator *annotator, uint32_t id)
@@ -69,8 +78,7 @@ static struct body_image generated_image(struct annotator *annotator, uint32_t i
     const struct profile *profile = annotator->profile;
     const struct annotator_options *options = &annotator->options;
     uint64_t time_ns = profile->codes.items[id].time_ns;
-    if (options->live_pid)
-        read_from_process(annotator, id);
+    const char *why_not_read = options->live_pid ? read_from_process(annotator, id) : NULL;
     if (options->as_emitted)
         return (struct body_image){code_bytes_emitted(profile, id), .time_ns = time_ns};
     if (options->at_ns != NO_TIME)
@@ -81,7 +89,9 @@ static struct body_image generated_image(struct annotator *annotator, uint32_t i
         time_ns = code_bytes_running_ns(profile, id);
     else
         time_ns = MAX(time_ns, annotator->bodies.all.items[id].sampled_ns);
-    return (struct body_image){code_bytes_at(profile, id, time_ns), .time_ns = time_ns};
+    struct code_image image = code_bytes_at(profile, id, time_ns);
+    image.caveat = why_not_read ? why_not_read : image.caveat;
+    return (struct body_image){image, .time_ns = time_ns};
 }
 
 static struct body_image native_image(struct annotator *annotator, uint32_t id)

@@ -11,6 +11,14 @@ static int hottest_first(const void *left, const void *right)
                                   : COMPARE(a->body, b->body);
 }
 
+/* A function's last body is as a rule its best. */
+static int hottest_then_latest(const void *left, const void *right)
+{
+    const struct match *a = left, *b = right;
+    return a->self == b->self && a->total == b->total ? COMPARE(b->body, a->body)
+                                                      : hottest_first(a, b);
+}
+
 /* Not every body of a function knows where that is, and an inlined call may know only the file. */
 static bool is_same_function(const struct match *a, const struct match *b)
 {
@@ -76,7 +84,7 @@ static void split_off_inlined(const matches *found, struct choice *choice)
 static void keep_the_hottest_function(matches *found)
 {
     AUTO(vec) matches functions = distinct_functions(found);
- struct match hottest = functions.items[0];
+    struct match hottest = functions.items[0];
     size_t kept = 0;
     VEC_FOR (match, *found)
         if (is_same_function(match, &hottest))
@@ -99,7 +107,7 @@ struct error *choice_make(struct annotator *annotator, const char *name, bool ta
                              "if the program has a JIT, 'jitbeacon doctor' says what it needs");
     if (annotator->options.at_ns != NO_TIME)
         keep_those_at_the_time(annotator, &found);
-    VEC_SORT(found, hottest_first);
+    VEC_SORT(found, takes_all ? hottest_first : hottest_then_latest);
     if (!name && !takes_all)
         keep_the_hottest_function(&found);
     if (is_by_name && !takes_all) {

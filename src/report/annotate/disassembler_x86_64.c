@@ -8,7 +8,7 @@ enum { SPARE_BYTES = 1 };
 struct x86_64 {
     struct disassembler base;
     ZydisDecoder decoder;
-    ZydisFormatter formatter;
+    ZydisFormatter formatter, sizing_formatter;
     enum syntax syntax;
 };
 
@@ -221,6 +221,14 @@ static void use_gnu_spelling(const struct whole_instruction *whole, const struct
     }
 }
 
+/* Where no register tells how much memory an instruction takes, Zydis does not either. */
+static bool hides_size(const ZydisDecodedInstruction *head)
+{
+    return head->meta.category == ZYDIS_CATEGORY_CONVERT ||
+           (head->operand_count_visible == 1 && flow_of(head) == FLOW_NEXT &&
+            head->mnemonic != ZYDIS_MNEMONIC_NOP);
+}
+
 static bool describe(struct disassembler *base, struct machine_code code,
                      struct constants *constants, struct decoded *decoded,
                      char text[INSTRUCTION_TEXT_BYTES])
@@ -237,7 +245,8 @@ static bool describe(struct disassembler *base, struct machine_code code,
     if (whole.head.mnemonic == ZYDIS_MNEMONIC_NOP)
         whole.head.operand_count_visible = MIN(whole.head.operand_count_visible, 1);
     if (ZYAN_FAILED(ZydisFormatterFormatInstruction(
-            &self->formatter, &whole.head, whole.operands, whole.head.operand_count_visible, text,
+            hides_size(&whole.head) ? &self->sizing_formatter : &self->formatter, &whole.head,
+            whole.operands, whole.head.operand_count_visible, text,
             INSTRUCTION_TEXT_BYTES - SPARE_BYTES, code.address, NULL)))
         return false;
     use_common_condition(&whole.head, text);
@@ -271,5 +280,7 @@ struct disassembler *disassembler_for_x86_64(enum syntax syntax)
                                                               : ZYDIS_FORMATTER_STYLE_INTEL);
     for (size_t i = 0; i < COUNT_OF(settings); i++)
         ZydisFormatterSetProperty(&self->formatter, settings[i].property, settings[i].value);
+    self->sizing_formatter = self->formatter;
+    ZydisFormatterSetProperty(&self->sizing_formatter, ZYDIS_FORMATTER_PROP_FORCE_SIZE, ZYAN_TRUE);
     return &self->base;
 }
