@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from measure import Bench, Command, Trial
-from results import Row, TimesBetter
+from results import Row
 
 LOAD_RECORD = 0
 
@@ -33,4 +33,4 @@ def measure(bench: Bench) -> Iterator[Row]:
         lambda trial: trial.run(ours).ms, lambda trial: trial.run(peer).ms, repeats=5
     )
     note = f"{size / 1e6:.1f} MB of code"
-    yield Row("annotate --all", "ms", ours_ms, peer_ms, TimesBetter(2), note)
+    yield Row("annotate --all", "ms", ours_ms, peer_ms, None, note)

@@ -176,6 +176,7 @@ struct bodies bodies_of(struct profile *profile, const struct selection *selecti
     AUTO(free) struct node *nodes = xcalloc(profile->stacks.count, sizeof *nodes);
     struct counter counter = {&bodies, selection, .nodes = nodes};
     build_tree(&counter);
+ VEC_RESERVE(bodies.sites, 1); /* So that an empty range of them has an address. */
     VEC_GROW_TO(counter.open_bodies, bodies.all.count);
     VEC_GROW_TO(counter.open_sites, bodies.sites.count);
     for (uint32_t root = 0; root < STACK_ROOT_COUNT; root++)
@@ -192,7 +193,7 @@ struct bodies bodies_of(struct profile *profile, const struct selection *selecti
         body->first_site = (uint32_t)i;
         body->site_count++;
     }
-    VEC_RESERVE(bodies.sites, 1); /* So that an empty range of them has an address. */
+    
     return bodies;
 }
 
