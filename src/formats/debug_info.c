@@ -150,7 +150,9 @@ static void add_frames(struct debug_info *info, struct dwarf_unit *unit, uint64_
         frame.function_line = scope.line;
         frame.may_lack_linkage_name = scope.may_lack_linkage_name;
         VEC_PUSH(info->frames, frame);
-        frame = (struct source_frame){.file = scope.call_file, .line = scope.call_line};
+        frame = (struct source_frame){.file = scope.call_file,
+                                      .line = scope.call_line,
+                                      .discriminator = scope.call_discriminator};
         number = scope.caller;
     }
 }

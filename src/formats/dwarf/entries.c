@@ -6,6 +6,10 @@
 
 enum { MAX_ATTRIBUTES = 255 };
 
+#ifndef DW_AT_GNU_discriminator
+#define DW_AT_GNU_discriminator 0x2136
+#endif
+
 struct step {
     uint32_t constant; /* For DW_FORM_implicit_const. */
     uint16_t form;
@@ -42,6 +46,7 @@ static enum attribute attribute_named(uint64_t name)
     case DW_AT_decl_line:         return ATTRIBUTE_DECL_LINE;
     case DW_AT_call_file:         return ATTRIBUTE_CALL_FILE;
     case DW_AT_call_line:         return ATTRIBUTE_CALL_LINE;
+    case DW_AT_GNU_discriminator: return ATTRIBUTE_CALL_DISCRIMINATOR;
     case DW_AT_low_pc:            return ATTRIBUTE_LOW_PC;
     case DW_AT_high_pc:           return ATTRIBUTE_HIGH_PC;
     case DW_AT_ranges:            return ATTRIBUTE_RANGES;
@@ -72,7 +77,7 @@ static void add_steps(struct abbreviation_table *table, struct cursor *cursor,
 {
     enum { MAX_SKIP = 1024 };
     for (unsigned count = 0; count < MAX_ATTRIBUTES; count++) {
-        uint64_t name = cursor_uleb(cursor), form = cursor_uleb(cursor);
+        uint64_t name = read_uleb(cursor), form = read_uleb(cursor);
         if (!name && !form)
             return;
         int64_t constant = form == DW_FORM_implicit_const ? cursor_sleb(cursor) : 0;
@@ -167,7 +172,7 @@ static inline const struct abbreviation *abbreviation_of(const struct abbreviati
 static inline bool read_entry(const struct dwarf_unit *unit, struct cursor *cursor,
                               struct dwarf_entry *entry, bool only_if_code)
 {
-    uint64_t code = cursor_uleb(cursor);
+    uint64_t code = read_uleb(cursor);
     entry->tag = entry->present = 0;
     entry->has_children = false;
     const struct abbreviation *abbreviation =
@@ -183,8 +188,8 @@ static inline bool read_entry(const struct dwarf_unit *unit, struct cursor *curs
     for (size_t i = 0; i < abbreviation->step_count; i++) {
         struct step step = steps[abbreviation->first_step + i];
         cursor_take(cursor, step.skip_before);
-        entry->values[step.attribute] = value_read(cursor, &unit->format, step.form);
-        entry->values[step.attribute].number += step.constant;
+        struct value value = value_read(cursor, &unit->format, step.form);
+        entry->values[step.attribute] = (struct value){value.number + step.constant, value.kind};
         entry->present |= (uint32_t)is_wanted << step.attribute;
     }
     return cursor_take(cursor, abbreviation->skip_after) != NULL;

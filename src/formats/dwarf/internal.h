@@ -30,6 +30,7 @@ enum attribute {
     ATTRIBUTE_DECL_LINE,
     ATTRIBUTE_CALL_FILE,
     ATTRIBUTE_CALL_LINE,
+    ATTRIBUTE_CALL_DISCRIMINATOR,
     ATTRIBUTE_LOW_PC,
     ATTRIBUTE_HIGH_PC,
     ATTRIBUTE_RANGES,
@@ -99,7 +100,7 @@ struct dwarf_unit {
     uint64_t addr_base, str_offsets_base, rnglists_base, split_ranges_base;
 
     bool has_read_scopes, has_read_files, has_read_lines;
-    struct jbi_buffer scopes, scope_boundaries;
+    struct jbi_buffer scopes, functions, scope_boundaries;
     struct jbi_buffer files;
     struct dwarf_lines lines;
 };
@@ -110,6 +111,13 @@ static inline struct cursor section_at(const struct dwarf_file *file, enum dwarf
     struct cursor cursor = file->sections.of[section];
     cursor_seek(&cursor, offset);
     return cursor;
+}
+
+/* Nearly all are one byte. */
+static inline uint64_t read_uleb(struct cursor *cursor)
+{
+    bool is_short = cursor_left(cursor) && cursor->data[cursor->pos] <= INT8_MAX;
+    return is_short ? cursor->data[cursor->pos++] : cursor_uleb(cursor);
 }
 
 /* Of 0 to 8 bytes. */

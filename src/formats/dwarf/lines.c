@@ -51,7 +51,7 @@ static void run_extended(struct machine *machine, struct cursor operands)
 {
     uint8_t opcode = cursor_u8(&operands);
     if (opcode == DW_LNE_set_discriminator) {
-        machine->row.discriminator = (uint32_t)cursor_uleb(&operands);
+        machine->row.discriminator = (uint32_t)read_uleb(&operands);
     } else if (opcode == DW_LNE_set_address && cursor_left(&operands) <= sizeof(uint64_t)) {
         machine->address = read_integer(&operands, (unsigned)cursor_left(&operands));
         /* A later row of a discarded function could reach the addresses of one that was kept. */
@@ -73,13 +73,13 @@ static void run_standard(struct machine *machine, uint8_t opcode, struct cursor 
         add_row(machine);
         break;
     case DW_LNS_advance_pc:
-        machine->address += header->instruction_size * cursor_uleb(program);
+        machine->address += header->instruction_size * read_uleb(program);
         break;
     case DW_LNS_advance_line:
         machine->row.line += (uint32_t)cursor_sleb(program);
         break;
     case DW_LNS_set_file:
-        machine->row.file = (uint32_t)cursor_uleb(program);
+        machine->row.file = (uint32_t)read_uleb(program);
         break;
     case DW_LNS_const_add_pc:
         machine->address += (uint64_t)header->instruction_size *
@@ -90,7 +90,7 @@ static void run_standard(struct machine *machine, uint8_t opcode, struct cursor 
         break;
     default:
         for (unsigned left = header->operand_counts[opcode - 1]; left; left--)
-            cursor_uleb(program);
+            read_uleb(program);
     }
 }
 
@@ -109,7 +109,7 @@ static void run(struct dwarf_unit *unit, const struct line_header *header)
         } else if (opcode) {
             run_standard(&machine, opcode, &program);
         } else {
-            run_extended(&machine, cursor_slice(&program, cursor_uleb(&program)));
+            run_extended(&machine, cursor_slice(&program, read_uleb(&program)));
         }
     }
     end_sequence(&machine, machine.sequence.end + 1);
@@ -141,7 +141,10 @@ const struct dwarf_row *dwarf_unit_row_at(struct dwarf_unit *unit, uint64_t addr
     if (!sequence || address >= sequence->end)
         return NULL;
     const struct dwarf_row *row = ROWS(lines->rows, struct dwarf_row) + sequence->first_row;
-    for (size_t left = sequence->row_count; left > 1; left -= left / 2)
+    for (size_t left = sequence->row_count; left > 1; left -= left / 2) {
+        __builtin_prefetch(row + left / 4);
+        __builtin_prefetch(row + left / 2 + left / 4);
         row += row[left / 2].offset <= address - sequence->start ? left / 2 : 0;
+    }
     return row;
 }

@@ -64,7 +64,7 @@ bool dwarf_unit_join(struct dwarf_unit *skeleton, const struct dwarf_sections *s
 struct dwarf_scope {
     const char *name; /* The linkage name if there is one. May be NULL, as may the files. */
     const char *file, *call_file;
-    uint32_t line, call_line;
+    uint32_t line, call_line, call_discriminator;
     uint32_t caller;            /* A lower number; 0 for a function. */
     bool may_lack_linkage_name; /* `name` is a plain one, in a language other than C. */
 };

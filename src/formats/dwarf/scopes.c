@@ -2,31 +2,80 @@
  * names and files are read when someone asks. */
 #include "formats/dwarf/internal.h"
 
-enum { MAX_REFERENCES = 16 }; /* From an entry to the one that has its name. */
-
-struct scope_place {
-    uint32_t entry; /* Its offset in the unit. */
-    uint32_t caller;
+enum {
+    MAX_REFERENCES = 16, /* From an entry to the one that has its name. */
+    RECENT_ORIGIN_BITS = 10,
 };
 
-/* Returns the scope that the entry's children are in. */
-static uint32_t visit(struct dwarf_unit *unit, const struct dwarf_entry *entry,
-                      struct scope_place place, struct jbi_buffer *ranges)
+struct scope {
+    uint32_t function, caller;
+    uint32_t call_file, call_line, call_discriminator;
+};
+
+/* The calls that inline one function share this, so that its entries are read once. */
+struct scope_function {
+    const char *name, *file;
+    uint32_t line;
+    uint32_t entry; /* An offset in the unit. */
+    bool is_described, may_lack_linkage_name;
+};
+
+struct walk {
+    struct dwarf_unit *unit;
+    struct jbi_buffer *ranges;
+    struct recent_origin {
+        uint64_t reference;
+        uint32_t kind, function;
+    } recent[1 << RECENT_ORIGIN_BITS];
+};
+
+/* UINT32_MAX is no file's number, and 0 no line's. */
+static uint32_t number_of(const struct dwarf_entry *entry, enum attribute attribute,
+                          uint32_t fallback)
 {
+    uint64_t number = entry_number(entry, attribute, fallback);
+    return number <= UINT32_MAX ? (uint32_t)number : fallback;
+}
+
+static uint32_t function_of(struct walk *walk, const struct dwarf_entry *entry, uint32_t offset)
+{
+    uint32_t next = (uint32_t)ROW_COUNT(walk->unit->functions, struct scope_function);
+    if (entry->tag == DW_TAG_inlined_subroutine && entry_has(entry, ATTRIBUTE_ORIGIN)) {
+        struct value origin = entry->values[ATTRIBUTE_ORIGIN];
+        struct recent_origin *recent =
+            &walk->recent[origin.number * 0x9e3779b97f4a7c15 >> (64 - RECENT_ORIGIN_BITS)];
+        if (origin.number && recent->reference == origin.number && recent->kind == origin.kind)
+            return recent->function;
+        *recent = (struct recent_origin){origin.number, origin.kind, next};
+    }
+    ROW_PUSH(walk->unit->functions, struct scope_function, .entry = offset);
+    return next;
+}
+
+/* Returns the scope that the entry's children are in. */
+static uint32_t visit(struct walk *walk, const struct dwarf_entry *entry, uint32_t offset,
+                      uint32_t caller)
+{
+    struct dwarf_unit *unit = walk->unit;
     if (entry->tag == DW_TAG_subprogram)
-        place.caller = 0;
-    else if (entry->tag != DW_TAG_inlined_subroutine || !place.caller)
-        return place.caller;
-    uint32_t number = (uint32_t)ROW_COUNT(unit->scopes, place) + 1;
-    size_t size_before = ranges->size;
-    entry_ranges(unit->split ? unit->split : unit, entry, number, ranges);
-    /* GCC can leave a call without code of its own around calls that have some. */
-    if (ranges->size == size_before && !(place.caller && entry->has_children))
-        return place.caller;
-    jbi_buffer_put(&unit->scopes, &place, sizeof place);
-    if (!unit->scopes.failed)
+        caller = 0;
+    else if (entry->tag != DW_TAG_inlined_subroutine || !caller)
+        return caller;
+    uint32_t number = (uint32_t)ROW_COUNT(unit->scopes, struct scope) + 1;
+    size_t size_before = walk->ranges->size;
+    entry_ranges(unit->split ? unit->split : unit, entry, number, walk->ranges);
+    /* A call may have no code of its own around calls that have some. */
+    if (walk->ranges->size == size_before && !(caller && entry->has_children))
+        return caller;
+    uint32_t function = function_of(walk, entry, offset);
+    if (!unit->functions.failed)
+        ROW_PUSH(unit->scopes, struct scope, function, caller,
+                 number_of(entry, ATTRIBUTE_CALL_FILE, UINT32_MAX),
+                 number_of(entry, ATTRIBUTE_CALL_LINE, 0),
+                 number_of(entry, ATTRIBUTE_CALL_DISCRIMINATOR, 0));
+    if (!unit->functions.failed && !unit->scopes.failed)
         return number;
-    ranges->size = size_before;
+    walk->ranges->size = size_before;
     return 0;
 }
 
@@ -44,15 +93,16 @@ uint32_t dwarf_unit_read_scopes(struct dwarf_unit *unit, struct jbi_buffer *rang
         return 0;
 
     struct jbi_buffer outer_scopes = {0};
+    struct walk walk = {.unit = unit, .ranges = ranges};
     uint32_t scope = 0;
     do {
-        struct scope_place place = {(uint32_t)cursor.pos, scope};
+        uint32_t offset = (uint32_t)cursor.pos;
         struct dwarf_entry entry;
         if (!entry_read_if_code(source, &cursor, &entry)) {
             reader->met_damage = true;
             break;
         }
-        uint32_t inner = visit(unit, &entry, place, ranges);
+        uint32_t inner = visit(&walk, &entry, offset, scope);
         if (entry.has_children) {
             ROW_PUSH(outer_scopes, uint32_t, scope);
             scope = inner;
@@ -61,10 +111,11 @@ uint32_t dwarf_unit_read_scopes(struct dwarf_unit *unit, struct jbi_buffer *rang
             memcpy(&scope, outer_scopes.data + outer_scopes.size, sizeof scope);
         }
     } while (outer_scopes.size && !outer_scopes.failed && cursor_left(&cursor));
-    reader->lacks_memory |= outer_scopes.failed || unit->scopes.failed;
+    reader->lacks_memory |= outer_scopes.failed || unit->scopes.failed || unit->functions.failed;
     jbi_buffer_free(&outer_scopes);
     rows_shrink(&unit->scopes);
-    return (uint32_t)ROW_COUNT(unit->scopes, struct scope_place);
+    rows_shrink(&unit->functions);
+    return (uint32_t)ROW_COUNT(unit->scopes, struct scope);
 }
 
 uint32_t dwarf_unit_scope_at(struct dwarf_unit *unit, uint64_t address)
@@ -106,39 +157,41 @@ static struct dwarf_unit *follow(struct dwarf_unit *unit, struct dwarf_entry *en
                : NULL;
 }
 
-static const char *path_of(struct dwarf_unit *unit, const struct dwarf_entry *entry,
-                           enum attribute attribute)
+static void describe(struct dwarf_unit *unit, struct scope_function *function)
 {
-    return entry_has(entry, attribute) ? dwarf_unit_path(unit, entry->values[attribute].number)
-                                       : NULL;
-}
-
-static uint32_t line_of(const struct dwarf_entry *entry, enum attribute attribute)
-{
-    uint64_t line = entry_number(entry, attribute, 0);
-    return line <= UINT32_MAX ? (uint32_t)line : 0;
+    struct dwarf_entry entry;
+    const char *plain_name = NULL;
+    function->is_described = true;
+    if (!read_at(unit, function->entry, &entry))
+        return;
+    for (int i = 0; unit && i < MAX_REFERENCES; i++) {
+        if (!function->name)
+            function->name = entry_string(unit, &entry, ATTRIBUTE_LINKAGE_NAME);
+        if (!function->name && !plain_name)
+            plain_name = entry_string(unit, &entry, ATTRIBUTE_NAME);
+        if (!function->file && entry_has(&entry, ATTRIBUTE_DECL_FILE))
+            function->file = dwarf_unit_path(unit, entry.values[ATTRIBUTE_DECL_FILE].number);
+        if (!function->line)
+            function->line = number_of(&entry, ATTRIBUTE_DECL_LINE, 0);
+        function->may_lack_linkage_name = !function->name && !unit->is_c;
+        unit = function->name && function->file && function->line ? NULL : follow(unit, &entry);
+    }
+    function->name = function->name ? function->name : plain_name;
 }
 
 struct dwarf_scope dwarf_unit_scope(struct dwarf_unit *unit, uint32_t number)
 {
-    struct scope_place place = ROWS(unit->scopes, struct scope_place)[number - 1];
-    struct dwarf_scope scope = {.caller = place.caller};
-    struct dwarf_entry entry;
-    unit = unit->split ? unit->split : unit;
-    if (!read_at(unit, place.entry, &entry))
-        return scope;
-    scope.call_file = path_of(unit, &entry, ATTRIBUTE_CALL_FILE);
-    scope.call_line = line_of(&entry, ATTRIBUTE_CALL_LINE);
-    const char *plain_name = NULL;
-    for (int i = 0; unit && i < MAX_REFERENCES; i++) {
-        scope.name = scope.name ? scope.name : entry_string(unit, &entry, ATTRIBUTE_LINKAGE_NAME);
-        scope.file = scope.file ? scope.file : path_of(unit, &entry, ATTRIBUTE_DECL_FILE);
-        scope.line = scope.line ? scope.line : line_of(&entry, ATTRIBUTE_DECL_LINE);
-        if (!scope.name && !plain_name)
-            plain_name = entry_string(unit, &entry, ATTRIBUTE_NAME);
-        scope.may_lack_linkage_name = !scope.name && !unit->is_c;
-        unit = scope.name && scope.file && scope.line ? NULL : follow(unit, &entry);
-    }
-    scope.name = scope.name ? scope.name : plain_name;
-    return scope;
+    const struct scope *scope = &ROWS(unit->scopes, struct scope)[number - 1];
+    struct scope_function *function =
+        &ROWS(unit->functions, struct scope_function)[scope->function];
+    if (!function->is_described)
+        describe(unit->split ? unit->split : unit, function);
+    return (struct dwarf_scope){.name = function->name,
+                                .file = function->file,
+                                .line = function->line,
+                                .may_lack_linkage_name = function->may_lack_linkage_name,
+                                .caller = scope->caller,
+                                .call_file = dwarf_unit_path(unit, scope->call_file),
+                                .call_line = scope->call_line,
+                                .call_discriminator = scope->call_discriminator};
 }

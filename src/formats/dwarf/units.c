@@ -48,6 +48,7 @@ static void unit_free(struct dwarf_unit *unit)
 {
     unit_files_free(unit);
     jbi_buffer_free(&unit->scopes);
+    jbi_buffer_free(&unit->functions);
     jbi_buffer_free(&unit->scope_boundaries);
     jbi_buffer_free(&unit->lines.sequences);
     jbi_buffer_free(&unit->lines.rows);

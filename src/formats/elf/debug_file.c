@@ -95,7 +95,8 @@ struct elf_file *debug_file_of(struct elf_file *file)
 static bool has_dwarf(const struct elf_file *file)
 {
     struct elf_section section;
-    return file && elf_section_named(file, ".debug_info", &section);
+    return file && (elf_section_named(file, ".debug_info", &section) ||
+                    elf_section_named(file, ".zdebug_info", &section));
 }
 
 struct elf_file *debug_file_with_dwarf(struct elf_file *file)

@@ -1,6 +1,7 @@
 /* Finding and decompressing the sections of an ELF file. */
 #include "formats/elf/internal.h"
 
+#include <stdio.h>
 #include <zlib.h>
 #include <zstd.h>
 
@@ -70,11 +71,42 @@ static void *decompress(const GElf_Chdr *header, const uint8_t *packed, size_t p
     return is_whole ? TAKE(buffer) : NULL;
 }
 
+static struct elf_bytes decompress_once(struct elf_file *file, const struct elf_section *section,
+                                        const GElf_Chdr *header, size_t header_size)
+{
+    struct elf_bytes raw = elf_section_raw_bytes(file, section);
+    if (raw.size <= header_size)
+        return (struct elf_bytes){0};
+    /* With the size in the key, a header that changes cannot outgrow its buffer. */
+    uint64_t key = key_of_pair((uint32_t)elf_ndxscn(section->handle), (uint32_t)header->ch_size);
+    uint8_t *data = u64map_get_pointer(&file->decompressed, key);
+    if (!data && (data = decompress(header, raw.data + header_size, raw.size - header_size)))
+        u64map_set_pointer(&file->decompressed, key, data);
+    return (struct elf_bytes){data, data ? (uint32_t)header->ch_size : 0, raw.address};
+}
+
+/* Older toolchains compress .debug_info into .zdebug_info, after a header of their own. */
+static struct elf_bytes renamed_contents(struct elf_file *file, const char *name)
+{
+    char renamed[32];
+    struct elf_section section;
+    snprintf(renamed, sizeof renamed, ".z%s", name + 1);
+    if (!starts_with(name, ".debug_") || !elf_section_named(file, renamed, &section))
+        return (struct elf_bytes){0};
+    struct cursor cursor = elf_file_cursor(file, elf_section_raw_bytes(file, &section));
+    cursor.swapped = BYTE_ORDER != BIG_ENDIAN;
+    cursor_take(&cursor, strlen("ZLIB"));
+    GElf_Chdr header = {.ch_type = ELFCOMPRESS_ZLIB, .ch_size = cursor_u64(&cursor)};
+    return decompress_once(file, &section, &header, cursor.pos);
+}
+
 struct elf_bytes elf_section_contents(struct elf_file *file, const char *name)
 {
     struct elf_section section;
-    if (!file || !elf_section_named(file, name, &section))
+    if (!file)
         return (struct elf_bytes){0};
+    if (!elf_section_named(file, name, &section))
+        return renamed_contents(file, name);
     struct elf_bytes raw = elf_section_raw_bytes(file, &section);
     if (!(section.header.sh_flags & SHF_COMPRESSED))
         return raw;
@@ -83,12 +115,7 @@ struct elf_bytes elf_section_contents(struct elf_file *file, const char *name)
     size_t skip = gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT);
     if (raw.size <= skip || !gelf_getchdr(section.handle, &header))
         return (struct elf_bytes){0};
-    /* With the size in the key, a header that changes cannot outgrow its buffer. */
-    uint64_t key = key_of_pair((uint32_t)elf_ndxscn(section.handle), (uint32_t)header.ch_size);
-    uint8_t *data = u64map_get_pointer(&file->decompressed, key);
-    if (!data && (data = decompress(&header, raw.data + skip, raw.size - skip)))
-        u64map_set_pointer(&file->decompressed, key, data);
-    return (struct elf_bytes){data, data ? (uint32_t)header.ch_size : 0, raw.address};
+    return decompress_once(file, &section, &header, skip);
 }
 
 struct elf_bytes elf_file_section(struct elf_file *file, const char *name)
