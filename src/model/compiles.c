@@ -79,33 +79,51 @@ static void count_inlinings(struct compiles *compiles)
     compiles->inlinings.count = kept;
 }
 
-static struct load *load_of_stack(const struct compiles *compiles, uint32_t stack)
+static uint32_t code_of_stack(const struct profile *profile, uint32_t stack)
 {
-    const struct profile *profile = compiles->profile;
-    uint32_t code = stack < STACK_ROOT_COUNT
-                        ? NO_ID
-                        : profile->frames.items[profile->stacks.items[stack].frame].code;
-    return code == NO_ID ? NULL : &compiles->loads.items[code];
+    return stack < STACK_ROOT_COUNT
+               ? NO_ID
+               : profile->frames.items[profile->stacks.items[stack].frame].code;
+}
+
+/* The load that a sample counts for, or NO_ID. Unoptimized code leaves most of its work to others.
+ */
+static uint32_t owner_of_stack(const struct profile *profile, uint32_t stack)
+{
+    uint32_t caller = code_of_stack(profile, profile->stacks.items[stack].parent);
+    if (caller == NO_ID)
+        return code_of_stack(profile, stack);
+    const struct code *code = &profile->codes.items[caller];
+    bool is_unoptimized =
+        strcmp(code->tier, TIER_INTERPRETED) == 0 || strcmp(code->tier, TIER_BASELINE) == 0;
+    const struct compiler *compiler = compiler_of(profile, code->function, code->process);
+    bool is_step = is_unoptimized && compiler->is_step &&
+                   compiler->is_step(profile->functions.items[stack_function(profile, stack)].name);
+    return is_step ? caller : code_of_stack(profile, stack);
 }
 
 static void count_samples(struct compiles *compiles)
 {
     const struct profile *profile = compiles->profile;
+    struct tally {
+        uint64_t samples, last_ns;
+    };
+    AUTO(free) struct tally *by_stack = xcalloc(profile->stacks.count, sizeof *by_stack);
     VEC_FOR (sample, profile->samples) {
         if (sample->is_waiting ||
             !compiles_include(compiles, profile->threads.items[sample->thread].process))
             continue;
+        struct tally *tally = &by_stack[sample->stack];
+        *tally = (struct tally){tally->samples + 1, MAX(tally->last_ns, sample->time_ns)};
         compiles->samples++;
-        struct load *load = load_of_stack(compiles, sample->stack);
-        if (load && load->role == ROLE_INTERPRETER) {
-            struct load *caller =
-                load_of_stack(compiles, profile->stacks.items[sample->stack].parent);
-            load = caller && caller->role == ROLE_TRAMPOLINE ? caller : load;
-        }
-        if (load) {
-            load->samples++;
-            load->last_sample_ns = MAX(load->last_sample_ns, sample->time_ns);
-        }
+    }
+    for (uint32_t stack = 0; stack < profile->stacks.count; stack++) {
+        uint32_t owner = by_stack[stack].samples ? owner_of_stack(profile, stack) : NO_ID;
+        if (owner >= compiles->loads.count)
+            continue;
+        struct load *load = &compiles->loads.items[owner];
+        load->samples += by_stack[stack].samples;
+        load->last_sample_ns = MAX(load->last_sample_ns, by_stack[stack].last_ns);
     }
 }
 

@@ -76,14 +76,12 @@ struct load {
 struct code_sum {
     struct measures *measures; /* Or NULL. */
     uint64_t size;
-    uint64_t samples; /* In its code, whatever was inlined there. */
+    uint64_t samples; /* In its code, and in the steps that it leaves to the runtime. */
     uint32_t loads, compiles, osr_compiles;
 };
 
 struct function_sum {
-    /* The size is of compiled code alone. Samples include the interpreter's,
-     * where it runs straight below the function's trampoline. */
-    struct code_sum sum;
+    struct code_sum sum; /* Its size is of compiled code alone. */
     uint32_t first_load; /* Only if it has any. */
     uint32_t inlinings;  /* The loads that it was inlined in. */
 };

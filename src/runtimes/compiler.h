@@ -23,6 +23,9 @@ struct compiler {
     bool keeps_baseline;  /* So a second baseline body is of another copy of the function. */
     bool has_plain_stubs; /* In its processes, a name of no known form is that of a stub. */
     bool announces_through_library; /* Its names then do not give it away. */
+    /* Whether a function of the runtime does one step for the unoptimized code that calls it. It
+     * may be NULL. */
+    bool (*is_step)(const char *function);
     /* What to try about each kind of finding. NULL gives general advice. */
     const char *on_deoptimizing, *on_recompiling, *on_aborting, *on_low_tier, *on_bridging;
 };

@@ -152,6 +152,7 @@ const struct runtime node_runtime = {
             .recompiles = RECOMPILES_AFTER_DEOPTIMIZING,
             .tiers_up = true,
             .keeps_baseline = true,
+            .is_step = v8_is_step,
             .on_deoptimizing = "Give it values of one type, and objects with the same properties "
                                "in the same order. 'node --trace-deopt' prints each reason.",
             .on_low_tier = "Split it if it is very large, and look for flags such as --no-opt, "

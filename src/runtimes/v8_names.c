@@ -155,3 +155,13 @@ bool v8_parse_name(const char *raw, struct code_name *name)
         name->tier = TIER_STUB;
     return name->tier != NULL;
 }
+
+bool v8_is_step(const char *function)
+{
+    /* Builtins go by their symbols while they run from the binary, and not from a copy. */
+    struct span text = span_of(function);
+    if (!take_prefix(&text, "Builtin:") && !take_prefix(&text, "Builtins_"))
+        return starts_with(function, "BytecodeHandler:");
+    return ends_with(function, "Handler") || strstr(function, "Baseline") ||
+           strstr(function, "LoadIC") || strstr(function, "StoreIC");
+}

@@ -175,7 +175,8 @@ TEST(routine_recompiles_are_no_finding)
 TEST(hot_code_in_a_low_tier_is_found_where_there_is_a_higher_one)
 {
     SCENE(scene);
-    scene_sample(&scene, "JS:^stuck /a.js:1:1", 700);
+    scene_sample(&scene, "JS:^stuck /a.js:1:1", 200);
+    scene_sample(&scene, "JS:^stuck /a.js:1:1|Builtins_Add_Baseline", 500);
     scene_sample(&scene, "JS:~slow /a.js:2:1|BytecodeHandler:Ldar", 600);
     scene_sample(&scene, "JS:^brief /a.js:3:1", 400);
     scene_sample(&scene, "JS:^promoted /a.js:4:1", 600);
