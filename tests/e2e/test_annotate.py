@@ -182,7 +182,9 @@ def test_native_functions_come_from_the_binary_only_if_it_is_the_one_that_ran(bo
     assert "now" in {place["inlined"] for place in main["places"]}
     assert annotate(box, "_start")[0]["instructions"]
 
+    hottest = annotate(box, "hot_a")[0]["instructions"]
     build("-O0")
+    assert annotate(box, "hot_a")[0]["instructions"] == hottest
     assert "another build" in box.jitbeacon("annotate", "_start", status=1).stderr
 
 

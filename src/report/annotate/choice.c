@@ -29,7 +29,7 @@ static bool is_same_function(const struct match *a, const struct match *b)
 static matches distinct_functions(const matches *found)
 {
     matches functions = {0};
- VEC_RESERVE(functions, 1);
+    VEC_RESERVE(functions, 1);
     CLEANUP(u64map_free) struct u64map by_place = {0}, by_name = {0};
     VEC_FOR (match, *found) {
         uint64_t key = hash_u64(hash_u64((uintptr_t)match->name) + (uintptr_t)match->file);
@@ -85,7 +85,9 @@ static void split_off_inlined(const matches *found, struct choice *choice)
 static void keep_the_hottest_function(matches *found)
 {
     AUTO(vec) matches functions = distinct_functions(found);
-    struct match hottest = functions.count ? functions.items[0] : (struct match){0};
+    if (!functions.count)
+        return;
+    struct match hottest = functions.items[0];
     size_t kept = 0;
     VEC_FOR (match, *found)
         if (is_same_function(match, &hottest))
