@@ -94,6 +94,21 @@ def test_machine_frames_give_an_inlined_calls_time_to_its_caller(recorded):
     assert machine.ending_in("shapes::round").total == in_round + sum(inlined[n] for n in SHAPES)
 
 
+def test_a_hot_function_is_annotated_without_its_binary(recorded):
+    listing = recorded.jitbeacon("annotate", recorded.profile, "shapes::round").stdout
+    assert re.search(r"call .*shapes::sort_some", listing)
+    assert re.search(r"inlined.*stir.*inlined\.cpp:\d+", listing)
+
+
+def test_a_binary_that_is_overwritten_gives_no_line_of_its_successor(box):
+    box.copy_in(box.stage.program("native"))
+    script = './native chain; sleep 0.1; cp "$0" native'
+    result = box.record("sh", "-c", script, box.stage.program("inlined"))
+    assert "native was overwritten" in result.stderr
+    rows = box.json("report")["rows"]
+    assert {row["file"] for row in rows if row["library"] == "native"} == {None}
+
+
 def test_the_frames_of_a_running_process_are_those_of_llvm_symbolizer(box):
     program = box.stage.program("inlined")
     target = box.start(program, "forever")
