@@ -87,11 +87,12 @@ def test_a_function_is_one_row_whether_it_is_inlined_or_called(recorded):
 
 
 def test_machine_frames_give_an_inlined_calls_time_to_its_caller(recorded):
-    inlined = {row["name"]: row["inlined_samples"] for row in recorded.json("report")["rows"]}
-    in_round = recorded.stacks().ending_in("shapes::round").total
+    rows = {row["name"]: row for row in recorded.json("report")["rows"]}
     machine = recorded.machine_stacks()
-    assert machine.total == recorded.stacks().total
-    assert machine.ending_in("shapes::round").total == in_round + sum(inlined[n] for n in SHAPES)
+    assert machine.through("shapes::round").total == rows["shapes::round"]["total_samples"]
+    for name in SHAPES:
+        called = rows[name]["total_samples"] - rows[name]["inlined_samples"]
+        assert machine.through(re.escape(name)).total == called
 
 
 def test_a_hot_function_is_annotated_without_its_binary(recorded):
