@@ -9,19 +9,6 @@ static struct code_query query = {.elapsed_ns = LAST_LOADED};
 static const char *path = "a.out", *section, *ignored_text;
 static bool wants_version, ignored_switch;
 
-static struct error *open_symbolizer(struct invocation *call, struct elf_file *binary,
-                                     struct profile *profile, struct symbolizer **symbolizer)
-{
-    if (binary && (query.pid || query.elapsed_ns != LAST_LOADED))
-        return usage_error(call, error_new("--at and --pid are for generated code, not a binary"));
-    if (!binary && section)
-        return usage_error(call, error_new("--section is for a binary, not generated code"));
-    query.wants_function_names = settings.demangles;
-    struct error *error = binary ? symbolizer_of_binary(binary, section, symbolizer)
-                                 : symbolizer_of_profile(profile, query, symbolizer);
-    return error ? error_wrap(error, "cannot look up addresses in %s", path) : NULL;
-}
-
 static struct error *run_symbolize(struct invocation *call)
 {
     if (wants_version) {
@@ -37,8 +24,16 @@ static struct error *run_symbolize(struct invocation *call)
                                         "or a journal");
         print_notes(profile, NOTE_WARNING);
     }
+    if (binary && (query.pid || query.elapsed_ns != LAST_LOADED))
+        return usage_error(call, error_new("--at and --pid are for generated code, not a binary"));
+    if (!binary && section)
+        return usage_error(call, error_new("--section is for a binary, not generated code"));
+    query.wants_function_names = settings.demangles;
     AUTO(symbolizer_close) struct symbolizer *symbolizer = NULL;
-    TRY(open_symbolizer(call, binary, profile, &symbolizer));
+    struct error *refusal = binary ? symbolizer_of_binary(binary, section, &symbolizer)
+                                   : symbolizer_of_profile(profile, query, &symbolizer);
+    if (refusal)
+        return error_wrap(refusal, "cannot look up addresses in %s", path);
 
     signal(SIGPIPE, SIG_DFL); /* The input may never end. */
     addr2line_answer(symbolizer, &settings, call->operands, call->out.stream);

@@ -6,9 +6,8 @@
 
 enum { MAX_ATTRIBUTES = 255 };
 
-#ifndef DW_AT_GNU_discriminator
-#define DW_AT_GNU_discriminator 0x2136
-#endif
+/* DW_AT_GNU_discriminator, which older headers lack. */
+enum { AT_CALL_DISCRIMINATOR = 0x2136 };
 
 struct step {
     uint32_t constant; /* For DW_FORM_implicit_const. */
@@ -46,7 +45,7 @@ static enum attribute attribute_named(uint64_t name)
     case DW_AT_decl_line:         return ATTRIBUTE_DECL_LINE;
     case DW_AT_call_file:         return ATTRIBUTE_CALL_FILE;
     case DW_AT_call_line:         return ATTRIBUTE_CALL_LINE;
-    case DW_AT_GNU_discriminator: return ATTRIBUTE_CALL_DISCRIMINATOR;
+    case AT_CALL_DISCRIMINATOR:   return ATTRIBUTE_CALL_DISCRIMINATOR;
     case DW_AT_low_pc:            return ATTRIBUTE_LOW_PC;
     case DW_AT_high_pc:           return ATTRIBUTE_HIGH_PC;
     case DW_AT_ranges:            return ATTRIBUTE_RANGES;

@@ -69,7 +69,7 @@ static void read_described_list(const struct dwarf_unit *unit, struct line_heade
 static void read_plain_list(struct cursor *names, bool has_files, struct jbi_buffer *list)
 {
     ROW_PUSH(*list, struct source_file, 0);
-    for (const char *name; *(name = cursor_string(names));) {
+    for (const char *name; (name = cursor_string(names)) && *name;) {
         ROW_PUSH(*list, struct source_file, .name = name,
                  .directory_index = has_files ? cursor_uleb(names) : 0);
         for (int unused = has_files ? 2 : 0; unused; unused--)
@@ -77,10 +77,19 @@ static void read_plain_list(struct cursor *names, bool has_files, struct jbi_buf
     }
 }
 
+static void find_directories(struct jbi_buffer *files, const struct jbi_buffer *directories)
+{
+    for (size_t at = 0; at < files->size; at += sizeof(struct source_file)) {
+        struct source_file *file = (struct source_file *)(files->data + at);
+        if (file->directory_index < ROW_COUNT(*directories, struct source_file))
+            file->directory = ROWS(*directories, struct source_file)[file->directory_index].name;
+    }
+}
+
 static void read_files(struct dwarf_unit *unit)
 {
     struct dwarf_reader *reader = unit->file->reader;
-    struct line_header header;
+    struct line_header header = {0};
     unit->has_read_files = true;
     if (!line_header_read(unit, &header) || !budget_take(&reader->budget, header.names.len))
         return;
@@ -92,12 +101,8 @@ static void read_files(struct dwarf_unit *unit)
         read_plain_list(&header.names, false, &directories);
         read_plain_list(&header.names, true, &unit->files);
     }
+    find_directories(&unit->files, &directories);
     rows_shrink(&unit->files);
-    for (size_t i = 0; i < ROW_COUNT(unit->files, struct source_file); i++) {
-        struct source_file *file = &ROWS(unit->files, struct source_file)[i];
-        if (file->directory_index < ROW_COUNT(directories, struct source_file))
-            file->directory = ROWS(directories, struct source_file)[file->directory_index].name;
-    }
     reader->met_damage |= header.names.failed;
     reader->lacks_memory |= directories.failed || unit->files.failed;
     jbi_buffer_free(&directories);

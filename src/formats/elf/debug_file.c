@@ -157,7 +157,7 @@ struct elf_file *debug_file_supplement_of(struct elf_file *file, const char **na
 {
     struct supplement_link link = read_supplement_link(file);
     AUTO(free) char *id = link.id;
-    if (!*link.name || !*id)
+    if (!*id || !link.name || !*link.name)
         return NULL;
     *name = link.name;
     AUTO(free) char *by_id = xformat(BUILD_ID_PATH, id, id + 2);
