@@ -16,7 +16,8 @@ WORK = """
 function hot(x) { for (let i = 0; i < 1e5; i++) x = (x * 33 ^ i) & 0xffffff; return x; }
 function work() {
   const steps = [hot, (x) => x + 1, (x) => x - 1];
-  for (let x = 1, end = Date.now() + 400; Date.now() < end; ) for (const f of steps) x = f(x);
+  const usedMs = () => process.cpuUsage().user / 1000;
+  for (let x = 1, end = usedMs() + 300; usedMs() < end; ) for (const f of steps) x = f(x);
   console.log("done");
 }
 """
@@ -167,7 +168,7 @@ def test_a_node_that_starts_after_the_recording_is_unharmed(box):
 def test_source_lines_are_in_every_view(box):
     """Node 20 garbles the start of each path in its line tables, which this one survives."""
     script = box.copy_in(box.stage.workload("chain.js"))
-    box.record(tool("node"), "--no-turbo-inlining", script, "0.8", flags=["-F", "2999"])
+    box.record("node", "--no-turbo-inlining", "--no-maglev", script, "0.8", flags=["-F", "2999"])
     body = {"hot_a": (5, 6), "hot_b": (9, 10)}
     rows = {row["name"]: row for row in box.json("report", "--name", "hot_")["rows"]}
     assert all(rows[name]["hot_line"] in lines for name, lines in body.items()), rows
@@ -177,4 +178,4 @@ def test_source_lines_are_in_every_view(box):
     by_line = box.stacks("--lines").ending_in(rf"hot_a \({script}:[56]\)")
     assert by_line.share_of(box.stacks().ending_in("hot_a")) > 0.5
     callers = box.json("report", "--lines", "--callers", "hot_a")["rows"]
-    assert ("middle", 12) in {(row["name"], row["line"]) for row in callers}
+    assert (callers[0]["line"], callers[1]["name"]) == (hottest["line"], "middle")
