@@ -10,8 +10,8 @@ set_source_files_properties(${PROJECT_SOURCE_DIR}/src/runtimes/adapters.c
 
 find_package(Threads REQUIRED)
 
-# libjitbeacon and adapter_excuse(), for code that is loaded into a runtime.
-add_library(adapter_support STATIC excuse.c)
+# libjitbeacon, adapter_excuse() and imports_replace(), for code that is loaded into a runtime.
+add_library(adapter_support STATIC excuse.c imports.c)
 set_target_properties(adapter_support PROPERTIES
     POSITION_INDEPENDENT_CODE ON
     C_VISIBILITY_PRESET hidden

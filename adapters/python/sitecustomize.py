@@ -91,7 +91,7 @@ try:
     if "__pypy__" in sys.builtin_module_names:
         _attach_to_pypy()
     else:
-        _start("trampolines.py", _HERE, _excuse)
+        _start("trampolines.py", _HERE, _beside("map_guard.so"), _excuse)
 except Exception as error:
     _excuse("its adapter failed: " + str(error))
 _run_the_users_sitecustomize()

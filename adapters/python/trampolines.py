@@ -54,6 +54,16 @@ def _mark_map_as_ours(directory):
     os.close(os.open(directory + "/perf-" + str(os.getpid()) + ".map", os.O_CREAT, 0o600))
 
 
+def _guard_map(path):
+    # type: (str) -> None
+    """Loads map_guard.c's module, or raises. The caller then leaves the trampolines off."""
+    spec = type(sys.implementation)(name="map_guard", origin=path)
+    try:  # noqa: SIM105
+        sys.modules["_imp"].create_dynamic(spec)
+    except StopIteration:
+        pass
+
+
 def _stop_trampolines():
     # type: () -> None
     vars(sys)["deactivate_stack_trampoline"]()
@@ -65,7 +75,11 @@ def _guard_recursion_limit(excuse):
 
     def setrecursionlimit(limit):
         # type: (int) -> None
-        set_limit(limit)
+        try:
+            set_limit(limit)
+        except Exception as error:
+            error.__traceback__ = None  # So that it does not show this frame.
+            raise
         if sys.getrecursionlimit() > _SAFE_RECURSION_LIMIT:
             _stop_trampolines()
             excuse(
@@ -86,8 +100,8 @@ def _after_fork(directory):
         _stop_trampolines()
 
 
-def start(directory, excuse):
-    # type: (str, Callable[[str], None]) -> None
+def start(directory, guard_path, excuse):
+    # type: (str, str, Callable[[str], None]) -> None
     if tuple(sys.version_info[:3]) < _FIRST_SAFE_VERSION:
         excuse("Python functions have names only from CPython 3.12.3 on")
         return
@@ -96,6 +110,7 @@ def start(directory, excuse):
     if _jit_may_be_on():
         excuse("its JIT is on, and naming interpreted functions would turn that off")
         return
+    _guard_map(guard_path)
     if not os.path.lexists("/tmp/perf-" + str(os.getpid()) + ".map"):
         _mark_map_as_ours(directory)
     # Not "perf_jit": that keeps 2 MB in a buffer, which os._exit or a signal loses.

@@ -1,4 +1,4 @@
-adapter_module(ruby_adapter jitbeacon.so blocks.c extension.c imports.c units.c)
+adapter_module(ruby_adapter jitbeacon.so blocks.c extension.c units.c)
 adapter_scripts(preload.rb)
 # RubyGems asks for this file as Ruby starts, and goes on if there is none.
 configure_file(rubygems_hook.rb ${built_adapters}/ruby/rubygems/defaults/ruby.rb COPYONLY)

@@ -5,8 +5,8 @@
  * cannot be opened or written. So we set the option once the JIT has started, and stand in for the
  * file. Both take a few of Ruby's calls to libc, which are otherwise passed on. */
 #include "adapters/excuse.h"
+#include "adapters/imports.h"
 #include "adapters/ruby/blocks.h"
-#include "adapters/ruby/imports.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>

@@ -150,6 +150,32 @@ def test_a_forked_python_that_exits_abruptly_is_named_and_leaves_nothing(box):
     assert box.left_in_tmp() == []
 
 
+@extra
+def test_a_python_daemon_that_closes_every_descriptor_keeps_its_files_intact(box):
+    box.write(
+        "daemon.py",
+        "import os, sys\n"
+        "print(os.open('/', os.O_RDONLY), flush=True)\n"
+        "def daemon():\n"
+        "    os.closerange(3, 1024)\n"
+        "    files = [open(f'log{os.getpid()}', 'ab', 0) for _ in range(250)]\n"
+        "    (lambda: 'new to the map')()\n"
+        "    if os.fork() == 0:\n"
+        "        os._exit(sum(file.write(b'x') for file in files))\n"
+        "    print(os.wait()[1] >> 8, os.path.getsize(files[0].name), flush=True)\n"
+        "if os.fork() == 0:\n"
+        "    os._exit(daemon() or 0)\n"
+        "os.wait()\n"
+        "daemon()\n"
+        "sys.setrecursionlimit(0)\n",
+    )
+    command = ["sh", "-c", 'exec "$@" 2>&1', "sh", tool("python3.15"), "daemon.py"]
+    expected = box.run(*command, status=1).stdout
+    assert expected.startswith("3\n250 250\n250 250\nTraceback")
+    assert box.record(*command, status=1).stdout == expected
+    assert box.left_in_tmp() == []
+
+
 def test_no_hints_leaves_the_environment_as_it_is(box):
     assert box.record("env", flags=["--no-hints"]).stdout == box.run("env").stdout
     assert box.record("env").stdout != box.run("env").stdout

@@ -1,4 +1,4 @@
-#include "adapters/ruby/imports.h"
+#include "adapters/imports.h"
 
 #include <link.h>
 #include <stdint.h>
