@@ -69,27 +69,40 @@ def _stop_trampolines():
     vars(sys)["deactivate_stack_trampoline"]()
 
 
-def _guard_recursion_limit(excuse):
-    # type: (Callable[[str], None]) -> None
-    set_limit = sys.setrecursionlimit
+class _LimitGuard:
+    """Stands in for sys.setrecursionlimit. As that does, and a plain function would not, it pickles
+    by that name and binds to no instance."""
 
-    def setrecursionlimit(limit):
+    def __init__(self, excuse):
+        # type: (Callable[[str], None]) -> None
+        self._excuse = excuse
+        self.__wrapped__ = sys.setrecursionlimit
+        for name in ("__module__", "__name__", "__qualname__", "__doc__"):
+            setattr(self, name, getattr(self.__wrapped__, name))
+
+    def __reduce__(self):
+        # type: () -> str
+        return "setrecursionlimit"
+
+    def __repr__(self):
+        # type: () -> str
+        return repr(self.__wrapped__)
+
+    def __call__(self, *arguments):
         # type: (int) -> None
         try:
-            set_limit(limit)
+            self.__wrapped__(*arguments)
         except Exception as error:
             error.__traceback__ = None  # So that it does not show this frame.
             raise
         if sys.getrecursionlimit() > _SAFE_RECURSION_LIMIT:
             _stop_trampolines()
-            excuse(
+            self._excuse(
                 "it raised its recursion limit above "
                 + str(_SAFE_RECURSION_LIMIT)
                 + ", and from then on the trampolines that name Python functions could have "
                 + "crashed it"
             )
-
-    vars(sys)["setrecursionlimit"] = setrecursionlimit
 
 
 def _after_fork(directory):
@@ -116,4 +129,4 @@ def start(directory, guard_path, excuse):
     # Not "perf_jit": that keeps 2 MB in a buffer, which os._exit or a signal loses.
     vars(sys)["activate_stack_trampoline"]("perf")
     os.register_at_fork(after_in_child=lambda: _after_fork(directory))
-    _guard_recursion_limit(excuse)
+    vars(sys)["setrecursionlimit"] = _LimitGuard(excuse)
