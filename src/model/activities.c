@@ -28,10 +28,10 @@ void activities_resolve(struct profile *profile, const struct event *events, siz
                      .process = jit->process,
                      .code = index,
                      .parent = code_at(profile, event, jit->parent_address),
-                     .function =
-                         code && !*jit->name
-                             ? code->function
-                             : profile_announced_function(profile, jit->name, jit->file, jit->line),
+                     .function = code && !*jit->name
+                                     ? code->function
+                                     : profile_announced_function(profile, jit->process, jit->name,
+                                                                  jit->file, jit->line),
                      .offset = jit->offset,
                      .guard_count = jit->guard_count,
                      .operation_count = jit->operation_count,
@@ -52,8 +52,54 @@ static const struct runtime *adapted_runtime_of(const char *binary)
     return runtime && runtime->compiler.announces_through_library ? runtime : NULL;
 }
 
+/* The JITs that a binary, or all those of a process, give away. */
+struct announcers {
+    const struct runtime *runtime;
+    bool has_several;
+    bool has_llvm; /* A graphics driver's, say, whose shaders are in the list for debuggers. */
+};
+
+static struct announcers announcers_in(const char *binary)
+{
+    const struct runtime *runtime = runtime_of_binary(binary);
+    return (struct announcers){runtime_of_announcer(binary),
+                               .has_llvm = runtime && runtime->compiles_with_llvm};
+}
+
+static void add_announcers(struct announcers *all, struct announcers more)
+{
+    all->has_several |=
+        more.has_several || (all->runtime && more.runtime && all->runtime != more.runtime);
+    all->has_llvm |= more.has_llvm;
+    all->runtime = all->runtime ? all->runtime : more.runtime;
+}
+
+static void find_sole_announcers(struct profile *profile, const struct code_changes *changes)
+{
+    AUTO(vec) VEC(struct announcers) by_module = {0};
+    VEC_FOR (module, profile->modules)
+        VEC_PUSH(by_module, announcers_in(module->path));
+    AUTO(free)
+    struct announcers *by_process = xcalloc(profile->processes.count, sizeof *by_process);
+    VEC_FOR (event, changes->events) {
+        if (event->kind == EVENT_MAPPING && by_module.count)
+            add_announcers(&by_process[event->mapping.process],
+                           by_module.items[event->mapping.module]);
+    }
+    for (size_t i = 0; i < profile->processes.count; i++) {
+        struct process *process = &profile->processes.items[i];
+        struct announcers *all = &by_process[i];
+        if (process->forked_from != NO_ID)
+            add_announcers(all, by_process[process->forked_from]);
+        if (all->runtime && !all->has_several &&
+            (!all->has_llvm || all->runtime->compiles_with_llvm))
+            process->sole_announcer = all->runtime;
+    }
+}
+
 void activities_find_runtimes(struct profile *profile, const struct code_changes *changes)
 {
+    find_sole_announcers(profile, changes);
     AUTO(vec) VEC(const struct runtime *) by_module = {0};
     VEC_FOR (module, profile->modules)
         VEC_PUSH(by_module, adapted_runtime_of(module->path));

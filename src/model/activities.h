@@ -6,5 +6,5 @@
 /* The events have the profile's own process indexes and strings. The code map must be complete. */
 void activities_resolve(struct profile *profile, const struct event *events, size_t count);
 
-/* Sets each process's `adapted_runtime`. */
+/* Sets each process's `adapted_runtime` and `sole_announcer`. */
 void activities_find_runtimes(struct profile *profile, const struct code_changes *changes);

@@ -53,8 +53,8 @@ static void describe_codes(struct compiles *compiles)
             continue;
         for (size_t n = 0; n < code->details->inline_count; n++) {
             const struct inlined_call *call = &code->details->inlines[n];
-            uint32_t callee =
-                profile_announced_function(profile, call->name, call->file, call->line);
+            uint32_t callee = profile_announced_function(profile, code->process, call->name,
+                                                         call->file, call->line);
             VEC_PUSH(compiles->inlinings, (struct inlining){callee, i});
         }
     }

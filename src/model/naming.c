@@ -135,9 +135,10 @@ static uint32_t add_frames(struct namer *namer, struct frame machine)
             struct frame *frame = &chain[depth++];
             *frame = machine;
             frame->inlined = number;
-            frame->function =
-                is_native ? natives_inlined_function(profile, machine.module, call)
-                          : profile_announced_function(profile, call->name, call->file, call->line);
+            frame->function = is_native
+                                  ? natives_inlined_function(profile, machine.module, call)
+                                  : profile_announced_function(profile, code->process, call->name,
+                                                               call->file, call->line);
             set_line(profile, frame, call->file, at);
         }
         at = place_of_call(profile, code, call);

@@ -60,15 +60,21 @@ const char *profile_readable_name(struct profile *profile, const char *name)
     return (const char *)*known;
 }
 
-uint32_t profile_announced_function(struct profile *profile, const char *name, const char *file,
-                                    uint32_t line)
+static const char *library_of(struct profile *profile, const struct runtime *runtime)
 {
+    return profile_string(profile, runtime ? runtime->name : LIBRARY_GENERATED);
+}
+
+uint32_t profile_announced_function(struct profile *profile, uint32_t process, const char *name,
+                                    const char *file, uint32_t line)
+{
+    const struct runtime *runtime = profile->processes.items[process].sole_announcer;
     return profile_add_function(profile,
                                 &(struct function){
                                     .name = *name ? profile_readable_name(profile, name)
                                                   : profile_string(profile, "[unnamed code]"),
                                     .file = file,
-                                    .library = profile_string(profile, LIBRARY_GENERATED),
+                                    .library = library_of(profile, runtime),
                                     .line = line,
                                     .is_named = *name != 0,
                                     .is_generated = true,
@@ -84,7 +90,7 @@ static const struct runtime *read_name(struct profile *profile, const struct cod
     *name = (struct code_name){span_of(profile_readable_name(profile, code->name)),
                                span_of(details->file), details->line,
                                .tier = *details->tier ? details->tier : NULL};
-    return NULL;
+    return profile->processes.items[code->process].sole_announcer;
 }
 
 static const struct source_line *first_own_line(const struct code *code)
@@ -107,7 +113,7 @@ const struct code *profile_describe_code(struct profile *profile, uint32_t index
     struct function function = {
         .name = string_of_span(profile, is_named ? name.function : span_of("[unnamed code]")),
         .file = string_of_span(profile, name.file),
-        .library = profile_string(profile, runtime ? runtime->name : LIBRARY_GENERATED),
+        .library = library_of(profile, runtime),
         .line = name.line,
         .column = name.column,
         .is_named = is_named,

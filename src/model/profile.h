@@ -23,6 +23,8 @@ struct process {
     uint16_t machine;
     /* The runtime whose adapter announces its code, if its binaries give one away; or NULL. */
     const struct runtime *adapted_runtime;
+    /* The runtime that all its code with details surely belongs to, or NULL. */
+    const struct runtime *sole_announcer;
 };
 
 struct thread {
@@ -208,8 +210,8 @@ uint32_t profile_add_function(struct profile *profile, const struct function *fu
 
 /* The function that libjitbeacon was told of, apart from any load. Its strings are the profile's.
  */
-uint32_t profile_announced_function(struct profile *profile, const char *name, const char *file,
-                                    uint32_t line);
+uint32_t profile_announced_function(struct profile *profile, uint32_t process, const char *name,
+                                    const char *file, uint32_t line);
 
 /* Takes one of the profile's names of announced code, and demangles a linker's symbol. */
 const char *profile_readable_name(struct profile *profile, const char *name);

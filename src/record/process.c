@@ -233,6 +233,11 @@ void process_map(struct recorded_process *process, const struct observed_mapping
             mapping.time_ns = process->start_ns;
     }
     address_space_map(&process->space, mapping);
+    /* The profile tells from these whose code is announced, so it needs them even unsampled. */
+    if (mapping.binary->elf && binary_may_announce_code(mapping.binary->path)) {
+        session_report_module(process->session, mapping.binary);
+        report_mapping(process, &mapping);
+    }
     gdb_watch_take_mapping(process, &mapping);
 }
 

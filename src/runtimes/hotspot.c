@@ -26,6 +26,7 @@ const struct runtime hotspot_runtime = {
     .name = "HotSpot",
     .command = "java",
     .binaries = LIST("libjvm.so"),
+    .announcers = LIST("*/jitbeacon-jvm.so"),
     .parse_name = parse_name,
     .announces_late = true,
     .add_hints = hotspot_add_hints,

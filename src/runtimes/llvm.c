@@ -28,6 +28,8 @@ const struct runtime llvm_runtime = {
     .name = "LLVM",
     .is_library = true,
     .binaries = LIST("lli", "lli-*", "libLLVM*.so*"),
+    .announcers = LIST("*/lli", "*/lli-[0-9][0-9]", "*/libjitbeacon-object.so*"),
+    .compiles_with_llvm = true,
     .parse_name = parse_name,
     .how_to_get_names = "If its JIT is built on LLVM, one call names all of its code: "
                         "jb_llvm_attach, or jb_llvm_mcjit_memory for MCJIT, from "

@@ -53,6 +53,7 @@ const struct runtime luajit_runtime = {
     .name = "LuaJIT",
     .command = "luajit",
     .binaries = LIST("luajit", "luajit-*", "libluajit*.so*"),
+    .announcers = LIST("*/luajit/jitbeacon.so"),
     .add_hints = add_hints,
     .compiler =
         {

@@ -35,13 +35,30 @@ const struct runtime *runtime_named(const char *name)
     return *runtime;
 }
 
-static bool has_binary(const struct runtime *runtime, const char *path)
+static bool any_matches(const char *const *patterns, const char *text)
 {
-    const char *file_name = file_name_of(path);
-    for (const char *const *pattern = runtime->binaries; *pattern; pattern++)
-        if (fnmatch(*pattern, file_name, 0) == 0)
+    for (; patterns && *patterns; patterns++)
+        if (fnmatch(*patterns, text, 0) == 0)
             return true;
     return false;
+}
+
+static bool has_binary(const struct runtime *runtime, const char *path)
+{
+    return any_matches(runtime->binaries, file_name_of(path));
+}
+
+const struct runtime *runtime_of_announcer(const char *path)
+{
+    const struct runtime *const *runtime = runtimes;
+    while (*runtime && !any_matches((*runtime)->announcers, path))
+        runtime++;
+    return *runtime;
+}
+
+bool binary_may_announce_code(const char *path)
+{
+    return runtime_of_announcer(path) || has_binary(&llvm_runtime, path);
 }
 
 const struct runtime *runtime_of_binary(const char *path)

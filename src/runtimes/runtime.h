@@ -47,6 +47,10 @@ struct runtime {
     const char *command; /* What users type to start it, or NULL. */
     /* fnmatch patterns, ended by NULL, for the file names of binaries that only it maps. */
     const char *const *binaries;
+    /* The same for whole paths, or NULL. In a process that maps one of these, the code that comes
+     * from libjitbeacon or a list for debuggers is this runtime's, unless another JIT is there. */
+    const char *const *announcers;
+    bool compiles_with_llvm;
     /* Many programs link it and never run it, so mapping it says nothing of a process. */
     bool is_library;
     /* It has no names to give, and whatever generated code it calls is its own. */
@@ -88,6 +92,12 @@ const struct runtime *runtime_named(const char *name);
 
 /* The runtime that a mapped binary gives away, or NULL. */
 const struct runtime *runtime_of_binary(const char *path);
+
+/* The runtime that has this binary among its `announcers`, or NULL. */
+const struct runtime *runtime_of_announcer(const char *path);
+
+/* Whether the binary is an announcer, or LLVM. */
+bool binary_may_announce_code(const char *path);
 
 /* The runtime to which any generated code that this binary calls belongs, or NULL. */
 const struct runtime *runtime_that_owns_callees(const char *path);

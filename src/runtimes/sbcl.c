@@ -5,6 +5,7 @@ const struct runtime sbcl_runtime = {
     .name = "SBCL",
     .command = "sbcl",
     .binaries = LIST("sbcl", "libsbcl.so*"),
+    .announcers = LIST("*/sbcl", "*/libsbcl.so"),
     .is_named_without_hints = true,
     .compiler = {.recompiles = RECOMPILES_ROUTINELY},
     .how_to_get_names = "SBCL's functions are read from its memory when they are sampled. That "

@@ -63,9 +63,11 @@ const struct runtime yjit_runtime = {
     .name = "Ruby",
     .command = "ruby",
     .binaries = LIST("ruby", "ruby[0-9]*", "libruby*.so*"),
+    .announcers = LIST("*/ruby/jitbeacon.so"),
     .parse_name = parse_name,
     .add_hints = add_hints,
     .compiler = {.unit = COMPILES_BLOCKS, .announces_through_library = true},
-    .how_to_get_names = "Names need Ruby 3.3 or later, with RubyGems on and our entry in RUBYLIB. "
+    .how_to_get_names = "Names need Ruby 3.3 or later, run as the recorder's user, with RubyGems "
+                        "on and our entry in RUBYLIB. "
                         "Or start it with --yjit-perf, which turns YJIT on.",
 };

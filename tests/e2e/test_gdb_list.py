@@ -5,7 +5,16 @@ import signal
 
 import pytest
 
-from harness.chains import ANY, GENERATED, HOT, Truth, assert_true_stacks, hot_phase
+from harness.chains import (
+    ANY,
+    GENERATED,
+    HOT,
+    Truth,
+    assert_three_to_one,
+    assert_true_stacks,
+    hot_phase,
+    libraries_of_code,
+)
 from harness.cores import dump_core
 from harness.running import WITHOUT_LEAK_CHECK, attach
 from harness.scripted import host, live_code, names, reach
@@ -37,12 +46,6 @@ def named_rightly(stacks, name):
     others = named.called_by(rf"run_(?!{name}){ANY};")
     assert others.total == 0, f"these are not in {name}: {others}"
     return named.total
-
-
-def assert_three_to_one(stacks):
-    """Of 1,200 samples, 5 points are 4 standard deviations."""
-    hot = stacks.ending_in(HOT)
-    assert hot.ending_in("hot_a").share_of(hot) == pytest.approx(0.75, abs=0.05)
 
 
 @both_samplers
@@ -146,6 +149,7 @@ def test_lli_has_its_true_callers_with_names_and_lines(box, version, kind):
     assert_true_stacks(stacks, Truth(HOT, f"{entry};main;outer;middle;"))
     assert stacks.ending_in(GENERATED).share_of(stacks.ending_in(HOT)) <= 0.01
     assert_three_to_one(stacks)
+    assert libraries_of_code(box) == {"LLVM"}
     hot = [load for load in box.json("code") if load["name"] == "hot_a"]
     assert [load["file"] for load in hot] == [str(source)]
 

@@ -4,7 +4,15 @@ import shutil
 
 import pytest
 
-from harness.chains import ANY, GENERATED, HOT, Truth, assert_true_stacks
+from harness.chains import (
+    ANY,
+    GENERATED,
+    HOT,
+    Truth,
+    assert_three_to_one,
+    assert_true_stacks,
+    libraries_of_code,
+)
 from harness.stage import tool
 from harness.unchanged import assert_unchanged
 
@@ -34,7 +42,8 @@ def test_the_chain_is_named_and_split_under_its_true_callers(box):
     stacks = box.stacks()
     hot = stacks.ending_in(HOT)
     assert stacks.ending_in(GENERATED).share_of(hot) <= 0.01
-    assert stacks.ending_in("hot_a").share_of(hot) == pytest.approx(0.75, abs=0.05)
+    assert_three_to_one(stacks)
+    assert libraries_of_code(box) == {"LuaJIT"}
     assert_true_stacks(stacks, Truth(HOT, rf"main;lua_cpcall;(\[luajit{ANY};){{3}}lua_pcall;"))
 
     traces = compiled(box)
@@ -204,3 +213,10 @@ def test_one_line_names_each_state_of_a_program_that_embeds_luajit(box):
     stacks = box.stacks()
     assert stacks.ending_in(GENERATED).share_of(stacks.ending_in("spin")) <= 0.01
     assert sum(code["name"] == "trace exit" for code in box.json("code")) >= 2
+
+
+@pytest.mark.extra
+def test_code_has_no_runtimes_name_beside_another_jit(box):
+    """A graphics driver, say, loads LLVM, whose code reaches us in the same form."""
+    box.record(tool("luajit"), "-e", 'require("ffi").load("libLLVM-14.so.1") for i = 1, 1e8 do end')
+    assert libraries_of_code(box) == {"generated"}

@@ -4,7 +4,14 @@ import shutil
 
 import pytest
 
-from harness.chains import GENERATED, HOT, Truth, assert_true_stacks
+from harness.chains import (
+    GENERATED,
+    HOT,
+    Truth,
+    assert_three_to_one,
+    assert_true_stacks,
+    libraries_of_code,
+)
 from harness.stage import tool
 from harness.unchanged import assert_unchanged
 
@@ -35,7 +42,8 @@ def test_the_chain_is_named_and_split_under_its_true_callers(box, flags, callers
     stacks = box.machine_stacks()
     hot = stacks.ending_in(HOT)
     assert stacks.ending_in(GENERATED).share_of(hot) <= 0.01
-    assert stacks.ending_in("hot_a").share_of(hot) == pytest.approx(0.75, abs=0.05)
+    assert_three_to_one(stacks)
+    assert libraries_of_code(box) == {"Ruby"}
     assert_true_stacks(stacks, Truth(HOT, callers))
     places = {(code["file"], code["line"]) for code in box.json("code") if code["name"] == "hot_a"}
     assert places == {(str(box.stage.workload("chain.rb")), 4)}

@@ -5,7 +5,15 @@ import signal
 
 import pytest
 
-from harness.chains import ANY, CHAIN_OUTPUT, GENERATED, Truth, assert_true_stacks
+from harness.chains import (
+    ANY,
+    CHAIN_OUTPUT,
+    GENERATED,
+    Truth,
+    assert_three_to_one,
+    assert_true_stacks,
+    libraries_of_code,
+)
 from harness.cores import allow_cores, dump_core
 from harness.running import WITHOUT_LEAK_CHECK, attach
 from harness.stage import tool
@@ -41,8 +49,8 @@ def test_the_chain_is_named_and_splits_three_to_one(box, sampler, seconds):
     hot = stacks.ending_in("HOT_[AB]")
     unnamed = stacks.ending_in(GENERATED)
     assert unnamed.total <= 1 + 0.01 * stacks.total  # One may fall in the exit.
-    room = max(0.05, 4 * (0.75 * 0.25 / hot.total) ** 0.5)
-    assert hot.ending_in("HOT_A").share_of(hot) == pytest.approx(0.75, abs=room)
+    assert_three_to_one(hot, "HOT_A", "HOT_B")
+    assert libraries_of_code(box) == {"SBCL"}
     callers = f"call_into_lisp_?;SB-IMPL::%START-LISP;({ANY};)+LOAD;({ANY};)+MAIN;OUTER;MIDDLE;"
     assert_true_stacks(stacks, Truth("HOT_[AB]", callers))
 

@@ -79,6 +79,24 @@ def assert_true_stacks(stacks, truth, at_least=0.97):
     assert others.share_of(hot) <= 1 - at_least, f"of {hot.total}, these differ: {others}"
 
 
+def assert_three_to_one(stacks, hot_a="hot_a", hot_b="hot_b"):
+    """5 points are 4 standard deviations of 1,200 samples. A starved run gets more room."""
+    in_a, in_b = (stacks.through(name).total for name in (hot_a, hot_b))
+    assert in_a + in_b > 200, f"too few are in the chain: {stacks}"
+    room = max(0.05, 4 * (0.75 * 0.25 / (in_a + in_b)) ** 0.5)
+    assert abs(in_a / (in_a + in_b) - 0.75) <= room, f"the split is {in_a} : {in_b}"
+
+
+def assert_generated_code_is_named(stacks, hot):
+    """The samples in `hot` are a part of those in generated code, so this asks for over 99%."""
+    unnamed = stacks.ending_in(rf"{GENERATED}|\[(replaced|unnamed) code\]")
+    assert unnamed.share_of(stacks.through(hot)) <= 0.01, unnamed
+
+
+def libraries_of_code(box):
+    return {load["library"] for load in box.json("code")}
+
+
 class Chains:
     """Builds what a workload needs, once, in a box of its own."""
 
