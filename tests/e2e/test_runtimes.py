@@ -8,6 +8,8 @@ from harness.chains import (
     CHAIN_OUTPUT,
     PHP_JIT,
     TRUTHS,
+    assert_generated_code_is_named,
+    assert_three_to_one,
     assert_true_stacks,
     assert_whole,
     hot_phase,
@@ -16,7 +18,7 @@ from harness.sandbox import PROFILE
 from harness.stage import tool
 
 extra = pytest.mark.extra
-OFTEN = ["-F", "2999"]
+OFTEN = ["-F", "4999"]
 
 
 def through_script(box, command, setup=""):
@@ -30,7 +32,7 @@ def record_chain(box, *command, **options):
     assert CHAIN_OUTPUT.fullmatch(result.stdout)
 
 
-# MoarVM inlines the whole chain into its caller.
+# MoarVM inlines the whole chain into its caller, unless it is told not to.
 HOT_CODE = [
     ("php", "hot_[ab]"),
     ("escript", r"chain.*:hot_[ab]/3"),
@@ -56,16 +58,27 @@ def test_hot_code_is_named_and_unwound_and_nothing_is_left(
     command = chain(runtime)
     left_by_the_build = box.left_in_tmp()
     if by_script:
-        record_chain(box, through_script(box, command), flags=OFTEN)
+        script = through_script(box, command, "export MVM_SPESH_INLINE_DISABLE=1")
+        record_chain(box, script, flags=OFTEN)
     else:
         assert CHAIN_OUTPUT.fullmatch(box.record(*command, flags=OFTEN).stdout)
     assert samples_in(box, function) > 50
-    assert_whole(box.stacks())
-    assert_true_stacks(hot_phase(box, "--no-inline"), TRUTHS[runtime])
+    stacks, hot = box.stacks(), hot_phase(box, "--no-inline")
+    assert_whole(stacks)
+    assert_generated_code_is_named(stacks, function)
+    assert_true_stacks(hot, TRUTHS[runtime])
+    if by_script or runtime != "raku":
+        assert_three_to_one(hot, r"(.*:)?hot_a\b.*", r"(.*:)?hot_b\b.*")
     assert box.json("code", "--findings") == []
     assert set(box.files()) - {"run.sh"} == {PROFILE}
     assert box.left_in_tmp() == left_by_the_build
     assert not (box.home / ".debug").exists()
+
+
+def test_nodes_chain_is_named_and_splits_three_to_one_when_it_is_not_inlined(box, chain):
+    box.record(*chain("node", "--no-turbo-inlining"), flags=OFTEN)
+    assert_generated_code_is_named(box.stacks(), "hot_[ab]")
+    assert_three_to_one(hot_phase(box))
 
 
 @pytest.mark.parametrize(
@@ -132,6 +145,19 @@ def test_python_keeps_a_jit_that_a_script_turns_on(box):
 def test_python_recurses_as_deeply_as_it_would_have(box):
     program = "import sys; sys.setrecursionlimit(10**6); f = lambda n: n and 1 + f(n - 1)"
     assert box.record(tool("python3.15"), "-c", f"{program}; print(f(10**5))").stdout == "100000\n"
+
+
+@extra
+def test_python_can_still_pickle_and_store_its_setrecursionlimit(box):
+    box.write(
+        "limit.py",
+        "import pickle, sys\n"
+        "class Pool: initializer = pickle.loads(pickle.dumps(sys.setrecursionlimit))\n"
+        "Pool().initializer(2000)\n"
+        "print(sys.getrecursionlimit(), Pool.initializer, Pool.initializer.__name__)\n",
+    )
+    command = [tool("python3.15"), "limit.py"]
+    assert box.record(*command).stdout == box.run(*command).stdout
 
 
 @extra
