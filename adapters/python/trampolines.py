@@ -57,7 +57,7 @@ def _mark_map_as_ours(directory):
 def _guard_map(path):
     # type: (str) -> None
     """Loads map_guard.c's module, or raises. The caller then leaves the trampolines off."""
-    spec = type(sys.implementation)(name="map_guard", origin=path)
+    spec = type("Spec", (), {"name": "map_guard", "origin": path})
     try:  # noqa: SIM105
         sys.modules["_imp"].create_dynamic(spec)
     except StopIteration:
