@@ -1,6 +1,7 @@
 #include "report/code_details.h"
 
 #include "base/sort.h"
+#include "model/code_bytes.h"
 
 /* Starts the array with its first row. */
 static json_t *add_row(json_t *object, const char *key)
@@ -53,14 +54,10 @@ static json_t *json_hex(const uint8_t *bytes, size_t size)
     return json_text(text);
 }
 
-/* The index of a code's first row in a table that is sorted by code. */
-#define FIRST_ROW(table, index)                                                                    \
-    ((index) ? COUNT_UP_TO((table).items, (table).count, .code, (index)-1) : 0)
-
 static void put_moves(json_t *object, const struct profile *profile, uint32_t code)
 {
     const struct code_move *moves = profile->moves.items;
-    for (size_t i = FIRST_ROW(profile->moves, code);
+    for (size_t i = code ? COUNT_UP_TO(moves, profile->moves.count, .code, code - 1) : 0;
          i < profile->moves.count && moves[i].code == code; i++) {
         json_t *row = add_row(object, "moves");
         json_put(row, "time_ns", json_count(elapsed_ns(profile, moves[i].time_ns)));
@@ -70,12 +67,12 @@ static void put_moves(json_t *object, const struct profile *profile, uint32_t co
 
 static void put_patches(json_t *object, const struct profile *profile, uint32_t code)
 {
-    const struct code_patch *patches = profile->patches.items;
-    for (size_t i = FIRST_ROW(profile->patches, code);
-         i < profile->patches.count && patches[i].code == code; i++) {
-        const struct code_patch *patch = &patches[i];
+    struct code_patches patches = code_bytes_changes(profile, code);
+    VEC_FOR (patch, patches) {
         json_t *row = add_row(object, "patches");
         json_put(row, "time_ns", json_count(elapsed_ns(profile, patch->time_ns)));
+        json_put(row, "is_seen", json_boolean(patch->is_seen));
+        json_put(row, "earliest_ns", json_count(elapsed_ns(profile, patch->earliest_ns)));
         json_put(row, "offset", json_count(patch->offset));
         json_put(row, "size", json_count(patch->size));
         json_put(row, "bytes", patch->bytes ? json_hex(patch->bytes, patch->size) : json_null());

@@ -21,6 +21,7 @@ def assert_life(loads):
     assert_described(first)
     [patch], [move] = first["patches"], first["moves"]
     assert (patch["offset"], patch["size"], patch["bytes"]) == (9, 2, "cccc")
+    assert (patch["is_seen"], patch["earliest_ns"]) == (False, patch["time_ns"])
     assert move["address"] == second["address"] != first["address"]
     assert patch["time_ns"] < move["time_ns"] < first["end_ns"] < second["end_ns"]
 

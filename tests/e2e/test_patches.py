@@ -22,6 +22,9 @@ def loads(module_box):
 
 def test_a_patch_that_nobody_announced_is_seen(loads):
     assert changes(loads["patched"]) == [(CONSTANT_AT, "02")]
+    [patch] = loads["patched"]["patches"]
+    assert patch["is_seen"]
+    assert loads["patched"]["time_ns"] <= patch["earliest_ns"] < patch["time_ns"]
 
 
 def test_memory_that_was_freed_or_reused_is_no_patch(loads):
