@@ -26,12 +26,17 @@ struct space {
     bool announces_late;
 };
 
+struct code_end {
+    uint64_t time_ns;
+    bool has_ended, was_unloaded;
+};
+
 struct code_map {
     const struct profile *profile;
     struct space *spaces;
     VEC(struct mapping_event) mappings;
-    bool *is_late_module; /* It belongs to a runtime that announces late. */
-    uint64_t *end_times;  /* For each code, its end plus 1, or 0. Made when first asked for. */
+    bool *is_late_module;  /* It belongs to a runtime that announces late. */
+    struct code_end *ends; /* For each code. Made when first asked for. */
 };
 
 /* The nearest entries that a process sees, its ancestors' included. */
@@ -162,7 +167,7 @@ void code_map_free(struct code_map *map)
         for (enum layer layer = 0; layer < LAYER_COUNT; layer++)
             timeline_free(&map->spaces[process].layers[layer]);
     VEC_FREE(map->mappings);
-    free(map->end_times);
+    free(map->ends);
     free(map->is_late_module);
     free(map->spaces);
     free(map);
@@ -268,9 +273,9 @@ struct code_place code_map_find(const struct code_map *map, uint32_t process, ui
     return place;
 }
 
-static void find_end_times(struct code_map *map)
+static void find_ends(struct code_map *map)
 {
-    map->end_times = xcalloc(map->profile->codes.count, sizeof *map->end_times);
+    map->ends = xcalloc(map->profile->codes.count, sizeof *map->ends);
     for (uint32_t process = 0; process < map->profile->processes.count; process++) {
         const struct timeline *timeline = &map->spaces[process].layers[LAYER_CODE];
         AUTO(free) uint32_t *successors = timeline_successors(timeline);
@@ -280,16 +285,29 @@ static void find_end_times(struct code_map *map)
                 continue;
             const struct timeline_entry *successor =
                 successors[i] == UINT32_MAX ? NULL : &timeline->entries.items[successors[i]];
-            bool has_ended = successor && successor->value != MOVED_AWAY;
-            map->end_times[entry->value] = has_ended ? successor->time_ns + 1 : 0;
+            struct code_end end = {0};
+            if (successor && successor->value != MOVED_AWAY)
+                end = (struct code_end){successor->time_ns, true, successor->value == UNLOADED};
+            map->ends[entry->value] = end;
         }
     }
 }
 
+static struct code_end end_of_code(struct code_map *map, uint32_t code)
+{
+    if (!map->ends)
+        find_ends(map);
+    return map->ends[code];
+}
+
 bool code_map_was_replaced(struct code_map *map, uint32_t code, uint64_t *time_ns)
 {
-    if (!map->end_times)
-        find_end_times(map);
-    *time_ns = map->end_times[code] ? map->end_times[code] - 1 : 0;
-    return map->end_times[code] != 0;
+    struct code_end end = end_of_code(map, code);
+    *time_ns = end.time_ns;
+    return end.has_ended;
+}
+
+bool code_map_was_unloaded(struct code_map *map, uint32_t code)
+{
+    return end_of_code(map, code).was_unloaded;
 }

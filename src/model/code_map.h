@@ -28,3 +28,6 @@ struct code_place code_map_find(const struct code_map *map, uint32_t process, ui
 
 /* Whether other code replaced any of a body, or it was unloaded, and if so when. */
 bool code_map_was_replaced(struct code_map *map, uint32_t code, uint64_t *time_ns);
+
+/* Whether that end was an unload, with no other code in its place. */
+bool code_map_was_unloaded(struct code_map *map, uint32_t code);

@@ -53,6 +53,8 @@ static void print_json(const struct code_report *report, const load_list *loads)
         json_put(object, "end_ns",
                  json_count_if(was_replaced && end_ns, elapsed_ns(profile, end_ns)));
         json_put(object, "is_replaced", json_boolean(was_replaced));
+        json_put(object, "is_unloaded",
+                 json_boolean(code_map_was_unloaded(profile->code_map, load->key)));
         json_put(object, "tier", json_text(code->tier));
         put_function_with_id(object, profile, code->function);
         put_unit(object, report, load->key);
@@ -69,7 +71,7 @@ static void print_loads(const struct code_report *report, const load_list *loads
 {
     const struct profile *profile = report->profile;
     static const struct column columns[] = {
-        {"Loaded", COLUMN_NUMBER, false}, {"Replaced", COLUMN_NUMBER, false},
+        {"Loaded", COLUMN_NUMBER, false}, {"Ended", COLUMN_NUMBER, false},
         {"Size", COLUMN_NUMBER, false},   {"Samples", COLUMN_NUMBER, false},
         {"Function", COLUMN_NAME, false}, {"Tier", COLUMN_WORD, false},
         {"Unit", COLUMN_WORD, true},      {"PID", COLUMN_NUMBER, true},

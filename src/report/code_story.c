@@ -117,7 +117,8 @@ static char *fate_of(const struct code_report *report, const struct unit *unit)
     /* A later block overwrites the jump with which the first one ends. */
     const struct code *code = &profile->codes.items[unit->code];
     if (end_ns && compiler_of(profile, code->function, code->process)->unit != COMPILES_BLOCKS)
-        return xformat("unloaded at %s", figure_moment(profile, end_ns).text);
+        return xformat("%s at %s", code_end_word(profile, unit->code),
+                       figure_moment(profile, end_ns).text);
     return xstrdup("");
 }
 

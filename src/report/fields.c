@@ -1,6 +1,7 @@
 #include "report/fields.h"
 
 #include "base/clock.h"
+#include "model/code_map.h"
 #include "report/figure.h"
 #include "report/top.h"
 #include "runtimes/runtime.h"
@@ -128,4 +129,9 @@ void put_samples(json_t *object, const struct selection *selection, uint64_t sel
     json_put(object, "total_samples", json_count(total));
     json_put(object, "self_ns", json_count_if(period_ns, self * period_ns));
     json_put(object, "total_ns", json_count_if(period_ns, total * period_ns));
+}
+
+const char *code_end_word(const struct profile *profile, uint32_t code)
+{
+    return code_map_was_unloaded(profile->code_map, code) ? "unloaded" : "replaced";
 }

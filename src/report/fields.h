@@ -41,3 +41,6 @@ void put_function(json_t *object, const char *name_key, const struct function *f
 void put_load(json_t *object, const struct profile *profile, const struct code *code);
 
 void put_samples(json_t *object, const struct selection *selection, uint64_t self, uint64_t total);
+
+/* For code that has ended: "unloaded", or "replaced" if other code was put over it. */
+const char *code_end_word(const struct profile *profile, uint32_t code);

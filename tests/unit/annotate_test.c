@@ -79,6 +79,19 @@ TEST(samples_go_to_their_instructions_and_calls)
     assert_contains(ANNOTATE(&scene, "caller", .syntax = SYNTAX_ATT), "call *%rax");
 }
 
+TEST(unloaded_code_is_told_from_replaced_code)
+{
+    SCENE(scene);
+    load_caller(&scene);
+    LOAD(&scene, .address = B, .name = "old", BYTES(0x90, 0xc3));
+    scene.time_ns += NS_PER_MS;
+    EMIT(scene.sink, EVENT_CODE_UNLOAD, scene.time_ns, .unload = {0, A, 12});
+    LOAD(&scene, .address = B, .name = "new", BYTES(0x90, 0xc3));
+    assert_contains(ANNOTATE(&scene, "caller"), ", unloaded at 0.001s\n");
+    assert_contains(ANNOTATE(&scene, "old"), ", replaced at 0.001s\n");
+    assert_contains(ANNOTATE(&scene, "new"), ", loaded at 0.001s\n");
+}
+
 TEST(a_recursion_counts_once)
 {
     SCENE(scene);
@@ -241,6 +254,7 @@ TEST(any_bytes_can_be_laid_out)
 }
 
 TEST_MAIN(cmocka_unit_test(samples_go_to_their_instructions_and_calls),
+          cmocka_unit_test(unloaded_code_is_told_from_replaced_code),
           cmocka_unit_test(a_recursion_counts_once),
           cmocka_unit_test(a_target_is_named_by_what_was_there_at_the_time),
           cmocka_unit_test(data_does_not_hide_the_code_behind_it),

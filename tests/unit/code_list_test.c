@@ -27,7 +27,8 @@ TEST(json_has_every_load_in_order)
         scene.printed,
         "[\n{\"id\": 0, \"name\": \"JS:*hot /a.js:4:1\", \"address\": \"0x100\", "
         "\"size\": 256, \"pid\": 100, \"time_ns\": 0, \"end_ns\": 4000000, "
-        "\"is_replaced\": true, \"tier\": \"optimized\", \"function_id\": 0, "
+        "\"is_replaced\": true, "
+        "\"is_unloaded\": false, \"tier\": \"optimized\", \"function_id\": 0, "
         "\"function\": \"hot\", "
         "\"file\": \"/a.js\", \"line\": 4, \"column\": 1, \"library\": \"Node\", "
         "\"is_named\": true, \"unit\": \"function\", \"is_compile\": true, "
@@ -41,7 +42,7 @@ TEST(a_short_list_keeps_the_sampled_and_then_the_latest)
     SCENE(scene);
     load_three(&scene);
     const char *text = list(&scene, (struct code_options){.limit = 2});
-    assert_contains(text, "0.000s    0.004s   256        3  hot");
+    assert_contains(text, "0.000s  0.004s   256        3  hot");
     assert_contains(text, "late\\xff\\x1b");
     assert_contains(text, "1 less sampled load left out");
     text = list(&scene, (struct code_options){.name = "COLD"});

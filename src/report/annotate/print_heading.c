@@ -57,7 +57,7 @@ static void print_facts(const struct printer *printer, const struct listing *lis
     if (code && code->time_ns && !printer->annotator->options.live_pid)
         fprintf(out->stream, ", loaded at %.3fs", seconds(profile, code->time_ns));
     if (end_ns != UINT64_MAX)
-        fputs(", replaced", out->stream);
+        fprintf(out->stream, ", %s", code_end_word(profile, listing->id));
     if (end_ns && end_ns != UINT64_MAX)
         fprintf(out->stream, " at %.3fs", seconds(profile, end_ns));
     fputc('\n', out->stream);
@@ -89,7 +89,8 @@ static void print_state(const struct printer *printer, const struct listing *lis
     const struct code_image *image = &listing->shown.image;
     const struct terminal *out = printer->out;
     if (!image->bytes) {
-        terminal_paragraph(out, STYLE_YELLOW, 0, "Its bytes cannot be shown: %s.", why_no_bytes(image));
+        terminal_paragraph(out, STYLE_YELLOW, 0, "Its bytes cannot be shown: %s.",
+                           why_no_bytes(image));
         return;
     }
     if (image->caveat)
