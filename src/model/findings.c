@@ -11,6 +11,8 @@ enum {
     MANY_RECOMPILES = 50,
     MANY_SAME_BODIES = 8,
     MANY_ABORTS = 10,
+    WARM_UP_ABORTS_PER_COMPILE = 3,
+    NEARLY_ALL_PERCENT = 90,
     MANY_BRIDGES = 10,
     HOT_PERCENT = 5,
 };
@@ -19,10 +21,17 @@ enum {
 #define TOO_LONG_UNOPTIMIZED_NS (500 * NS_PER_MS)
 #define TOO_LONG_IN_MIDDLE_TIER_NS (3 * NS_PER_S)
 
+/* One function's attempts in one process. */
+struct attempts {
+    uint64_t compiles, aborts_in_a_row, most_in_a_row;
+};
+
 struct search {
     const struct compiles *compiles;
     finding_list findings;
     struct u64map by_subject; /* Indexes plus 1, by kind and function. */
+    VEC(struct attempts) attempts;
+    struct u64map attempts_index; /* Likewise, by function and process. */
 };
 
 static const char *advice_on(enum finding_kind kind, const struct compiler *compiler)
@@ -64,6 +73,48 @@ static void add_finding(struct search *search, struct finding finding)
         *kept = finding;
 }
 
+static bool runs_compiled(const struct compiles *compiles)
+{
+    uint64_t samples = 0;
+    VEC_FOR (tier, compiles->tiers)
+        samples += tier->sum.compiles ? tier->sum.samples : 0;
+    return samples && 100 * samples >= NEARLY_ALL_PERCENT * compiles->samples;
+}
+
+static void count_attempts(struct search *search)
+{
+    VEC_FOR (activity, search->compiles->profile->activities) {
+        if (activity->kind != JB_JIT_ABORTED && activity->kind != JB_JIT_COMPILED)
+            continue;
+        uint64_t *slot = u64map_slot(&search->attempts_index,
+                                     key_of_pair(activity->function, activity->process));
+        if (!*slot)
+            *slot = search->attempts.count + 1;
+        VEC_GROW_TO(search->attempts, *slot);
+        struct attempts *attempts = &search->attempts.items[*slot - 1];
+        bool is_abort = activity->kind == JB_JIT_ABORTED;
+        attempts->compiles += !is_abort;
+        attempts->aborts_in_a_row =
+            is_abort ? saturating_sum(attempts->aborts_in_a_row, activity->count) : 0;
+        attempts->most_in_a_row = MAX(attempts->most_in_a_row, attempts->aborts_in_a_row);
+    }
+}
+
+/* A tracing JIT feels its way into a recursion or a nest of loops: it aborts here and there, and
+ * compiles in between. What it really cannot compile fails time after time. */
+static bool is_warm_up(struct search *search, const struct finding *aborts)
+{
+    if (!search->attempts.count)
+        count_attempts(search);
+    uint64_t slot =
+        u64map_get(&search->attempts_index, key_of_pair(aborts->function, aborts->process));
+    const struct attempts *attempts = &search->attempts.items[slot - 1];
+    return attempts->compiles &&
+           (runs_compiled(search->compiles) ||
+            (attempts->most_in_a_row < MANY_ABORTS &&
+             aborts->count <= WARM_UP_ABORTS_PER_COMPILE * attempts->compiles));
+}
+
 static void find_in_events(struct search *search, enum jb_jit_event_kind event,
                            enum finding_kind kind, uint64_t many)
 {
@@ -83,7 +134,7 @@ static void find_in_events(struct search *search, enum jb_jit_event_kind event,
             finding.first_ns = MIN(finding.first_ns, reasons.items[i].first_ns);
             finding.last_ns = MAX(finding.last_ns, reasons.items[i].last_ns);
         }
-        if (finding.count >= many)
+        if (finding.count >= many && (event != JB_JIT_ABORTED || !is_warm_up(search, &finding)))
             add_finding(search, finding);
     }
 }
@@ -299,6 +350,8 @@ finding_list findings_of(const struct compiles *compiles)
     if (measure_of(compiles->total.measures, MEASURE_BRIDGES) >= MANY_BRIDGES)
         find_bridges(&search);
     u64map_free(&search.by_subject);
+    u64map_free(&search.attempts_index);
+    VEC_FREE(search.attempts);
     VEC_SORT(search.findings, most_samples_first);
     return search.findings;
 }

@@ -201,6 +201,36 @@ TEST(events_give_findings_with_their_commonest_reason)
     assert_contains(text, "     7  0.000s  0.000s  too long\\x1b\n     3  0.000s  0.000s  rare");
 }
 
+#define ABORT(scene, function, times)                                                              \
+    TELL(scene, .kind = JB_JIT_ABORTED, .name = (function), .file = "a.py", .line = 3,             \
+         .count = (times))
+
+TEST(scattered_aborts_between_compiles_are_a_warm_up)
+{
+    SCENE(scene);
+    for (uint64_t i = 0; i < 5; i++) {
+        ABORT(&scene, "recursive", 3);
+        load_trace(&scene, "recursive", JB_UNIT_LOOP, i);
+        ABORT(&scene, "unlucky", 4);
+        load_trace(&scene, "unlucky", JB_UNIT_LOOP, 10 + i);
+        load_trace(&scene, "blacklisted", JB_UNIT_LOOP, 20 + i);
+    }
+    ABORT(&scene, "blacklisted", 10);
+    assert_findings(&scene, "repeated_aborts unlucky 20, repeated_aborts blacklisted 10");
+}
+
+TEST(aborts_are_no_trouble_if_compiled_code_takes_the_time)
+{
+    for (unsigned interpreted = 10; interpreted <= 11; interpreted++) {
+        SCENE(scene);
+        scene_sample(&scene, "f", 100 - interpreted);
+        scene_sample(&scene, "BytecodeHandler:Ldar", interpreted);
+        load_trace(&scene, "g", JB_UNIT_LOOP, 1);
+        ABORT(&scene, "g", 30);
+        assert_findings(&scene, interpreted == 10 ? "" : "repeated_aborts g 30");
+    }
+}
+
 TEST(a_chain_of_bridges_from_one_line_is_found)
 {
     SCENE(scene);
@@ -292,6 +322,8 @@ TEST_MAIN(cmocka_unit_test(only_real_compiles_count),
           cmocka_unit_test(routine_recompiles_are_no_finding),
           cmocka_unit_test(hot_code_in_a_low_tier_is_found_where_there_is_a_higher_one),
           cmocka_unit_test(events_give_findings_with_their_commonest_reason),
+          cmocka_unit_test(scattered_aborts_between_compiles_are_a_warm_up),
+          cmocka_unit_test(aborts_are_no_trouble_if_compiled_code_takes_the_time),
           cmocka_unit_test(a_chain_of_bridges_from_one_line_is_found),
           cmocka_unit_test(a_story_has_bridges_under_their_guards_and_each_units_fate),
           cmocka_unit_test(json_is_flat_and_tells_none_from_unknown),
