@@ -1,13 +1,12 @@
+#include "cli/code_input.h"
 #include "cli/input.h"
 #include "cli/messages.h"
-#include "record/stacks.h"
 #include "report/annotate.h"
 #include "report/fields.h"
 #include "report/figure.h"
 #include "report/top.h"
 
 #include <inttypes.h>
-#include <sys/stat.h>
 
 enum { BODIES_FOR_A_PERSON = 10 };
 
@@ -20,9 +19,6 @@ static const char *const syntax_names[] = {[SYNTAX_INTEL] = "intel", [SYNTAX_ATT
 
 static struct error *check_usage(const struct invocation *call)
 {
-    if (running_pid && call->operands[0] && call->operands[1])
-        return error_suggest(error_new("annotate takes -p PID or a file, not both"),
-                             "--pid PID chooses one process in a file");
     if (settings.at_ns != NO_TIME && (running_pid || settings.as_emitted))
         return error_new("--at does not go with %s", running_pid ? "-p" : "--emitted");
     if (is_raw && (output.is_json || takes_all))
@@ -34,39 +30,6 @@ static struct error *check_usage(const struct invocation *call)
     if (settings.filter.to_ns && settings.filter.to_ns <= settings.filter.from_ns)
         return error_new("--to must be later than --from");
     return NULL;
-}
-
-/* A lone operand is a file if there is one, unless that is a program: `annotate main` must work
- * beside ./main. */
-static bool names_a_file(const char *operand)
-{
-    struct stat status;
-    if (stat(operand, &status) < 0)
-        return strcmp(operand, "-") == 0 || ends_with(operand, ".jbp") ||
-               access(DEFAULT_PROFILE, F_OK) < 0;
-    return access(DEFAULT_PROFILE, F_OK) < 0 ||
-           (!S_ISDIR(status.st_mode) && (!(status.st_mode & S_IXUSR) || strchr(operand, '.')));
-}
-
-static struct error *open_input(struct invocation *call, struct profile **profile,
-                                const char **name)
-{
-    char **operands = call->operands;
-    if (running_pid) {
-        *name = operands[0];
-        settings.live_pid = (int)running_pid;
-        TRY(code_of_process(settings.live_pid, profile));
-        print_notes(*profile, NOTE_WARNING);
-        return NULL;
-    }
-    bool has_file = operands[0] && (operands[1] || names_a_file(operands[0]));
-    *name = operands[has_file];
-    struct invocation reading = {.operands = (char *[]){has_file ? operands[0] : NULL, NULL}};
-    struct error *error = input_open(&reading, profile);
-    if (error && has_file && !*name && access(operands[0], F_OK) < 0)
-        return error_suggest(error, "give a file and a function; the file may be left out if it "
-                                    "is " DEFAULT_PROFILE);
-    return error;
 }
 
 static struct error *write_raw(struct annotator *annotator, const struct choice *choice,
@@ -90,12 +53,15 @@ static struct error *write_raw(struct annotator *annotator, const struct choice 
 
 static struct error *run_annotate(struct invocation *call)
 {
-    struct error *error = check_usage(call);
+    struct code_input input = {0};
+    struct error *error = code_input_of(call, running_pid, false, &input);
+    error = error ? error : check_usage(call);
     if (error)
         return usage_error(call, error);
     AUTO(profile_close) struct profile *profile = NULL;
-    const char *name = NULL;
-    TRY(open_input(call, &profile, &name));
+    TRY(code_input_open(&input, &profile));
+    settings.live_pid = (int)running_pid;
+    const char *name = input.name;
     if (name ? !*name : !takes_all && !profile->samples.count)
         return usage_error(call, error_suggest(error_new("which function?"),
                                                "give its name, or --all; 'jitbeacon code' lists "

@@ -1,9 +1,7 @@
+#include "cli/code_input.h"
 #include "cli/input.h"
 #include "cli/messages.h"
-#include "record/stacks.h"
 #include "report/code_report.h"
-
-#include <sys/stat.h>
 
 static struct code_options settings;
 static bool wants_view[CODE_EVENTS + 1];
@@ -27,51 +25,25 @@ static struct error *choose_view(void)
     return NULL;
 }
 
-static bool is_file(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
-}
-
-static struct error *take_name(char *const *operands)
-{
-    if (running_pid && operands[0] && (operands[1] || is_file(operands[0])))
-        return error_suggest(error_new("code takes -p PID or a file, not both"),
-                             "--pid PID chooses one process in a file");
-    const char *name = running_pid || !operands[0] ? operands[0] : operands[1];
-    if (name && settings.name)
-        return error_new("give a function's name once, with or without --name");
-    settings.name = name ? name : settings.name;
-    return NULL;
-}
-
-static struct error *open_file(const struct invocation *call, struct profile **profile)
-{
-    struct error *error = input_open(call, profile);
-    const char *word = call->operands[0];
-    if (error && word && !settings.name && !strpbrk(word, "/.") && access(word, F_OK) < 0 &&
-        access(DEFAULT_PROFILE, F_OK) == 0)
-        return error_suggest(error, "for a function of " DEFAULT_PROFILE ", use --name %s", word);
-    return error;
-}
-
 static struct error *run_code(struct invocation *call)
 {
-    struct error *misuse = take_name(call->operands);
+    struct code_input input = {0};
+    struct error *misuse = code_input_of(call, running_pid, settings.name, &input);
+    settings.name = input.name ? input.name : settings.name;
     misuse = misuse ? misuse : choose_view();
     if (misuse)
         return usage_error(call, misuse);
     AUTO(profile_close) struct profile *profile = NULL;
-    TRY(running_pid ? code_of_process((int)running_pid, &profile) : open_file(call, &profile));
-    if (running_pid)
-        print_notes(profile, NOTE_WARNING);
-    else if (!profile->period_ns && !settings.is_json) /* It has no report to show them in. */
+    TRY(code_input_open(&input, &profile));
+    /* It has no report to show them in. */
+    if (!running_pid && !profile->period_ns && !settings.is_json)
         print_notes(profile, NOTE_INFO);
     if (!profile->codes.count) {
         if (running_pid)
             message_print("process %u has announced no generated code", running_pid);
         else
-            message_print("%s holds no generated code", input_path(call));
+            message_print("%s holds no generated code",
+                          input.file ? input_path(call) : DEFAULT_PROFILE);
         print_detail("if the program has a JIT, 'jitbeacon doctor' says what its runtime needs");
     }
     return code_report_print(profile, &settings, &call->out);
@@ -103,7 +75,7 @@ static const struct option_spec options[] = {
 
 static const struct example examples[] = {
     {"code", "Totals, findings, and a row for each function"},
-    {"code app.jbp parse", "What the JIT did with parse"},
+    {"code parse", "What the JIT did with parse"},
     {"code --timeline --from 2s", "What it still does after the warm-up"},
     {"code --functions --json", "The functions, for a data frame"},
     {"code jit-4242.dump --loads --limit all", "All that a jitdump announces"},

@@ -26,7 +26,10 @@ def test_a_deoptimization_loop_is_found_by_its_recompiles(box, node):
     for text in (summary, box.jitbeacon("report").stderr, box.jitbeacon("code").stdout):
         assert "shifty keeps being deoptimized" in text
     assert "Builtin:" not in box.jitbeacon("code", "--limit", "all").stdout
-    assert box.jitbeacon("code", box.profile, "shifty").stdout.count("recompiled at") >= 15
+    story = box.jitbeacon("code", box.profile, "shifty").stdout
+    assert story.count("recompiled at") >= 15
+    assert box.jitbeacon("code", "shifty").stdout == story
+    assert "No such file" in box.jitbeacon("code", "jit-1.dump", status=1).stderr
 
 
 def test_workers_that_each_optimize_a_function_once_are_no_loop(box):
