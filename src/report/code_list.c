@@ -22,18 +22,25 @@ static int in_order_of_loading(const void *left, const void *right)
     return COMPARE(a->key, b->key);
 }
 
+static bool has_name(const struct code_report *report, const struct code *code)
+{
+    const char *name = report->options->name;
+    return !name || name_matches(name, code->name) ||
+           name_matches(name, report->profile->functions.items[code->function].name);
+}
+
 static load_list choose_loads(const struct code_report *report, const struct selection *selection)
 {
     const struct profile *profile = report->profile;
-    const char *name = report->options->name;
     CLEANUP(ranking_free) struct ranking ranking = ranking_of(selection, BY_BODY);
     load_list loads = {0};
-    for (uint32_t i = 0; i < profile->codes.count; i++) {
-        const struct code *code = &profile->codes.items[i];
-        if (compiles_include(&report->compiles, code->process) &&
-            (!name || name_matches(name, code->name) ||
-             name_matches(name, profile->functions.items[code->function].name)))
-            VEC_PUSH(loads, ranking.rows.items[i]);
+    for (int by_place = 0; by_place <= 1 && !loads.count; by_place++) {
+        for (uint32_t i = 0; i < profile->codes.count; i++) {
+            const struct code *code = &profile->codes.items[i];
+            if (compiles_include(&report->compiles, code->process) &&
+                (by_place ? code_report_has(report, code->function) : has_name(report, code)))
+                VEC_PUSH(loads, ranking.rows.items[i]);
+        }
     }
     return loads;
 }

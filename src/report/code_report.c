@@ -93,10 +93,10 @@ struct error *code_report_print(struct profile *profile, const struct code_optio
                              "leave out --pid to see the code of every process");
     if (is_empty && !options->is_json)
         return NULL;
-    if (options->view == CODE_LOADS || (options->view == CODE_DEFAULT && options->is_json))
-        return code_print_loads(&report);
     if (options->name && !is_empty)
         TRY(choose_functions(&report));
+    if (options->view == CODE_LOADS || (options->view == CODE_DEFAULT && options->is_json))
+        return code_print_loads(&report);
 
     if (options->view == CODE_FUNCTIONS)
         code_print_functions(&report);

@@ -271,6 +271,7 @@ TEST(a_story_has_bridges_under_their_guards_and_each_units_fate)
     assert_contains(text, "\n0.002s  `-bridge 2   freed at 0.005s: flushed  a.py:9         128");
     assert_contains(text, "\n0.004s   `-bridge 4  ");
     assert_true(strstr(text, "bridge 3") < strstr(text, "bridge 2"));
+    assert_contains(PRINT(&scene, .view = CODE_LOADS, .name = "a.py:3"), "bridge 4");
     assert_contains(PRINT(&scene, .name = "helper"), "Inlined in  Units  Place\nf               1");
 }
 
