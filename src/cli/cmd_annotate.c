@@ -6,6 +6,7 @@
 #include "report/figure.h"
 #include "report/top.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 enum { BODIES_FOR_A_PERSON = 10 };
@@ -29,6 +30,8 @@ static struct error *check_usage(const struct invocation *call)
                              "redirect it to a file; --bytes shows the bytes in a listing");
     if (settings.filter.to_ns && settings.filter.to_ns <= settings.filter.from_ns)
         return error_new("--to must be later than --from");
+    if (output.source_directory && access(output.source_directory, F_OK) < 0)
+        return error_os(errno, "cannot look for source files in %s", output.source_directory);
     return NULL;
 }
 

@@ -123,6 +123,11 @@ def test_another_processors_code_can_still_be_written_out(box):
     assert box.jitbeacon("annotate", dump, "f", "--raw").stdout == "code"
 
 
+def test_a_missing_source_directory_is_wrong_usage(box):
+    result = box.jitbeacon("annotate", "a.jbp", "f", "--source", "typo", status=2)
+    assert "source files in typo: No such file" in result.stderr
+
+
 def test_faked_bytes_are_not_listed(box):
     for flags in ([], ["--raw"], ["--json"]):
         result = box.jitbeacon("annotate", sample(box, "cpython"), "hot_a", *flags, status=1)
