@@ -108,6 +108,8 @@ static bool is_warm_up(struct search *search, const struct finding *aborts)
         count_attempts(search);
     uint64_t slot =
         u64map_get(&search->attempts_index, key_of_pair(aborts->function, aborts->process));
+    if (!slot || !search->attempts.items)
+        return false;
     const struct attempts *attempts = &search->attempts.items[slot - 1];
     return attempts->compiles &&
            (runs_compiled(search->compiles) ||
