@@ -150,6 +150,7 @@ def test_lli_has_its_true_callers_with_names_and_lines(box, version, kind):
     assert stacks.ending_in(GENERATED).share_of(stacks.ending_in(HOT)) <= 0.01
     assert_three_to_one(stacks)
     assert libraries_of_code(box) == {"LLVM"}
+    assert box.json("code", "--findings") == []
     hot = [load for load in box.json("code") if load["name"] == "hot_a"]
     assert [load["file"] for load in hot] == [str(source)]
 

@@ -99,6 +99,7 @@ def test_the_chain_is_named_for_a_client_who_is_no_superuser(cluster):
     assert_named(cluster)
     truth = Truth("evalexpr", f"PostgresMain;.*standard_ExecutorRun;({ANY};)+")
     assert_true_stacks(cluster.stacks(), truth)
+    assert cluster.json("code", "--findings") == []
     assert_no_trace(cluster)
     assert not re.search("jit|debug", (cluster.dir / "log").read_text(), re.IGNORECASE)
 

@@ -51,6 +51,7 @@ def test_the_chain_is_named_and_splits_three_to_one(box, sampler, seconds):
     assert unnamed.total <= 1 + 0.01 * stacks.total  # One may fall in the exit.
     assert_three_to_one(hot, "HOT_A", "HOT_B")
     assert libraries_of_code(box) == {"SBCL"}
+    assert box.json("code", "--findings") == []
     callers = f"call_into_lisp_?;SB-IMPL::%START-LISP;({ANY};)+LOAD;({ANY};)+MAIN;OUTER;MIDDLE;"
     assert_true_stacks(stacks, Truth("HOT_[AB]", callers))
 
