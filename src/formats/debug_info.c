@@ -170,9 +170,21 @@ struct source_frames debug_info_find(struct debug_info *info, uint64_t address)
     return (struct source_frames){info->frames.items, info->frames.count};
 }
 
+/* The table of sections comes last, so it is the first thing to go. */
+static bool is_cut_short(const struct elf_file *file)
+{
+    const GElf_Ehdr *header = &file->header;
+    return header->e_shoff > file->image_size ||
+           (uint64_t)header->e_shnum * header->e_shentsize > file->image_size - header->e_shoff;
+}
+
 struct error *debug_info_shortfall(const struct debug_info *info)
 {
     const char *path = info->file->path;
+    if (is_cut_short(info->file))
+        return error_suggest(
+            error_new("%s is cut short: it ends before its table of sections does", path),
+            "copy or build it again");
     if (info->missing)
         return error_suggest(
             error_new("%s keeps part of its debug information in %s, which is missing or from "

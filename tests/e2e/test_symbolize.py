@@ -215,6 +215,12 @@ def test_a_jitdump_gives_lines_and_a_perf_map_names_as_text(box):
     assert "does not say when" in symbolize(box, "perf-7.map", "--at", "1", "0", status=1).stderr
 
 
+def test_a_binary_that_is_cut_short_says_so(box):
+    whole = box.stage.program("patcher")
+    assert symbolize(box, whole, "0").stderr == ""
+    assert "cut short" in symbolize(box, box.write("cut", whole.read_bytes()[:-1]), "0").stderr
+
+
 def test_a_file_that_cannot_be_read_is_an_error_with_a_next_step(box):
     for file in ("absent", box.write("text", "hello\n")):
         assert "give -e an ELF binary" in symbolize(box, file, "0", status=1).stderr
