@@ -104,13 +104,29 @@ static void set_line(const struct profile *profile, struct frame *frame, const c
     frame->line = is_own || is_native ? at.line : 0;
 }
 
-struct source_line place_of_call(const struct profile *profile, const struct code *code,
-                                 const struct inlined_call *call)
+struct inline_walk inline_walk_start(const struct profile *profile, const struct code *code,
+                                     uint64_t offset)
 {
-    const char *file = *call->call_file ? call->call_file
-                       : call->caller   ? code->details->inlines[call->caller - 1].file
-                                        : profile->functions.items[code->function].file;
-    return (struct source_line){.line = call->call_line, .file = file};
+    struct inline_walk walk = {.profile = profile, .code = code};
+    size_t below = code ? COUNT_UP_TO(code->lines, code->line_count, .offset, offset) : 0;
+    if (!below)
+        return walk;
+    walk.at = code->lines[below - 1];
+    walk.number =
+        code->details && code->details->line_inlines ? code->details->line_inlines[below - 1] : 0;
+    walk.call = walk.number ? &code->details->inlines[walk.number - 1] : NULL;
+    return walk;
+}
+
+void inline_walk_outward(struct inline_walk *walk)
+{
+    const struct inlined_call *callee = walk->call;
+    walk->number = callee->caller;
+    walk->call = walk->number ? &walk->code->details->inlines[walk->number - 1] : NULL;
+    const char *file = *callee->call_file ? callee->call_file
+                       : walk->call       ? walk->call->file
+                                    : walk->profile->functions.items[walk->code->function].file;
+    walk->at = (struct source_line){.line = callee->call_line, .file = file};
 }
 
 /* Adds a machine frame and the calls that are inlined at its address. Returns the innermost. */
@@ -122,28 +138,23 @@ static uint32_t add_frames(struct namer *namer, struct frame machine)
                               : machine.code != NO_ID ? &profile->codes.items[machine.code]
                                                       : NULL;
     uint64_t offset = machine.offset - (is_native ? code->address : 0);
-    size_t below = code ? COUNT_UP_TO(code->lines, code->line_count, .offset, offset) : 0;
-    const struct code_details *details = below ? code->details : NULL;
-    struct source_line at = below ? code->lines[below - 1] : (struct source_line){0};
+    struct inline_walk walk = inline_walk_start(profile, code, offset);
 
     struct frame chain[MAX_INLINED_DEPTH];
     size_t depth = 0;
-    uint32_t number = details && details->line_inlines ? details->line_inlines[below - 1] : 0;
-    for (; number; number = details->inlines[number - 1].caller) {
-        const struct inlined_call *call = &details->inlines[number - 1];
-        if (depth < MAX_INLINED_DEPTH) {
-            struct frame *frame = &chain[depth++];
-            *frame = machine;
-            frame->inlined = number;
-            frame->function = is_native
-                                  ? natives_inlined_function(profile, machine.module, call)
-                                  : profile_announced_function(profile, code->process, call->name,
-                                                               call->file, call->line);
-            set_line(profile, frame, call->file, at);
-        }
-        at = place_of_call(profile, code, call);
+    for (; walk.call; inline_walk_outward(&walk)) {
+        if (depth == MAX_INLINED_DEPTH)
+            continue;
+        const struct inlined_call *call = walk.call;
+        struct frame *frame = &chain[depth++];
+        *frame = machine;
+        frame->inlined = walk.number;
+        frame->function = is_native ? natives_inlined_function(profile, machine.module, call)
+                                    : profile_announced_function(profile, code->process, call->name,
+                                                                 call->file, call->line);
+        set_line(profile, frame, call->file, walk.at);
     }
-    set_line(profile, &machine, details ? details->file : NULL, at);
+    set_line(profile, &machine, code && code->details ? code->details->file : NULL, walk.at);
     uint32_t index = VEC_INTERN(profile->frames, &namer->frame_index, &machine);
     while (depth--) {
         uint32_t caller = index;

@@ -19,6 +19,16 @@ struct naming_input {
  * Returns how many samples have a leaf that two lines of a perf map could both claim. */
 uint64_t name_samples(struct profile *profile, struct naming_input *input);
 
-/* Where in its caller one of a described body's inlined calls is. */
-struct source_line place_of_call(const struct profile *profile, const struct code *code,
-                                 const struct inlined_call *call);
+/* Goes through the calls that are inlined at one place in a described body, from the innermost. */
+struct inline_walk {
+    const struct profile *profile;
+    const struct code *code;
+    const struct inlined_call *call; /* NULL once it has come to the body's own function. */
+    uint32_t number;                 /* Of `call`. */
+    struct source_line at;           /* Where execution is in that function. Zeroed if unknown. */
+};
+
+/* `code` may be NULL. */
+struct inline_walk inline_walk_start(const struct profile *profile, const struct code *code,
+                                     uint64_t offset);
+void inline_walk_outward(struct inline_walk *walk);

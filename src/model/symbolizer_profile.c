@@ -1,5 +1,4 @@
 /* What a profile, a jitdump, a perf map or a journal has at an address, in a process, at a time. */
-#include "base/sort.h"
 #include "model/code_map.h"
 #include "model/naming.h"
 #include "model/symbolizer.h"
@@ -92,16 +91,11 @@ static struct source_frames find(struct symbolizer *symbolizer, uint64_t address
     if (!code)
         return (struct source_frames){0};
     const struct function *function = &generated->profile->functions.items[code->function];
-    size_t below = COUNT_UP_TO(code->lines, code->line_count, .offset, body.offset);
-    struct source_line at = below ? code->lines[below - 1] : (struct source_line){0};
     generated->frames.count = 0;
-    const uint32_t *inlined = below && code->details ? code->details->line_inlines : NULL;
-    for (uint32_t number = inlined ? inlined[below - 1] : 0; number;) {
-        const struct inlined_call *call = &code->details->inlines[number - 1];
-        add_frame(generated, call->name, at);
-        at = place_of_call(generated->profile, code, call);
-        number = call->caller;
-    }
+    struct inline_walk walk = inline_walk_start(generated->profile, code, body.offset);
+    for (; walk.call; inline_walk_outward(&walk))
+        add_frame(generated, walk.call->name, walk.at);
+    struct source_line at = walk.at;
     at.file = at.line ? at.file : function->file;
     add_frame(generated, generated->query.wants_function_names ? function->name : code->name, at);
     return (struct source_frames){generated->frames.items, generated->frames.count};
