@@ -1,8 +1,10 @@
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET jansson libdw libelf libxxhash libzstd zlib)
+pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET jansson libelf liblzma libxxhash libzstd zlib)
 # Only its header: the library is loaded when there is AArch64 code to list.
 find_path(CAPSTONE_INCLUDE_DIRECTORY capstone/capstone.h REQUIRED)
+# Only its constants, which come with libdw.
+find_path(DWARF_INCLUDE_DIRECTORY dwarf.h REQUIRED)
 find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 
@@ -12,7 +14,8 @@ list(FILTER sources EXCLUDE REGEX "/cli/main\\.c$")
 add_library(jitbeacon_core STATIC ${sources})
 set_target_properties(jitbeacon_core PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(jitbeacon_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR})
-target_include_directories(jitbeacon_core SYSTEM PRIVATE ${CAPSTONE_INCLUDE_DIRECTORY})
+target_include_directories(jitbeacon_core SYSTEM
+    PRIVATE ${CAPSTONE_INCLUDE_DIRECTORY} ${DWARF_INCLUDE_DIRECTORY})
 target_link_libraries(jitbeacon_core
     PUBLIC jitbeacon_static PkgConfig::DEPENDENCIES ${IBERTY_LIBRARY} ${ZYDIS_LIBRARY}
     Threads::Threads m)
@@ -21,6 +24,8 @@ jitbeacon_sanitize(jitbeacon_core)
 add_executable(jitbeacon cli/main.c)
 set_target_properties(jitbeacon PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_link_libraries(jitbeacon PRIVATE jitbeacon_core)
+# Loading libraries is most of what a short command costs.
+target_link_options(jitbeacon PRIVATE LINKER:--as-needed)
 jitbeacon_sanitize(jitbeacon)
 install(TARGETS jitbeacon)
 

@@ -1,5 +1,6 @@
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET libdw)
 
 # Each unit/NAME_test.c is one program. The other C files there are shared by all of them.
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/*_test.c)
@@ -21,6 +22,7 @@ foreach(source ${unit_tests})
     jitbeacon_sanitize(${name})
     add_test(NAME ${name} COMMAND ${name})
 endforeach()
+target_link_libraries(cfi_test PRIVATE PkgConfig::LIBDW)
 
 add_subdirectory(programs)
 add_subdirectory(fixtures)

@@ -37,6 +37,24 @@ def elapsed_ms(command: Command, trial: Trial) -> float:
     return trial.run(command).ms
 
 
+def one_address(bench: Bench, name: str, binary: Path, address: str) -> Row:
+    arguments: Command = ["-afi", "-e", binary, address]
+    ours_ms, peer_ms = bench.medians(
+        partial(elapsed_ms, [bench.jitbeacon, "symbolize", *arguments]),
+        partial(elapsed_ms, ["addr2line", *arguments]),
+        31,
+    )
+    return Row(f"symbolize one address in {name}", "ms", ours_ms, peer_ms, TimesBetter(1))
+
+
+def tiny_program(directory: Path) -> Path:
+    """So small that starting the tool is all of the cost."""
+    source, binary = directory / "tiny.c", directory / "tiny"
+    source.write_text("int main(void) { return 0; }\n")
+    output_of("cc", "-g", "-o", binary, source)
+    return binary
+
+
 def measure(bench: Bench) -> Iterator[Row]:
     """Addresses to inlined calls, beside the better of addr2line and llvm-symbolizer"""
     for name, (binary, with_symbols) in programs().items():
@@ -56,10 +74,10 @@ def measure(bench: Bench) -> Iterator[Row]:
             title = f"symbolize 100,000 in {name}: {what}"
             yield Row(title, unit, best[0], best[1], TimesBetter(ratio))
 
-        one = addresses.read_text().split()[0]
-        ours_ms, peer_ms = bench.medians(
-            partial(elapsed_ms, [*ours, one]), partial(elapsed_ms, ["addr2line", *flags, one]), 11
-        )
-        yield Row(f"symbolize one address in {name}", "ms", ours_ms, peer_ms, TimesBetter(1))
+        yield one_address(bench, name, binary, addresses.read_text().split()[0])
         found = differences(bench.jitbeacon, COUNT, binary, with_symbols)
         yield Row(f"answers in {name} unlike llvm-symbolizer's", "", len(found), None, AtMost(0))
+
+    tiny = tiny_program(bench.dir)
+    main = re.findall(r"(\w+) T main\n", output_of("nm", tiny))[0]
+    yield one_address(bench, "a tiny program", tiny, f"0x{main}")

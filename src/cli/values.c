@@ -5,8 +5,6 @@
 #include "cli/spelling.h"
 #include "report/top.h"
 
-#include <math.h>
-
 #define DIGITS "0123456789"
 
 /* Digits only: strtoull alone would take signs, spaces and trailing words. */
@@ -100,7 +98,8 @@ struct error *value_time(const struct option_spec *option, const char *text)
         double ns = amount * (double)units[i].ns;
         if (ns >= (double)INT64_MAX)
             return error_new("it is too long a time");
-        *(uint64_t *)option->target = (uint64_t)llround(ns);
+        /* llround() would be the only reason to load libm, at every start. */
+        *(uint64_t *)option->target = ((uint64_t)(2 * ns) + 1) / 2;
         return NULL;
     }
     return error_new("expected a time such as 1.5, 1.5s or 200ms");

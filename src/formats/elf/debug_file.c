@@ -2,15 +2,14 @@
 #include "base/file.h"
 #include "formats/elf/internal.h"
 
-#include <elfutils/libdwelf.h>
 #include <fcntl.h>
-#include <sys/mman.h>
+#include <lzma.h>
 #include <sys/stat.h>
 #include <zlib.h>
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
 #define BUILD_ID_PATH DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug"
-enum { MAX_EMBEDDED_BYTES = 16 << 20 };
+enum { MAX_EMBEDDED_BYTES = 16 << 20, MAX_UNPACKED_BYTES = 256 << 20 };
 
 struct debug_link {
     const char *name;
@@ -106,16 +105,33 @@ struct elf_file *debug_file_with_dwarf(struct elf_file *file)
     return has_dwarf(debug_file_of(file)) ? file->debug_file : NULL;
 }
 
+/* The caller frees it. NULL if it is damaged or too large. */
+static uint8_t *unpack_xz(struct elf_bytes packed, size_t *size)
+{
+    lzma_stream stream = {.next_in = packed.data, .avail_in = packed.size};
+    lzma_ret result = lzma_stream_decoder(&stream, MAX_UNPACKED_BYTES, 0);
+    AUTO(free) uint8_t *bytes = NULL;
+    for (size_t room = 1 << 16; result == LZMA_OK && room <= MAX_UNPACKED_BYTES; room *= 2) {
+        bytes = xreallocarray(bytes, room, 1);
+        stream.next_out = bytes + stream.total_out;
+        stream.avail_out = room - stream.total_out;
+        result = lzma_code(&stream, LZMA_FINISH);
+    }
+    *size = stream.total_out;
+    lzma_end(&stream);
+    return result == LZMA_STREAM_END ? TAKE(bytes) : NULL;
+}
+
 struct elf_file *debug_file_embedded_in(struct elf_file *file)
 {
     struct elf_section section;
-    if (file->embedded_debug_file || !elf_section_named(file, ".gnu_debugdata", &section))
+    if (file->embedded_image || !elf_section_named(file, ".gnu_debugdata", &section))
         return file->embedded_debug_file;
     struct elf_bytes packed = elf_section_raw_bytes(file, &section);
-    /* libdw unpacks an xz-compressed ELF file, but takes it only as a descriptor. */
-    AUTO(close) int fd = memfd_create("gnu_debugdata", MFD_CLOEXEC);
-    if (packed.size <= MAX_EMBEDDED_BYTES && file_write_all(fd, packed.data, packed.size) == 0)
-        file->embedded_debug_file = elf_file_of_handle(dwelf_elf_begin(fd));
+    size_t size = 0;
+    file->embedded_image = packed.size <= MAX_EMBEDDED_BYTES ? unpack_xz(packed, &size) : NULL;
+    if (file->embedded_image)
+        file->embedded_debug_file = elf_file_open_image(file->embedded_image, size, file->path);
     return file->embedded_debug_file;
 }
 

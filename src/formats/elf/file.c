@@ -1,7 +1,6 @@
 /* Opening an ELF file, and what its program headers say. */
 #include "formats/elf/internal.h"
 
-#include <elfutils/libdwelf.h>
 #include <link.h>
 #include <pthread.h>
 #include <sys/auxv.h>
@@ -33,14 +32,38 @@ char *elf_build_id_text(const void *id, size_t size)
     return xstrdup(hex);
 }
 
-static char *read_build_id(Elf *elf)
+/* `notes` may be NULL. */
+static char *build_id_among(Elf_Data *notes)
 {
-    const void *id = NULL;
-    ssize_t size = dwelf_elf_gnu_build_id(elf, &id);
-    return elf_build_id_text(id, size > 0 ? (size_t)size : 0);
+    GElf_Nhdr note;
+    for (size_t at = 0, name_at, body_at;
+         notes && (at = gelf_getnote(notes, at, &note, &name_at, &body_at));) {
+        const uint8_t *bytes = notes->d_buf;
+        if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == sizeof ELF_NOTE_GNU &&
+            memcmp(bytes + name_at, ELF_NOTE_GNU, sizeof ELF_NOTE_GNU) == 0)
+            return elf_build_id_text(bytes + body_at, note.n_descsz);
+    }
+    return NULL;
 }
 
-struct elf_file *elf_file_of_handle(Elf *elf)
+/* Sections go first, since the segments of a debug file need not point to anything. */
+static char *read_build_id(const struct elf_file *file)
+{
+    char *id = NULL;
+    for (struct elf_section section = {0}; !id && elf_section_next(file, &section);)
+        if (section.header.sh_type == SHT_NOTE)
+            id = build_id_among(elf_getdata(section.handle, NULL));
+    if (!elf_nextscn(file->elf, NULL))
+        VEC_FOR (segment, file->segments)
+            if (!id && segment->p_type == PT_NOTE)
+                id = build_id_among(elf_getdata_rawchunk(
+                    file->elf, (int64_t)segment->p_offset, segment->p_filesz,
+                    segment->p_align == sizeof(uint64_t) ? ELF_T_NHDR8 : ELF_T_NHDR));
+    return id ? id : xstrdup("");
+}
+
+/* Takes over `elf`, which may be NULL. */
+static struct elf_file *elf_file_of_handle(Elf *elf)
 {
     GElf_Ehdr header;
     if (!gelf_getehdr(elf, &header)) {
@@ -51,10 +74,10 @@ struct elf_file *elf_file_of_handle(Elf *elf)
     file->elf = elf;
     file->header = header;
     file->image = (const uint8_t *)elf_rawfile(elf, &file->image_size);
-    file->build_id = read_build_id(elf);
     GElf_Phdr segment;
     for (int i = 0; i < header.e_phnum && gelf_getphdr(elf, i, &segment); i++)
         VEC_PUSH(file->segments, segment);
+    file->build_id = read_build_id(file);
     return file;
 }
 
@@ -110,6 +133,7 @@ static void close_one(struct elf_file *file)
     VEC_FREE(file->segments);
     elf_end(file->elf);
     file_view_close(&file->view);
+    free(file->embedded_image);
     free(file->path);
     free(file->root);
     free(file->build_id);

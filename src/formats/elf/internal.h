@@ -32,6 +32,7 @@ struct elf_file {
     /* All of these are made on first use. */
     bool looked_for_debug_file;
     struct elf_file *debug_file, *embedded_debug_file;
+    uint8_t *embedded_image;
     struct elf_symbols *symbols;
     struct elf_plt plt;
     struct u64map decompressed; /* Section index to buffer. */
@@ -47,8 +48,6 @@ struct address_range {
 /* In hex, which the caller frees. */
 char *elf_build_id_text(const void *id, size_t size);
 
-/* Takes over `elf`, which may be NULL. */
-struct elf_file *elf_file_of_handle(Elf *elf);
 const GElf_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type);
 struct cursor elf_file_cursor(const struct elf_file *file, struct elf_bytes bytes);
 
