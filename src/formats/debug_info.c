@@ -9,7 +9,7 @@
 
 struct debug_info {
     struct elf_file *file;
-    bool has_started, looked_for_package, is_unreadable;
+    bool keeps_plain_names, has_started, looked_for_package, is_unreadable;
     struct dwarf_reader reader;
     struct placed_image relocated; /* For an object file. */
     struct elf_file *package;
@@ -22,6 +22,13 @@ struct debug_info *debug_info_open(struct elf_file *file)
 {
     struct debug_info *info = xcalloc(1, sizeof *info);
     info->file = file;
+    return info;
+}
+
+struct debug_info *debug_info_open_plain(struct elf_file *file)
+{
+    struct debug_info *info = debug_info_open(file);
+    info->keeps_plain_names = true;
     return info;
 }
 
@@ -116,8 +123,10 @@ static void start(struct debug_info *info)
     if (!holder)
         return;
     struct address_range code = elf_sections_span_of_code(info->file);
-    info->reader = (struct dwarf_reader){
-        .code_start = code.start, .code_end = code.end, .find_split_unit = find_split_unit};
+    info->reader = (struct dwarf_reader){.code_start = code.start,
+                                         .code_end = code.end,
+                                         .qualifies_names = !info->keeps_plain_names,
+                                         .find_split_unit = find_split_unit};
     const char *name = NULL;
     struct elf_file *supplement = keep(info, debug_file_supplement_of(holder, &name));
     if (name && !supplement)
@@ -130,6 +139,18 @@ static void start(struct debug_info *info)
     if (supplement)
         shared = sections_of(supplement, "");
     dwarf_reader_start(&info->reader, &sections, supplement ? &shared : NULL);
+}
+
+/* GCC spells types and lambdas unlike a demangler, so a symbol is the only name that a function's
+ * inlined calls can share with its own code. */
+static const char *symbol_of_copy(struct debug_info *info, struct dwarf_unit *unit, uint32_t number)
+{
+    struct dwarf_copy copy = dwarf_unit_copy_of(unit, number);
+    struct native_symbol symbol;
+    return copy.plain_name && elf_file_find_symbol(info->file, copy.address, &symbol) &&
+                   dwarf_copy_fits(copy, symbol.name)
+               ? symbol.name
+               : NULL;
 }
 
 static void add_frames(struct debug_info *info, struct dwarf_unit *unit, uint64_t address)
@@ -145,7 +166,9 @@ static void add_frames(struct debug_info *info, struct dwarf_unit *unit, uint64_
         VEC_PUSH(info->frames, frame);
     while (number) {
         struct dwarf_scope scope = dwarf_unit_scope(unit, number);
-        frame.function = scope.name;
+        bool wants_symbol = scope.caller && scope.may_lack_linkage_name && !info->keeps_plain_names;
+        const char *symbol = wants_symbol ? symbol_of_copy(info, unit, number) : NULL;
+        frame.function = symbol ? symbol : scope.name;
         frame.function_file = scope.file;
         frame.function_line = scope.line;
         frame.may_lack_linkage_name = scope.may_lack_linkage_name;

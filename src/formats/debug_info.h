@@ -18,7 +18,7 @@ struct source_frame {
     /* Where the function is declared. */
     const char *function_file;
     uint32_t function_line;
-    bool may_lack_linkage_name; /* `function` is a plain name, in a language other than C. */
+    bool may_lack_linkage_name; /* None is recorded, in a language other than C. */
 };
 
 /* Innermost first. All but the last were inlined. Valid until the next lookup. */
@@ -29,11 +29,15 @@ struct source_frames {
 
 /* `file` must outlive the result. Its separate debug files are found as they are needed. */
 NEVER_NULL struct debug_info *debug_info_open(struct elf_file *file);
+
+/* The same, but a C++ function without a linkage name goes by its bare name, as in addr2line.
+ * Otherwise it has its scopes, and its inlined calls have its symbol if there is one. */
+NEVER_NULL struct debug_info *debug_info_open_plain(struct elf_file *file);
 void debug_info_close(struct debug_info *info);
 DEFINE_AUTO(struct debug_info *, debug_info_close)
 
-/* `address` is the file's own. No frames if the debug information says nothing about it. The symbol
- * table is not consulted: see elf_file_find_symbol(). */
+/* `address` is the file's own. No frames if the debug information says nothing about it. For the
+ * symbol at the address, see elf_file_find_symbol(). */
 struct source_frames debug_info_find(struct debug_info *info, uint64_t address);
 
 /* What the lookups so far had to do without, as a warning for the user; or NULL. */

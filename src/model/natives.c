@@ -144,10 +144,11 @@ static bool is_in_template(const char *name)
 }
 
 /* A linker may have folded two functions into one, and then their names have nothing in common.
- * And a bare name at one place in a template is that of every instance. */
+ * A name at one place in a template can be that of every instance. Nor does GCC tell
+ * apart the lambdas of one function in a template's arguments. */
 static bool are_surely_alike(const char *in_source, const char *symbol)
 {
-    return !is_in_template(symbol) &&
+    return !is_in_template(symbol) && !strstr(in_source, "<lambda") &&
            (has_stem_of(in_source, symbol) || has_stem_of(symbol, in_source));
 }
 

@@ -96,7 +96,7 @@ struct error *symbolizer_of_binary(struct elf_file *file, const char *section,
     *binary = (struct binary){
         .symbolizer = {find, find_name, shortfall, close_binary, elf_file_address_bits(file)},
         .file = file,
-        .info = debug_info_open(file),
+        .info = debug_info_open_plain(file),
         .section = chosen};
     *symbolizer = &binary->symbolizer;
     return NULL;

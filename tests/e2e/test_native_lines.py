@@ -13,6 +13,7 @@ SHAPES = [
     "shapes::stir",
     "shapes::(anonymous namespace)::Grid::walk",
     "shapes::blend<unsigned long>",
+    "shapes::(anonymous namespace)::Mill<unsigned long>::grind",
 ]
 
 
@@ -84,6 +85,21 @@ def test_a_function_is_one_row_whether_it_is_inlined_or_called(recorded):
         assert row["file"].endswith("inlined.cpp")
         assert row["line"] < row["hot_line"] <= row["line"] + 4
         assert row["inlined_samples"] / row["total_samples"] == pytest.approx(0.5, abs=0.3)
+
+
+def test_a_function_without_a_linkage_name_has_its_scopes(recorded):
+    rows = [row for row in recorded.json("report")["rows"] if row["library"] == "inlined"]
+    lambdas = [row for row in rows if row["name"] == "shapes::run_lambdas::{lambda}::operator()"]
+    first, second = sorted(row["line"] for row in lambdas)
+    assert second == first + 1
+    assert sum(row["name"].startswith("std::sort<") for row in rows) == 1
+
+
+def test_symbolize_keeps_the_bare_names_of_addr2line(recorded):
+    program = recorded.stage.program("inlined")
+    addresses = [f"{address:#x}" for address in code_addresses(recorded, program)]
+    names = recorded.jitbeacon("symbolize", "-fi", "-e", program, *addresses).stdout.splitlines()
+    assert {"stir", "walk", "grind", "operator()"} <= set(names)
 
 
 def test_machine_frames_give_an_inlined_calls_time_to_its_caller(recorded):

@@ -31,6 +31,15 @@ struct Grid {
         return value;
     }
 };
+
+template <typename T> struct Mill {
+    static INLINED T grind(T value)
+    {
+        for (int i = 0; i < 40000; i++)
+            sink = value = value * 11 + 9;
+        return value;
+    }
+};
 } // namespace
 
 template <typename T> INLINED T blend(T value)
@@ -44,6 +53,7 @@ template <typename T> INLINED T blend(T value)
 unsigned (*volatile stir_apart)(unsigned) = stir;
 unsigned (Grid::*volatile walk_apart)() const = &Grid::walk;
 unsigned long (*volatile blend_apart)(unsigned long) = blend<unsigned long>;
+unsigned long (*volatile grind_apart)(unsigned long) = Mill<unsigned long>::grind;
 
 __attribute__((noinline)) void sort_some()
 {
@@ -51,6 +61,20 @@ __attribute__((noinline)) void sort_some()
     for (unsigned &value : values)
         sink = value = sink * 1664525 + 1013904223;
     std::sort(std::begin(values), std::end(values), [](unsigned a, unsigned b) { return a > b; });
+}
+
+static INLINED void churn()
+{
+    for (int i = 0; i < 10000; i++)
+        sink = sink * 7 + 1;
+}
+
+__attribute__((noinline)) void run_lambdas()
+{
+    auto once = []() { churn(); };
+    auto twice = []() { churn(), churn(); };
+    once();
+    twice();
 }
 
 __attribute__((noinline)) void round()
@@ -62,6 +86,9 @@ __attribute__((noinline)) void round()
     (grid.*walk_apart)();
     blend<unsigned long>(sink);
     blend_apart(sink);
+    Mill<unsigned long>::grind(sink);
+    grind_apart(sink);
+    run_lambdas();
     sort_some();
 }
 

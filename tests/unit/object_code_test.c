@@ -9,7 +9,7 @@
 #include <stdio.h>
 
 struct found {
-    char name[32], file[32], inlined[64];
+    char name[64], file[32], inlined[64];
     uint64_t address, size;
     uint32_t line;
     bool has_rules;
@@ -111,6 +111,24 @@ TEST(an_internal_function_has_its_place_its_inlined_calls_and_its_rules)
     }
 }
 
+TEST(an_inlined_call_without_a_linkage_name_has_its_scopes_or_its_symbol)
+{
+    static const struct {
+        const char *caller, *callee;
+    } calls[] = {
+        {"uses_member", "outer::(anonymous namespace)::Box::Lid::open:"},
+        {"uses_both", "_ZN5outer12_GLOBAL__N_14bothImEEvv:"},
+        {"uses_c", "in_c:"},
+        {"uses_lambda", "uses_lambda::{lambda}::operator():"},
+    };
+    AUTO(vec) struct findings findings = findings_of("private.o");
+    for (size_t i = 0; i < COUNT_OF(calls); i++) {
+        const struct found *caller = find(&findings, calls[i].caller);
+        assert_non_null(caller);
+        assert_memory_equal(caller->inlined, calls[i].callee, strlen(calls[i].callee));
+    }
+}
+
 TEST(a_function_without_a_symbol_is_named_by_its_debug_entry)
 {
     AUTO(vec) struct findings findings = findings_of("object_private.o");
@@ -161,6 +179,7 @@ TEST(a_damaged_image_gives_functions_that_are_in_order)
 }
 
 TEST_MAIN(cmocka_unit_test(an_internal_function_has_its_place_its_inlined_calls_and_its_rules),
+          cmocka_unit_test(an_inlined_call_without_a_linkage_name_has_its_scopes_or_its_symbol),
           cmocka_unit_test(a_function_without_a_symbol_is_named_by_its_debug_entry),
           cmocka_unit_test(a_symbol_without_a_size_does_not_take_in_the_code_after_it),
           cmocka_unit_test(a_section_that_was_not_loaded_has_no_functions),

@@ -39,6 +39,7 @@ static enum attribute attribute_named(uint64_t name)
     case DW_AT_name:              return ATTRIBUTE_NAME;
     case DW_AT_linkage_name:
     case DW_AT_MIPS_linkage_name: return ATTRIBUTE_LINKAGE_NAME;
+    case DW_AT_external:          return ATTRIBUTE_EXTERNAL;
     case DW_AT_abstract_origin:   return ATTRIBUTE_ORIGIN;
     case DW_AT_specification:     return ATTRIBUTE_SPECIFICATION;
     case DW_AT_decl_file:         return ATTRIBUTE_DECL_FILE;
@@ -65,14 +66,16 @@ static enum attribute attribute_named(uint64_t name)
     }
 }
 
-static bool is_read(uint64_t tag)
+static bool is_read(const struct dwarf_reader *reader, uint64_t tag)
 {
+    if (is_namespace_or_class(tag))
+        return reader->qualifies_names;
     return tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine ||
            tag == DW_TAG_compile_unit || tag == DW_TAG_partial_unit || tag == DW_TAG_skeleton_unit;
 }
 
 static void add_steps(struct abbreviation_table *table, struct cursor *cursor,
-                      struct abbreviation *abbreviation)
+                      struct abbreviation *abbreviation, bool is_wanted)
 {
     enum { MAX_SKIP = 1024 };
     for (unsigned count = 0; count < MAX_ATTRIBUTES; count++) {
@@ -80,8 +83,7 @@ static void add_steps(struct abbreviation_table *table, struct cursor *cursor,
         if (!name && !form)
             return;
         int64_t constant = form == DW_FORM_implicit_const ? cursor_sleb(cursor) : 0;
-        enum attribute attribute =
-            is_read(abbreviation->tag) ? attribute_named(name) : ATTRIBUTE_IGNORED;
+        enum attribute attribute = is_wanted ? attribute_named(name) : ATTRIBUTE_IGNORED;
         abbreviation->has_code |= attribute == ATTRIBUTE_LOW_PC || attribute == ATTRIBUTE_RANGES;
         int size = form_size(&table->format, form);
         bool is_fixed = size != VARIABLE_SIZE && abbreviation->size != VARIABLE_SIZE;
@@ -109,7 +111,7 @@ static void read_table(struct abbreviation_table *table, const struct dwarf_file
             .first_step = (uint32_t)ROW_COUNT(table->steps, struct step),
             .tag = tag && tag < DW_TAG_hi_user ? (uint16_t)tag : DW_TAG_hi_user,
             .has_children = cursor_u8(&cursor)};
-        add_steps(table, &cursor, &abbreviation);
+        add_steps(table, &cursor, &abbreviation, is_read(file->reader, abbreviation.tag));
         if (cursor.failed || table->steps.failed ||
             !budget_take(&file->reader->budget, cursor.pos - start))
             break;
@@ -203,4 +205,41 @@ bool entry_read_if_code(const struct dwarf_unit *unit, struct cursor *cursor,
                         struct dwarf_entry *entry)
 {
     return read_entry(unit, cursor, entry, true);
+}
+
+bool entry_read_at(const struct dwarf_unit *unit, uint64_t offset, struct dwarf_entry *entry)
+{
+    struct cursor cursor = unit->entries;
+    cursor_seek(&cursor, offset);
+    entry->offset = offset;
+    return entry_read(unit, &cursor, entry);
+}
+
+struct dwarf_unit *entry_follow(struct dwarf_unit *unit, struct dwarf_entry *entry)
+{
+    enum attribute link =
+        entry_has(entry, ATTRIBUTE_ORIGIN) ? ATTRIBUTE_ORIGIN : ATTRIBUTE_SPECIFICATION;
+    if (!entry_has(entry, link))
+        return NULL;
+    struct value target = entry->values[link];
+    if (target.kind == VALUE_UNIT_REFERENCE)
+        return entry_read_at(unit, target.number, entry) ? unit : NULL;
+    struct dwarf_file *file = target.kind == VALUE_FILE_REFERENCE ? unit->file
+                              : target.kind == VALUE_SUPPLEMENT_REFERENCE
+                                  ? unit->file->reader->supplement
+                                  : NULL;
+    unit = file ? unit_holding(file, target.number) : NULL;
+    return unit && unit_read_root(unit) && entry_read_at(unit, target.number - unit->offset, entry)
+               ? unit
+               : NULL;
+}
+
+struct dwarf_unit *entry_declaration(struct dwarf_unit *unit, struct dwarf_entry *entry)
+{
+    for (int i = 0; unit && i < MAX_REFERENCES; i++) {
+        if (!entry_has(entry, ATTRIBUTE_ORIGIN) && !entry_has(entry, ATTRIBUTE_SPECIFICATION))
+            return unit;
+        unit = entry_follow(unit, entry);
+    }
+    return NULL;
 }

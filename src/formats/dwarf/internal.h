@@ -24,6 +24,7 @@ enum attribute {
     ATTRIBUTE_IGNORED,
     ATTRIBUTE_NAME,
     ATTRIBUTE_LINKAGE_NAME,
+    ATTRIBUTE_EXTERNAL,
     ATTRIBUTE_ORIGIN,
     ATTRIBUTE_SPECIFICATION,
     ATTRIBUTE_DECL_FILE,
@@ -71,8 +72,15 @@ struct dwarf_entry {
     uint32_t tag; /* 0 ends a list of children. */
     bool has_children;
     uint32_t present; /* A bit for each of `values` that is set. */
+    uint64_t offset;  /* In its unit. Only entry_read_at() and entry_follow() set it. */
     struct value values[ATTRIBUTE_COUNT];
 };
+
+static inline bool is_namespace_or_class(uint64_t tag)
+{
+    return tag == DW_TAG_namespace || tag == DW_TAG_class_type || tag == DW_TAG_structure_type ||
+           tag == DW_TAG_union_type;
+}
 
 static inline bool entry_has(const struct dwarf_entry *entry, enum attribute attribute)
 {
@@ -92,15 +100,16 @@ struct dwarf_unit {
     struct cursor entries; /* Over the whole unit, and at its root. */
 
     /* From the root. A split unit has its skeleton's addresses, lines and files. */
-    bool has_read_root, has_root, is_c;
+    bool has_read_root, has_root, is_c, is_cxx;
     const struct abbreviation_table *abbreviations;
     struct dwarf_unit *skeleton, *split;
     const char *directory, *split_name;
     uint64_t base_address, lines_offset;
     uint64_t addr_base, str_offsets_base, rnglists_base, split_ranges_base;
 
-    bool has_read_scopes, has_read_files, has_read_lines;
+    bool has_read_scopes, has_read_files, has_read_lines, has_read_parents, has_read_copies;
     struct jbi_buffer scopes, functions, scope_boundaries;
+    struct jbi_buffer parents, qualified_names, copies;
     struct jbi_buffer files;
     struct dwarf_lines lines;
 };
@@ -180,12 +189,29 @@ uint64_t value_address(const struct dwarf_unit *unit, struct value value);
 const struct abbreviation_table *abbreviations_of(const struct dwarf_unit *unit);
 void abbreviations_free(struct dwarf_file *file);
 
-/* Only units, functions and inlined calls have their attributes read. False if it is damaged. */
+/* Only units, functions and inlined calls have their attributes read; and namespaces and classes,
+ * if names are qualified. False if it is damaged. */
 bool entry_read(const struct dwarf_unit *unit, struct cursor *cursor, struct dwarf_entry *entry);
 
 /* The same, but an entry without addresses has no attributes either. */
 bool entry_read_if_code(const struct dwarf_unit *unit, struct cursor *cursor,
                         struct dwarf_entry *entry);
+
+bool entry_read_at(const struct dwarf_unit *unit, uint64_t offset, struct dwarf_entry *entry);
+
+enum { MAX_REFERENCES = 16 }; /* From an entry to the one that has its name. */
+
+/* Reads the entry that this one completes. Returns its unit, or NULL. */
+struct dwarf_unit *entry_follow(struct dwarf_unit *unit, struct dwarf_entry *entry);
+
+/* Follows to the end, where the entry stands in its scopes. NULL if it is damaged. */
+struct dwarf_unit *entry_declaration(struct dwarf_unit *unit, struct dwarf_entry *entry);
+
+/* qualified_names.c */
+
+/* Changes what it can of a function that has only a plain name. `offset` is that of its entry. */
+void qualify_name(struct dwarf_unit *unit, uint64_t offset, struct dwarf_scope *function);
+void qualified_names_free(struct dwarf_unit *unit);
 
 /* units.c */
 

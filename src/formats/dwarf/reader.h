@@ -36,12 +36,14 @@ struct dwarf_reader {
     /* The caller sets these, and zeroes the rest. */
     uint64_t code_start, code_end; /* What starts outside was discarded by the linker. */
     bool tidies_paths;             /* Leaves out "./", and a relative directory of compilation. */
+    bool qualifies_names;          /* Of C++ functions without a linkage name: adds their scopes. */
     /* Optional. Offers files to dwarf_unit_join(), until one fits. `directory` may be NULL. */
     void (*find_split_unit)(struct dwarf_reader *reader, struct dwarf_unit *skeleton,
                             const char *name, const char *directory);
 
     uint64_t budget; /* Grows with each section that is added. */
     bool lacks_memory, met_damage;
+    size_t qualified_bytes;
 
     struct dwarf_file *main, *supplement, *files;
     enum { INDEXED_NOTHING, INDEXED_ARANGES, INDEXED_ALL_UNITS } indexed;
@@ -76,6 +78,18 @@ uint32_t dwarf_unit_read_scopes(struct dwarf_unit *unit, struct jbi_buffer *rang
 /* The number of the innermost scope, or 0. */
 uint32_t dwarf_unit_scope_at(struct dwarf_unit *unit, uint64_t address);
 struct dwarf_scope dwarf_unit_scope(struct dwarf_unit *unit, uint32_t number);
+
+/* The copy of an inlined function that was not inlined. */
+struct dwarf_copy {
+    uint64_t address;
+    const char *plain_name; /* NULL if the unit has no such copy. */
+};
+
+struct dwarf_copy dwarf_unit_copy_of(struct dwarf_unit *unit, uint32_t number);
+
+/* Whether the C++ symbol at its address can be its own, rather than one that a linker folded it
+ * into. */
+bool dwarf_copy_fits(struct dwarf_copy copy, const char *symbol);
 
 /* Holds up to the next row. */
 struct dwarf_row {

@@ -2,10 +2,7 @@
  * names and files are read when someone asks. */
 #include "formats/dwarf/internal.h"
 
-enum {
-    MAX_REFERENCES = 16, /* From an entry to the one that has its name. */
-    RECENT_ORIGIN_BITS = 10,
-};
+enum { RECENT_ORIGIN_BITS = 10 };
 
 struct scope {
     uint32_t function, caller;
@@ -130,39 +127,12 @@ uint32_t dwarf_unit_scope_at(struct dwarf_unit *unit, uint64_t address)
     return boundaries_rank_at(&unit->scope_boundaries, address);
 }
 
-static bool read_at(const struct dwarf_unit *unit, uint64_t offset, struct dwarf_entry *entry)
-{
-    struct cursor cursor = unit->entries;
-    cursor_seek(&cursor, offset);
-    return entry_read(unit, &cursor, entry);
-}
-
-/* Reads the entry that this one completes. Returns its unit, or NULL. */
-static struct dwarf_unit *follow(struct dwarf_unit *unit, struct dwarf_entry *entry)
-{
-    enum attribute link =
-        entry_has(entry, ATTRIBUTE_ORIGIN) ? ATTRIBUTE_ORIGIN : ATTRIBUTE_SPECIFICATION;
-    if (!entry_has(entry, link))
-        return NULL;
-    struct value target = entry->values[link];
-    if (target.kind == VALUE_UNIT_REFERENCE)
-        return read_at(unit, target.number, entry) ? unit : NULL;
-    struct dwarf_file *file = target.kind == VALUE_FILE_REFERENCE ? unit->file
-                              : target.kind == VALUE_SUPPLEMENT_REFERENCE
-                                  ? unit->file->reader->supplement
-                                  : NULL;
-    unit = file ? unit_holding(file, target.number) : NULL;
-    return unit && unit_read_root(unit) && read_at(unit, target.number - unit->offset, entry)
-               ? unit
-               : NULL;
-}
-
 static void describe(struct dwarf_unit *unit, struct scope_function *function)
 {
     struct dwarf_entry entry;
     const char *plain_name = NULL;
     function->is_described = true;
-    if (!read_at(unit, function->entry, &entry))
+    if (!entry_read_at(unit, function->entry, &entry))
         return;
     for (int i = 0; unit && i < MAX_REFERENCES; i++) {
         if (!function->name)
@@ -174,9 +144,20 @@ static void describe(struct dwarf_unit *unit, struct scope_function *function)
         if (!function->line)
             function->line = number_of(&entry, ATTRIBUTE_DECL_LINE, 0);
         function->may_lack_linkage_name = !function->name && !unit->is_c;
-        unit = function->name && function->file && function->line ? NULL : follow(unit, &entry);
+        unit =
+            function->name && function->file && function->line ? NULL : entry_follow(unit, &entry);
     }
     function->name = function->name ? function->name : plain_name;
+}
+
+static void qualify(struct dwarf_unit *unit, struct scope_function *function)
+{
+    struct dwarf_scope named = {
+        .name = function->name, .file = function->file, .line = function->line};
+    qualify_name(unit, function->entry, &named);
+    function->name = named.name;
+    function->file = named.file;
+    function->line = named.line;
 }
 
 struct dwarf_scope dwarf_unit_scope(struct dwarf_unit *unit, uint32_t number)
@@ -184,8 +165,12 @@ struct dwarf_scope dwarf_unit_scope(struct dwarf_unit *unit, uint32_t number)
     const struct scope *scope = &ROWS(unit->scopes, struct scope)[number - 1];
     struct scope_function *function =
         &ROWS(unit->functions, struct scope_function)[scope->function];
-    if (!function->is_described)
-        describe(unit->split ? unit->split : unit, function);
+    if (!function->is_described) {
+        struct dwarf_unit *source = unit->split ? unit->split : unit;
+        describe(source, function);
+        if (function->may_lack_linkage_name && unit->file->reader->qualifies_names)
+            qualify(source, function);
+    }
     return (struct dwarf_scope){.name = function->name,
                                 .file = function->file,
                                 .line = function->line,
@@ -194,4 +179,77 @@ struct dwarf_scope dwarf_unit_scope(struct dwarf_unit *unit, uint32_t number)
                                 .call_file = dwarf_unit_path(unit, scope->call_file),
                                 .call_line = scope->call_line,
                                 .call_discriminator = scope->call_discriminator};
+}
+
+struct copy {
+    uint64_t declaration; /* Where its bytes are in memory, which is unique across files. */
+    struct dwarf_copy found;
+};
+
+/* Appends its code to `ranges`, which may be NULL. Zeroed if the entries are damaged. */
+static struct copy declared_copy(struct dwarf_unit *unit, const struct scope *scope,
+                                 struct jbi_buffer *ranges)
+{
+    struct dwarf_unit *source = unit->split ? unit->split : unit;
+    struct dwarf_entry entry;
+    if (!entry_read_at(source, ROWS(unit->functions, struct scope_function)[scope->function].entry,
+                       &entry))
+        return (struct copy){0};
+    if (ranges)
+        entry_ranges(source, &entry, 1, ranges);
+    const struct dwarf_unit *home = entry_declaration(source, &entry);
+    if (!home)
+        return (struct copy){0};
+    return (struct copy){(uintptr_t)home->entries.data + entry.offset,
+                         {.plain_name = entry_string(home, &entry, ATTRIBUTE_NAME)}};
+}
+
+static int by_address(const void *left, const void *right)
+{
+    const struct copy *a = left, *b = right;
+    return rows_order(a->found.address, b->found.address);
+}
+
+static void read_copies(struct dwarf_unit *unit)
+{
+    unit->has_read_copies = true;
+    struct jbi_buffer ranges = {0};
+    for (size_t i = 0; i < ROW_COUNT(unit->scopes, struct scope); i++) {
+        const struct scope *scope = &ROWS(unit->scopes, struct scope)[i];
+        ranges.size = 0;
+        struct copy copy = scope->caller ? (struct copy){0} : declared_copy(unit, scope, &ranges);
+        if (copy.declaration && ranges.size) {
+            copy.found.address = ROWS(ranges, struct ranked_range)->start;
+            jbi_buffer_put(&unit->copies, &copy, sizeof copy);
+        }
+    }
+    unit->file->reader->lacks_memory |= ranges.failed || unit->copies.failed;
+    jbi_buffer_free(&ranges);
+
+    /* Code that a linker folded is no one function's. */
+    rows_sort(&unit->copies, sizeof(struct copy), by_address);
+    struct copy *copies = ROWS(unit->copies, struct copy);
+    for (size_t i = 1; i < ROW_COUNT(unit->copies, struct copy); i++)
+        if (copies[i - 1].found.address == copies[i].found.address)
+            copies[i - 1].found.plain_name = copies[i].found.plain_name = NULL;
+    rows_sort(&unit->copies, sizeof(struct copy), rows_by_key);
+}
+
+struct dwarf_copy dwarf_unit_copy_of(struct dwarf_unit *unit, uint32_t number)
+{
+    if (!unit->has_read_copies)
+        read_copies(unit);
+    uint64_t declaration =
+        declared_copy(unit, &ROWS(unit->scopes, struct scope)[number - 1], NULL).declaration;
+    const struct copy *copy = rows_last_up_to(&unit->copies, sizeof *copy, declaration);
+    return copy && copy->declaration == declaration ? copy->found : (struct dwarf_copy){0};
+}
+
+bool dwarf_copy_fits(struct dwarf_copy copy, const char *symbol)
+{
+    static const char unspelled[] = "operator"; /* A symbol has a code for each. */
+    const char *word = copy.plain_name + (*copy.plain_name == '~');
+    return strncmp(symbol, "_Z", 2) == 0 &&
+           (strncmp(word, unspelled, sizeof unspelled - 1) == 0 ||
+            memmem(symbol, strlen(symbol), word, strcspn(word, "<")));
 }

@@ -47,6 +47,8 @@ void dwarf_reader_start(struct dwarf_reader *reader, const struct dwarf_sections
 static void unit_free(struct dwarf_unit *unit)
 {
     unit_files_free(unit);
+    qualified_names_free(unit);
+    jbi_buffer_free(&unit->copies);
     jbi_buffer_free(&unit->scopes);
     jbi_buffer_free(&unit->functions);
     jbi_buffer_free(&unit->scope_boundaries);
@@ -160,6 +162,8 @@ bool unit_read_root(struct dwarf_unit *unit)
     uint64_t language = entry_number(&root, ATTRIBUTE_LANGUAGE, 0);
     unit->is_c = language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
                  language == DW_LANG_C11;
+    unit->is_cxx = language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_03 ||
+                   language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14;
     unit->lines_offset = entry_number(&root, ATTRIBUTE_LINES, UINT64_MAX);
     unit->directory = entry_string(unit, &root, ATTRIBUTE_DIRECTORY);
     unit->split_name = entry_string(unit, &root, ATTRIBUTE_SPLIT_NAME);

@@ -11,6 +11,11 @@ static void add_scopes(struct debug_tables *tables, struct dwarf_unit *unit)
         ROWS(tables->ranges, struct ranked_range)[i].rank += earlier;
     for (uint32_t number = 1; number <= count; number++) {
         struct dwarf_scope scope = dwarf_unit_scope(unit, number);
+        struct dwarf_copy copy = scope.caller && scope.may_lack_linkage_name
+                                     ? dwarf_unit_copy_of(unit, number)
+                                     : (struct dwarf_copy){0};
+        if (copy.plain_name)
+            ROW_PUSH(tables->copies, struct debug_copy, earlier + number, copy);
         scope.caller += scope.caller ? earlier : 0;
         jbi_buffer_put(&tables->scopes, &scope, sizeof scope);
     }
@@ -43,7 +48,8 @@ bool debug_tables_read(struct debug_tables *tables, const struct placed_image *i
 {
     struct dwarf_reader *reader = &tables->reader;
     tables->budget = image->budget;
-    *reader = (struct dwarf_reader){.code_start = 1, .code_end = UINT64_MAX, .tidies_paths = true};
+    *reader = (struct dwarf_reader){
+        .code_start = 1, .code_end = UINT64_MAX, .tidies_paths = true, .qualifies_names = true};
     dwarf_reader_start(reader, &image->dwarf, NULL);
     for (struct dwarf_unit *unit = NULL; (unit = dwarf_next_unit(reader, unit));) {
         add_scopes(tables, unit);
@@ -54,7 +60,7 @@ bool debug_tables_read(struct debug_tables *tables, const struct placed_image *i
     /* Without its inlined calls, a line would seem to be the function's own. */
     tables->budget = reader->budget ? tables->budget : 0;
     return !reader->lacks_memory && !tables->scopes.failed && !tables->rows.failed &&
-           !tables->innermost.failed;
+           !tables->innermost.failed && !tables->copies.failed;
 }
 
 void debug_tables_free(struct debug_tables *tables)
@@ -62,6 +68,7 @@ void debug_tables_free(struct debug_tables *tables)
     jbi_buffer_free(&tables->scopes);
     jbi_buffer_free(&tables->ranges);
     jbi_buffer_free(&tables->rows);
+    jbi_buffer_free(&tables->copies);
     jbi_buffer_free(&tables->innermost);
     dwarf_reader_free(&tables->reader);
 }

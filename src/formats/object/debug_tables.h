@@ -13,12 +13,18 @@ struct debug_row {
     uint32_t order; /* Among rows with one address, of which the last counts. */
 };
 
+/* An inlined call that has no linkage name, of a function that also has code of its own. */
+struct debug_copy {
+    uint32_t scope;
+    struct dwarf_copy copy;
+};
+
 struct debug_tables {
     struct dwarf_reader reader;
     struct jbi_buffer scopes;    /* struct dwarf_scope, numbered from 1 across all units. */
     struct jbi_buffer ranges;    /* struct ranked_range, with its scope's number. */
     struct jbi_buffer innermost; /* struct boundary, likewise. */
-    struct jbi_buffer rows;
+    struct jbi_buffer rows, copies;
     uint64_t budget; /* How much more may be made of them. */
 };
 

@@ -29,6 +29,19 @@ static int report(struct reader *reader, const struct object_code *object,
     return object->on_function(object->context, &function);
 }
 
+/* So that a function has one name, whether it is inlined or called. */
+static void name_calls_by_symbols(struct debug_tables *tables, const struct jbi_buffer *functions)
+{
+    for (size_t i = 0; i < ROW_COUNT(tables->copies, struct debug_copy); i++) {
+        const struct debug_copy *call = &ROWS(tables->copies, struct debug_copy)[i];
+        const struct function_bounds *own =
+            rows_last_up_to(functions, sizeof *own, call->copy.address);
+        if (own && own->start == call->copy.address && own->name &&
+            dwarf_copy_fits(call->copy, own->name))
+            ROWS(tables->scopes, struct dwarf_scope)[call->scope - 1].name = own->name;
+    }
+}
+
 static int read_functions(struct reader *reader, const struct object_code *object)
 {
     struct placed_image *image = &reader->image;
@@ -42,6 +55,7 @@ static int read_functions(struct reader *reader, const struct object_code *objec
         !debug_tables_read(&reader->tables, image) ||
         !function_bounds_find(image, &reader->tables, &reader->rules, &reader->functions))
         return -ENOMEM;
+    name_calls_by_symbols(&reader->tables, &reader->functions);
     int rc = 0;
     for (size_t i = 0; rc == 0 && i < ROW_COUNT(reader->functions, struct function_bounds); i++)
         rc = report(reader, object, &ROWS(reader->functions, struct function_bounds)[i]);
