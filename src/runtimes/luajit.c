@@ -65,6 +65,6 @@ const struct runtime luajit_runtime = {
                            "with a table lookup.",
         },
     .how_to_get_names = "LuaJIT is named through LUA_INIT, which -E and programs that embed it "
-                        "ignore. To get names there, run package.loadlib(\"LIBDIR/jitbeacon/"
-                        "luajit/jitbeacon.so\", \"luaopen_jitbeacon\")() first.",
+                        "ignore. To get names there, load the adapter with the one line that "
+                        "docs/runtimes/luajit.md gives.",
 };

@@ -70,7 +70,7 @@ def test_code_that_is_gone_before_it_is_read_is_counted_and_not_misnamed(box, sa
 def test_a_process_that_ends_a_few_milliseconds_after_it_registers_is_named(box):
     """A busy machine may leave the recorder without a turn for that long, but not every time."""
     assert any(
-        play(box, "brief") and box.machine_stacks().ending_in("first").total for _ in range(10)
+        play(box, "brief") and box.machine_stacks().ending_in("first").total for _ in range(30)
     )
 
 

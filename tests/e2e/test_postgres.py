@@ -11,6 +11,8 @@ from harness.process import wait_until
 from harness.running import WITHOUT_LEAK_CHECK, attach
 from harness.sandbox import NOBODY
 
+pytestmark = pytest.mark.extra
+
 BINARIES = "/usr/lib/postgresql/15/bin"
 START = "pg_ctl --silent --log log start"
 STOP = "pg_ctl --silent --mode fast stop"

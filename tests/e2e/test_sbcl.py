@@ -18,6 +18,8 @@ from harness.cores import allow_cores, dump_core
 from harness.running import WITHOUT_LEAK_CHECK, attach
 from harness.stage import tool
 
+pytestmark = pytest.mark.extra
+
 # (spin MS) keeps the function that it stands in busy for so much processor time.
 SPIN = """
 (defmacro spin (ms)

@@ -89,7 +89,9 @@ void library_look(struct recorded_process *process, uint64_t time_ns)
     uint64_t began_ns = now_ns();
     proc_read_clock_lead(process->live_tid, &watch->code.lead_ns);
     watch->change_count = header.change_count;
-    if (library_code_look(&watch->code, process->memory, &header, time_ns))
+    /* A process that ends while we read looks damaged too. */
+    if (library_code_look(&watch->code, process->memory, &header, time_ns) &&
+        registry_read_header(process->memory, watch->registry, &header))
         session_note(process->session, NOTE_WARNING,
                      "part of libjitbeacon's registry in %s is damaged or missing, so some "
                      "generated code has no name",

@@ -72,7 +72,8 @@ static void choose_bytes(const seen_binaries *binaries, uint64_t sample_count)
     AUTO(vec) VEC(struct seen_function *) sampled = {0};
     VEC_FOR (seen, *binaries)
         VEC_FOR (function, seen->functions)
-            if (function->self >= FEWEST_HOT_SAMPLES && elf_file_machine(seen->binary->elf) == JBI_MACHINE &&
+            if (function->self >= FEWEST_HOT_SAMPLES &&
+                elf_file_machine(seen->binary->elf) == JBI_MACHINE &&
                 elf_file_bytes_at(seen->binary->elf, function->address).size >= function->size)
                 VEC_PUSH(sampled, function);
     VEC_SORT(sampled, hottest_function_first);

@@ -53,7 +53,7 @@ struct arrows arrows_draw(const row_list *rows)
                             .marks = xcalloc(rows->count + 1, 1)};
     AUTO(vec) VEC(struct arrow) all = {0};
     CLEANUP(u64map_free) struct u64map by_target = {0};
- VEC_RESERVE(all, 1);
+    VEC_RESERVE(all, 1);
     for (uint32_t i = 0; i < rows->count; i++) {
         const struct row *row = &rows->items[i];
         uint32_t target = row->target_row;

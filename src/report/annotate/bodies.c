@@ -47,12 +47,17 @@ static uint32_t find_region(struct bodies *bodies, const struct frame *frame,
     uint32_t process = profile->threads.items[witness->thread].process, lost = NO_ID;
     for (size_t id = bodies->all.count; id-- > profile->codes.count + profile->natives.count;) {
         const struct body *body = &bodies->all.items[id];
-        if (body->process == process && frame->offset - body->address < body->size) return (uint32_t)id;
- if (!body->size && body->function == frame->function) lost = (uint32_t)id; }
+        if (body->process == process && frame->offset - body->address < body->size)
+            return (uint32_t)id;
+        if (!body->size && body->function == frame->function)
+            lost = (uint32_t)id;
+    }
     CLEANUP(code_image_free)
     struct code_image image = code_bytes_around(profile, process, frame->offset, witness->time_ns);
-    if (!image.bytes && lost != NO_ID) return lost;
-VEC_PUSH(bodies->all, (struct body){image.bytes ? image.address : frame->offset, image.bytes ? image.size : 0, .kind = BODY_REGION,
+    if (!image.bytes && lost != NO_ID)
+        return lost;
+    VEC_PUSH(bodies->all, (struct body){image.bytes ? image.address : frame->offset,
+                                        image.bytes ? image.size : 0, .kind = BODY_REGION,
                                         .sampled_ns = witness->time_ns, .index = NO_ID,
                                         .function = frame->function, .process = process,
                                         .module = frame->module});
@@ -74,7 +79,7 @@ static uint32_t add_site(struct counter *counter, const struct frame *frame,
     struct body *body = &bodies->all.items[id];
     uint64_t offset = frame->offset - (body->kind == BODY_GENERATED ? 0 : body->address);
     offset = body->size ? offset : 0;
- if (offset > UINT32_MAX)
+    if (offset > UINT32_MAX)
         return 0;
     if (body->kind != BODY_REGION)
         body->sampled_ns = MAX(body->sampled_ns, witness->time_ns);
@@ -176,7 +181,7 @@ struct bodies bodies_of(struct profile *profile, const struct selection *selecti
     AUTO(free) struct node *nodes = xcalloc(profile->stacks.count, sizeof *nodes);
     struct counter counter = {&bodies, selection, .nodes = nodes};
     build_tree(&counter);
- VEC_RESERVE(bodies.sites, 1); /* So that an empty range of them has an address. */
+    VEC_RESERVE(bodies.sites, 1); /* So that an empty range of them has an address. */
     VEC_GROW_TO(counter.open_bodies, bodies.all.count);
     VEC_GROW_TO(counter.open_sites, bodies.sites.count);
     for (uint32_t root = 0; root < STACK_ROOT_COUNT; root++)
@@ -193,7 +198,7 @@ struct bodies bodies_of(struct profile *profile, const struct selection *selecti
         body->first_site = (uint32_t)i;
         body->site_count++;
     }
-    
+
     return bodies;
 }
 

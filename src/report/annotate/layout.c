@@ -135,8 +135,10 @@ static bool is_convincing(const struct survey *survey)
     VEC_FOR (step, survey->run)
         if (step->decoded.is_rare)
             return false;
-    if (survey->run.count >= CONVINCING_RUN) return true;
-if (!survey->run.items || !survey->run.count) return false;
+    if (survey->run.count >= CONVINCING_RUN)
+        return true;
+    if (!survey->run.items || !survey->run.count)
+        return false;
     const struct decoded *last = &survey->run.items[survey->run.count - 1].decoded;
     uint64_t start = survey->code.address + survey->run.items[0].offset;
     return start % POINTER_BYTES == 0 && last->is_direct && last->flow != FLOW_BRANCH &&
