@@ -67,6 +67,10 @@ static struct error *check_usage(const char *program)
         return error_suggest(error_new("--duration goes with -p: a command is recorded to its end"),
                              "put 'timeout SECONDS' before the command, or read only the start of "
                              "its profile with 'report --to SECONDS'");
+    if (strcmp(settings.output, "-") == 0)
+        return error_suggest(
+            error_new("a profile cannot go to standard output, which is the command's"),
+            "name a file or a named pipe with -o");
     if (settings.wants_counts && (settings.pid || settings.gives_no_hints))
         return error_suggest(error_new("--counts has to set up the runtime before it starts"),
                              "give a command, and leave out -p and --no-hints");

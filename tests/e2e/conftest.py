@@ -27,11 +27,6 @@ def pytest_addoption(parser):
         "--all", action="store_true", help="also run the tests that need conda-forge or npm"
     )
     parser.addoption(
-        "--first-cases",
-        action="store_true",
-        help="of a test that needs conda-forge or npm, run only the first such case",
-    )
-    parser.addoption(
         "--doubtful",
         type=Path,
         metavar="FILE",
@@ -40,18 +35,9 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    seen = set()
-
-    def is_wanted(item):
-        if not item.get_closest_marker("extra"):
-            return True
-        is_repeat = item.function in seen
-        seen.add(item.function)
-        return config.getoption("--all") and not (is_repeat and config.getoption("--first-cases"))
-
-    wanted = dict.fromkeys(filter(is_wanted, items))
-    config.hook.pytest_deselected(items=[item for item in items if item not in wanted])
-    items[:] = wanted
+    if not config.getoption("--all"):
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("extra")])
+        items[:] = [i for i in items if not i.get_closest_marker("extra")]
 
 
 def pytest_terminal_summary(terminalreporter, exitstatus, config):

@@ -8,7 +8,17 @@ import signal
 
 import pytest
 
-COMMANDS = ["record", "report", "code", "export", "doctor"]
+COMMANDS = [
+    "record",
+    "report",
+    "code",
+    "annotate",
+    "stack",
+    "export",
+    "symbolize",
+    "check",
+    "doctor",
+]
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -43,6 +53,7 @@ def test_version(box):
         ("export", "--format folded"),
         ("export --format xml", "expected folded"),
         ("record", "needs a command"),
+        ("record -o - true", "cannot go to standard output"),
         ("record -F 0 true", "from 1 to"),
     ],
 )

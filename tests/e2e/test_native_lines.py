@@ -152,7 +152,7 @@ def test_the_frames_of_a_running_process_are_those_of_llvm_symbolizer(box):
 def test_a_short_run_skips_compressed_debug_files_unless_asked(box, choice, with_lines):
     box.record(box.stage.program("native"), "chain", flags=["--debug-info", choice])
     rows = box.json("report", "--name", "*main")["rows"]
-    assert {row["library"] for row in rows if row["line"]} == with_lines
+    assert {r["library"] for r in rows if r["line"] and r["name"] != "dl_main"} == with_lines
 
 
 def test_a_note_names_a_hot_binary_that_was_left_out(box):

@@ -95,7 +95,8 @@ static inline __attribute__((always_inline)) void overwrite_in_turns(struct anno
         write_function(code, turn % 2 ? 24 : 8, turn % 2 ? 8 : 0);
         announce(announcer, "replaced", code, 32);
         fflush(NULL);
-        REPEAT_FOR_MS(turn % 5 ? turn % 5 * 3 : 40, call_code(code, stale));
+        /* The first change lasts: until one has been seen, nobody can suspect the page. */
+        REPEAT_FOR_MS(turn > 1 && turn % 5 ? turn % 5 * 3 : 40, call_code(code, stale));
     }
 }
 

@@ -81,14 +81,15 @@ static void find_by_contents(struct recorded_process *process, const struct mapp
     }
 }
 
-void gdb_finder_search(struct recorded_process *process, uint64_t time_ns)
+static void find_by_any_symbol(struct recorded_process *process, const struct mapping *mapping)
 {
-    struct gdb_finder *finder = &process->announcements.gdb.finder;
-    bool scans = finder->has_cause_to_scan && time_ns >= finder->next_scan_ns;
-    if (!process->has_generated_code || (!scans && !finder->has_new_modules))
-        return;
+    find_by_name(process, mapping, false);
+}
+
+static void for_each_binary(struct recorded_process *process,
+                            void (*find)(struct recorded_process *, const struct mapping *))
+{
     const struct range_map *mappings = &process->space.mappings;
-    uint64_t scanning_ns = 0;
     const struct binary *last = NULL;
     for (const struct range *range = range_map_next(mappings, 0); range;
          range = range_map_next(mappings, range->end)) {
@@ -96,18 +97,31 @@ void gdb_finder_search(struct recorded_process *process, uint64_t time_ns)
         if (!mapping->binary->elf || mapping->binary == last)
             continue;
         last = mapping->binary;
-        find_by_name(process, mapping, false);
-        uint64_t began_ns = now_ns();
-        if (scans)
-            find_by_contents(process, mapping);
-        scanning_ns += now_ns() - began_ns;
+        find(process, mapping);
     }
-    finder->has_new_modules = false;
-    if (!scans)
+}
+
+void gdb_finder_search(struct recorded_process *process, uint64_t time_ns)
+{
+    struct gdb_finder *finder = &process->announcements.gdb.finder;
+    bool is_recording = process->session->is_recording;
+    if (!process->has_generated_code)
         return;
+    if (finder->has_new_modules)
+        for_each_binary(process, find_by_any_symbol);
+    finder->has_new_modules = false;
+    /* A scan takes milliseconds, and a short program may not last that long: known lists go first.
+     */
+    bool has_unread_list = finder->offered_count < finder->lists.count;
+    finder->offered_count = finder->lists.count;
+    if (!finder->has_cause_to_scan || time_ns < finder->next_scan_ns ||
+        (has_unread_list && is_recording))
+        return;
+    uint64_t began_ns = now_ns();
+    for_each_binary(process, find_by_contents);
     finder->has_cause_to_scan = false;
-    if (process->session->is_recording)
+    if (is_recording)
         finder->next_scan_ns =
-            time_ns + MAX(scanning_ns * SCAN_SHARE,
+            time_ns + MAX((now_ns() - began_ns) * SCAN_SHARE,
                           MIN((time_ns - process->start_ns) / SCANS_PER_LIFETIME, 2 * NS_PER_S));
 }

@@ -9,6 +9,7 @@ struct recorded_process;
 /* A zeroed one has found nothing. */
 struct gdb_finder {
     VEC(struct gdb_list) lists;
+    size_t offered_count; /* Of the lists, at the last search. */
     bool has_new_modules;
     bool has_cause_to_scan; /* Code that nobody has announced was sampled. */
     uint64_t next_scan_ns;
