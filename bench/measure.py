@@ -112,3 +112,9 @@ class Bench:
 def perf_record(command: Command) -> Command:
     """At our frequency, and on the clock that jitdumps use."""
     return [*PERF_RECORD, "-F", "999", "-k", "mono", "--", *command]
+
+
+def tools_directory() -> Path:
+    """Where the packages from conda-forge are."""
+    script = 'source scripts/common.sh; printf %s "$JITBEACON_TOOLS"'
+    return Path(subprocess.check_output(["bash", "-c", script], cwd=REPOSITORY, text=True))

@@ -1,12 +1,12 @@
 import json
 import re
 import shlex
-import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
-from measure import REPOSITORY, Bench, Command, Trial
+from measure import REPOSITORY, Bench, Command, Trial, tools_directory
 from results import Row, slowdown
 
 WORKLOADS = REPOSITORY / "tests/workloads"
@@ -58,11 +58,6 @@ RUNTIMES = {
 }
 
 
-def tools_directory() -> str:
-    script = 'source scripts/common.sh; printf %s "$JITBEACON_TOOLS"'
-    return subprocess.check_output(["bash", "-c", script], cwd=REPOSITORY, text=True)
-
-
 def time_per_round(command: Command, trial: Trial) -> float:
     (rounds,) = re.findall(r"rounds=(\d+)", trial.run(command).stdout)
     return 1 / int(rounds)
@@ -75,7 +70,7 @@ def time_to_exit(bench: Bench, command: Command, trial: Trial) -> float:
     return float(json.loads(report)["duration_ns"])
 
 
-def compare(bench: Bench, name: str, runtime: Runtime, tools: str) -> Iterator[Row]:
+def compare(bench: Bench, name: str, runtime: Runtime, tools: Path) -> Iterator[Row]:
     paths = {"w": WORKLOADS, "t": tools, "d": bench.dir, "r": REPOSITORY}
     places = {key: shlex.quote(str(path)) for key, path in paths.items()}
     Trial(bench.dir).run(["sh", "-c", runtime.setup.format(**places)])

@@ -1,4 +1,3 @@
-import os
 import re
 import shlex
 from collections.abc import Iterator
@@ -6,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from agreement import LLVM, differences, output_of, random_addresses
-from measure import REPOSITORY, Bench, Command, Trial
+from measure import Bench, Command, Trial, tools_directory
 from results import AtMost, Row, TimesBetter
 
 COUNT = 100_000
@@ -15,7 +14,7 @@ LIBC = Path("/lib/x86_64-linux-gnu/libc.so.6")
 
 def programs() -> dict[str, tuple[Path, Path]]:
     """Each binary, and the file that has its symbols."""
-    tools = Path(os.environ.get("JITBEACON_TOOLS", REPOSITORY / "build/tools")).resolve()
+    tools = tools_directory()
     python, library = tools / "python/bin/python3.15", tools / "julia/lib/libstdc++.so.6"
     start, rest = re.findall(r"Build ID: (..)(\w+)", output_of("readelf", "-n", LIBC))[0]
     return {
