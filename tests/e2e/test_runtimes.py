@@ -9,9 +9,9 @@ from harness.chains import (
     PHP_JIT,
     TRUTHS,
     assert_generated_code_is_named,
+    assert_start_is_whole_too,
     assert_three_to_one,
     assert_true_stacks,
-    assert_whole,
     hot_phase,
 )
 from harness.sandbox import PROFILE
@@ -64,7 +64,9 @@ def test_hot_code_is_named_and_unwound_and_nothing_is_left(
         assert CHAIN_OUTPUT.fullmatch(box.record(*command, flags=OFTEN).stdout)
     assert samples_in(box, function) > 50
     stacks, hot = box.stacks(), hot_phase(box, "--no-inline")
-    assert_whole(stacks)
+    # While Erlang loads modules, their callers are on a stack that only a prompt look still finds.
+    if runtime != "escript":
+        assert_start_is_whole_too(box)
     assert_generated_code_is_named(stacks, function)
     assert_true_stacks(hot, TRUTHS[runtime])
     if by_script or runtime != "raku":

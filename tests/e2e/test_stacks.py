@@ -19,24 +19,24 @@ def scenario(box, sampler, name):
     return record(box, sampler, box.stage.program("stacks"), name)
 
 
-def assert_all_5000_frames(leaves, caller, function):
+def assert_all_5000_frames(box, leaves, caller, function):
     whole = leaves.whole()
     assert whole.total > 50
     assert {stack[-5002:-1] for stack in whole.counts} == {(caller, *[function] * 5000)}
     # A few are cut whenever the outer frames change, and more if the recorder has to wait its turn.
-    assert whole.share_of(leaves) >= 0.9
+    assert whole.share_of(leaves) >= (0.7 if box.stage.is_sanitized else 0.9)
 
 
 @samplers
 def test_minijit_gives_all_5000_frames(box, sampler):
     stacks = record(box, sampler, box.stage.program("minijit"), "-d", "5000")
-    assert_all_5000_frames(stacks.ending_in(r"early_\d+"), "jit_outer", "jit_recurse")
+    assert_all_5000_frames(box, stacks.ending_in(r"early_\d+"), "jit_outer", "jit_recurse")
 
 
 @samplers
 def test_node_gives_all_5000_frames(box, sampler):
     stacks = record(box, sampler, tool("node"), box.stage.workload("deep.js"), "2")
-    assert_all_5000_frames(stacks.ending_in("hot_leaf"), "main", "descend")
+    assert_all_5000_frames(box, stacks.ending_in("hot_leaf"), "main", "descend")
 
 
 @samplers

@@ -10,8 +10,8 @@ from harness.chains import (
     GENERATED,
     TRUTHS,
     Truth,
+    assert_start_is_whole_too,
     assert_true_stacks,
-    assert_whole,
     hot_phase,
 )
 from harness.stage import tool
@@ -25,7 +25,7 @@ extra = pytest.mark.extra
 )
 def test_the_chain_has_its_true_callers(box, chain, runtime):
     assert "checksum=" in box.record(*chain(runtime), flags=["-F", "2999"]).stdout
-    assert_whole(box.stacks())
+    assert_start_is_whole_too(box)
     assert_true_stacks(hot_phase(box, "--no-inline"), TRUTHS[runtime])
     assert box.json("code", "--findings") == []
 

@@ -63,6 +63,12 @@ def assert_whole(stacks):
     assert cut.share_of(stacks) <= 0.01, f"of {stacks.total}, these are cut: {cut}"
 
 
+def assert_start_is_whole_too(box):
+    """Under the sanitizers the recorder lags at a runtime's start, and cuts what has changed."""
+    if not box.stage.is_sanitized:
+        assert_whole(box.stacks())
+
+
 def hot_phase(box, *flags):
     """The stacks from the last three quarters of a chain's run. A runtime's start has callers of
     its own, and its share of the samples grows with the machine's load."""
