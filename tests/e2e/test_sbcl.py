@@ -147,6 +147,7 @@ def test_code_that_is_freed_or_moved_never_lends_its_name(box, space):
         (dotimes (n 30)
           (funcall (numbered "CALLER" n) (make (numbered "WORK" n)))
           (when (zerop (mod n 5)) (funcall *survivor*))
+          (sleep 0.1) ; A recorder that is a collection behind names no new code.
           (sb-sys:scrub-control-stack)
           (gc :gen 1))
     """
