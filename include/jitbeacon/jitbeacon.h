@@ -315,4 +315,6 @@ JB_API int jb_backtrace_print(int fd, const struct jb_frame *frames, size_t fram
 }
 #endif
 
+#include <jitbeacon/calls.h>
+
 #endif

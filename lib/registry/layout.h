@@ -70,4 +70,6 @@ struct jbi_registry {
     const struct jbi_api *api; /* For the other copies. */
     uint64_t change_count;
     struct jbi_pool entries;
+    uint32_t calls_switch; /* See lib/calls/file_format.h. */
+    int32_t calls_error;   /* The errno value for which the last request from outside failed. */
 };

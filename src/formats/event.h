@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/memory.h"
+#include "formats/call_event.h"
 
 #include <jitbeacon/jitbeacon.h>
 
@@ -30,6 +31,15 @@ enum event_kind {
     EVENT_FORGET_STACKS, /* Stack numbers start again from 1. */
     EVENT_SAMPLE,
     EVENT_SAMPLES_LOST,
+    EVENT_CALL_NAME, /* These are in call_event.h. */
+    EVENT_CALL_PATH,
+    EVENT_CALL_COUNTS,
+    EVENT_CALL_THREAD,
+    EVENT_CALL_MOMENT,
+    EVENT_FOLDED_TOTAL,
+    EVENT_ALLOCATIONS,
+    EVENT_DEALLOCATIONS,
+    EVENT_GC,
     EVENT_NOTE,
     EVENT_END, /* The recording lasted until this time. */
 };
@@ -250,6 +260,15 @@ struct event {
         uint32_t lost_process; /* Whose code events are missing; NO_ID for every process. */
         uint64_t lost_count;
         struct note_event note;
+        struct call_name_event call_name;
+        struct call_path_event call_path;
+        struct call_counts_event call_counts;
+        struct call_thread_event call_thread;
+        uint32_t innermost_path; /* From the event's time on, on that path's thread. */
+        struct folded_total_event folded_total;
+        struct allocations_event allocations;
+        struct deallocations_event deallocations;
+        struct gc_event gc;
     };
     /* Of a load or move in a jitdump: its pid if that is not the header's, or 0. It is not saved.
      */

@@ -358,7 +358,7 @@ static void add_event(struct event_sink *sink, const struct event *event)
     case EVENT_SAMPLES_LOST:
         profile->lost_samples += event->lost_count;
         break;
-    case EVENT_END:
+    default:
         break;
     case EVENT_NOTE:
         VEC_PUSH(profile->notes,

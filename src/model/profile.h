@@ -6,6 +6,7 @@
 #include "base/intern.h"
 #include "base/vec.h"
 #include "formats/event.h"
+#include "model/calls.h"
 
 /* Beside the tiers in runtimes/runtime.h. */
 #define TIER_JIT "jit" /* Generated code that does not say how it was compiled. */
@@ -171,6 +172,7 @@ struct profile {
     /* See sample_event; here, inlined calls count too. For each sample up to the last with any. */
     VEC(uint32_t) inferred_frames;
     VEC(struct note) notes;
+    struct calls calls;
 
     struct code_map *code_map; /* Where each body was, and when. */
     struct string_pool strings;

@@ -7,12 +7,23 @@ enum thread_state { STATE_ANY, STATE_RUNNING, STATE_WAITING };
 
 extern const char *const thread_state_names[]; /* Ended by NULL. */
 
+/* What is counted. All but samples come from traced calls. */
+enum metric {
+    METRIC_DEFAULT, /* The first of the next three that the profile has. */
+    METRIC_SAMPLES,
+    METRIC_TIME, /* In nanoseconds. */
+    METRIC_CALLS,
+    METRIC_BYTES,
+    METRIC_ALLOCATIONS,
+};
+
 /* A zeroed filter keeps everything. */
 struct sample_filter {
     const char *name;   /* Keeps the stacks that go through a function that matches it. */
     const char *thread; /* A tid, or a name. */
     uint32_t pid;
     enum thread_state state;
+    enum metric metric;
     uint64_t from_ns, to_ns; /* Since the profile's start. `to_ns` is left out; 0 is the end. */
     bool by_line;            /* No filter: whoever opens the profile calls profile_split_by_line. */
     bool has_no_inlines;     /* Likewise, profile_drop_inlined. */
@@ -20,6 +31,7 @@ struct sample_filter {
 
 struct selection {
     const struct profile *profile;
+    enum metric metric;     /* Never the default. Where this file says samples, it means these. */
     uint64_t *self, *total; /* For each stack: the samples that end there, or go through it. */
     uint64_t *by_thread;
     bool *name_matches; /* For each function; NULL if there is no filter by name. */
