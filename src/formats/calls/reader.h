@@ -1,0 +1,71 @@
+/* Turns a calls file (lib/calls/file_format.h) into the events of call_event.h, again and again
+ * while it is being written. Each call takes the file's bytes as they are then, aligned to 8; they
+ * may move and grow between calls, and change during one. Nothing in them is trusted.
+ *
+ * Process and thread events are the caller's to emit. */
+#pragma once
+
+#include "base/error.h"
+#include "formats/event.h"
+
+/* The last ids that were given out. All the readers of one source share it. */
+struct calls_numbering {
+    uint32_t name_count, path_count;
+};
+
+struct calls_thread {
+    uint32_t tid;
+    uint32_t number; /* From 1. It tells apart the threads of a file that had the same tid. */
+    uint32_t
+        sharer_count; /* Not 0 if it stands for that many threads; `tid` is then any of them. */
+    uint64_t start_ns;
+    const char *name;
+};
+
+/* The caller embeds this, and keeps it for as long as the reader. */
+struct calls_owner {
+    struct event_sink *sink;
+    struct calls_numbering *numbering;
+    uint32_t process;
+    bool samples_time; /* The caller will give time to the paths of calls_reader_positions. */
+    /* Returns the id of a thread whose event has been emitted. `id` is NO_ID the first time; after
+     * that the thread has been renamed, and the result is ignored. */
+    uint32_t (*announce_thread)(struct calls_owner *owner, const struct calls_thread *thread,
+                                uint32_t id);
+    /* May be NULL. Where to open a binary that the process knows by `path`; the reader frees it. */
+    char *(*locate_binary)(struct calls_owner *owner, const char *path);
+};
+
+struct calls_reader;
+
+/* Whether these bytes start with a whole header. A new file may not yet. */
+bool calls_file_is_recognised(const uint8_t *data, size_t size);
+
+/* `label` names the file or its process in notes, and is copied. */
+struct calls_reader *calls_reader_new(struct calls_owner *owner, const char *label);
+void calls_reader_free(struct calls_reader *reader);
+
+/* Emits what is new since the last call. Its cost grows with the number of nodes. It is an error if
+ * the header is of no use; other damage is told by calls_reader_finish. */
+struct error *calls_reader_update(struct calls_reader *reader, const uint8_t *data, size_t size);
+
+/* Where a living thread that reads no clock is. */
+struct calls_position {
+    uint32_t tid, thread, path;
+};
+
+/* Returns how many there are: none while tracing is off. The list lasts until the next call. It
+ * costs a few loads for each thread, and emits only the threads, names and paths that are new. */
+size_t calls_reader_positions(struct calls_reader *reader, const uint8_t *data, size_t size,
+                              const struct calls_position **positions);
+
+enum calls_ending {
+    CALLS_END_UNKNOWN,   /* The file alone must say. */
+    CALLS_END_PROCESS,   /* The process exited, was killed or called exec. */
+    CALLS_END_RECORDING, /* It goes on. */
+};
+
+/* The last update. It also credits open calls with the time up to `end_ns` (CLOCK_MONOTONIC, or 0
+ * if that is not known), unless the file has an earlier end; and it emits timelines and notes. */
+struct error *calls_reader_finish(struct calls_reader *reader, const uint8_t *data, size_t size,
+                                  enum calls_ending ending, uint64_t end_ns);
