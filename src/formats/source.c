@@ -1,6 +1,7 @@
 #include "formats/source.h"
 
 #include "base/vec.h"
+#include "formats/calls_file.h"
 #include "formats/jbp.h"
 #include "formats/jitdump.h"
 #include "formats/journal.h"
@@ -14,7 +15,8 @@
 
 /* Those with a magic number come first, since text is recognised by a guess. */
 static const struct source_format *const formats[] = {
-    &jbp_format, &jitdump_format, &journal_format, &pypy_log_format, &perf_map_format,
+    &jbp_format,   &jitdump_format,  &journal_format,
+    &calls_format, &pypy_log_format, &perf_map_format,
 };
 
 /* A compressed file may grow this many times, but always to the least size and never past the

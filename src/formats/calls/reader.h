@@ -34,6 +34,7 @@ struct calls_owner {
                                 uint32_t id);
     /* May be NULL. Where to open a binary that the process knows by `path`; the reader frees it. */
     char *(*locate_binary)(struct calls_owner *owner, const char *path);
+    const char *spare_directory; /* May be NULL. Where to look if that is not the right build. */
 };
 
 struct calls_reader;
