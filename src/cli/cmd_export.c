@@ -37,7 +37,7 @@ static struct error *export_code(struct invocation *call, struct destination *ou
 {
     const struct sample_filter *filter = &settings.filter;
     if (filter->name || filter->thread || filter->state || filter->from_ns || filter->to_ns ||
-        filter->by_line)
+        filter->by_line || filter->metric)
         return usage_error(call, error_new("--format %s holds no samples, so of the filters only "
                                            "--pid applies",
                                            settings.format->name));

@@ -30,7 +30,7 @@ static struct error *print_summary(const char *path)
     AUTO(profile_close) struct profile *profile = NULL;
     AUTO(selection_free) struct selection *selection = NULL;
     TRY(profile_open_for_totals(path, &profile));
-    TRY(selection_new(profile, &(struct sample_filter){0}, &selection));
+    TRY(selection_of_samples(profile, &(struct sample_filter){0}, &selection));
     AUTO(free) char *figures = report_summary(selection);
     message_print("%s", figures);
     print_notes(profile, NOTE_WARNING);

@@ -10,6 +10,15 @@
 const char *const debug_info_choices[] = {
     [DEBUG_INFO_AUTO] = "auto", [DEBUG_INFO_ALL] = "all", [DEBUG_INFO_NONE] = "none", NULL};
 
+struct error *value_metric(const struct option_spec *option, const char *text)
+{
+    unsigned index = 0;
+    TRY(value_choice(
+        &(struct option_spec){.target = &index, .choices = &metric_names[METRIC_SAMPLES]}, text));
+    *(enum metric *)option->target = METRIC_SAMPLES + index;
+    return NULL;
+}
+
 const char *input_path(const struct invocation *call)
 {
     const char *path = call->operands[0];
@@ -55,7 +64,8 @@ struct error *input_select(struct invocation *call, const struct sample_filter *
     if (filter->to_ns && filter->to_ns <= filter->from_ns)
         return usage_error(call, error_new("--to must be later than --from"));
     TRY(input_open(call, profile));
-    if (!(*profile)->samples.count)
+    if (filter->metric <= METRIC_SAMPLES &&
+        !profile_has_metric(*profile, profile_default_metric(*profile)))
         explain_no_samples(*profile, input_path(call));
     if (filter->has_no_inlines)
         profile_drop_inlined(*profile);

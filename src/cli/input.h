@@ -11,6 +11,9 @@
     {"pid", 0, "PID", "Only this process", value_count, &(pid), .max = INT32_MAX}
 
 #define FILTER_OPTIONS(filter)                                                                     \
+    {"metric", 0, "METRIC", "What to count: samples, or of traced calls their time, calls, bytes " \
+     "or allocations (default: the first that FILE has)", value_metric,                            \
+     .target = &(filter).metric},                                                                  \
     {"name", 0, "PATTERN", "Only stacks through a function whose name contains PATTERN, or fits "  \
      "its * and ?", value_text, .target = &(filter).name},                                         \
     {"thread", 0, "TID|NAME", "Only this thread", value_text, .target = &(filter).thread},         \
@@ -36,13 +39,16 @@
 
 extern const char *const debug_info_choices[];
 
+/* An enum metric. */
+struct error *value_metric(const struct option_spec *option, const char *text);
+
 /* The FILE operand, or the default. */
 const char *input_path(const struct invocation *call);
 
 /* Also prints the profile's warnings. */
 struct error *input_open(const struct invocation *call, struct profile **profile);
 
-/* Opens the profile and applies the filter. Says so if there are no samples at all. The caller
+/* Opens the profile and applies the filter. Says so if it has nothing to count. The caller
  * frees both results, after an error too. */
 struct error *input_select(struct invocation *call, const struct sample_filter *filter,
                            struct profile **profile, struct selection **selection);

@@ -1,6 +1,7 @@
 #include "model/builder.h"
 
 #include "model/activities.h"
+#include "model/calls_draft.h"
 #include "model/code_bytes.h"
 #include "model/code_map.h"
 #include "model/code_readings.h"
@@ -14,8 +15,8 @@
 struct profile_builder {
     struct event_sink sink;
     struct profile *profile;
-    /* From the source's numbers to our indexes plus 1. */
-    struct u64map process_indexes, thread_indexes, module_indexes;
+    struct numbering numbering;
+    struct calls_draft calls;
     size_t stacks_forgotten;
     struct naming_input naming;
     native_codes described_natives;
@@ -24,41 +25,6 @@ struct profile_builder {
     VEC(uint64_t) last_load_ns; /* For each process. */
     bool has_start;
 };
-
-/* The next three give a stand-in for a number whose definition was in a damaged part of a file. */
-
-static uint32_t process_index(struct profile_builder *builder, uint32_t id)
-{
-    struct profile *profile = builder->profile;
-    uint64_t *slot = u64map_slot(&builder->process_indexes, id);
-    if (!*slot) {
-        VEC_PUSH(profile->processes, (struct process){.name = "", .forked_from = NO_ID});
-        *slot = profile->processes.count;
-    }
-    return (uint32_t)(*slot - 1);
-}
-
-static uint32_t thread_index(struct profile_builder *builder, uint32_t id, uint32_t process)
-{
-    struct profile *profile = builder->profile;
-    uint64_t *slot = u64map_slot(&builder->thread_indexes, id);
-    if (!*slot) {
-        VEC_PUSH(profile->threads, (struct thread){.name = "", .process = process});
-        *slot = profile->threads.count;
-    }
-    return (uint32_t)(*slot - 1);
-}
-
-static uint32_t module_index(struct profile_builder *builder, uint32_t id)
-{
-    struct profile *profile = builder->profile;
-    uint64_t *slot = u64map_slot(&builder->module_indexes, id);
-    if (!*slot) {
-        VEC_PUSH(profile->modules, (struct module){"unknown", "", MODULE_NATIVE});
-        *slot = profile->modules.count;
-    }
-    return (uint32_t)(*slot - 1);
-}
 
 static void add_recording(struct profile_builder *builder, const struct event *event)
 {
@@ -76,9 +42,10 @@ static void add_process(struct profile_builder *builder, const struct event *eve
 {
     struct profile *profile = builder->profile;
     const struct process_event *process = &event->process;
-    uint32_t parent =
-        process->forked_from == NO_ID ? NO_ID : process_index(builder, process->forked_from);
-    uint32_t index = process_index(builder, process->id);
+    uint32_t parent = process->forked_from == NO_ID
+                          ? NO_ID
+                          : numbering_process(&builder->numbering, process->forked_from);
+    uint32_t index = numbering_process(&builder->numbering, process->id);
     profile->processes.items[index] = (struct process){
         .name = profile_string(profile, process->name),
         .start_ns = event->time_ns,
@@ -91,8 +58,8 @@ static void add_process(struct profile_builder *builder, const struct event *eve
 static void add_thread(struct profile_builder *builder, const struct thread_event *thread)
 {
     struct profile *profile = builder->profile;
-    uint32_t process = process_index(builder, thread->process);
-    uint32_t index = thread_index(builder, thread->id, process);
+    uint32_t process = numbering_process(&builder->numbering, thread->process);
+    uint32_t index = numbering_thread(&builder->numbering, thread->id, process);
     profile->threads.items[index] =
         (struct thread){profile_string(profile, thread->name), thread->tid, process};
 }
@@ -100,7 +67,7 @@ static void add_thread(struct profile_builder *builder, const struct thread_even
 static void add_module(struct profile_builder *builder, const struct module_event *module)
 {
     struct profile *profile = builder->profile;
-    uint32_t index = module_index(builder, module->id);
+    uint32_t index = numbering_module(&builder->numbering, module->id);
     profile->modules.items[index] =
         (struct module){profile_string(profile, module->path),
                         profile_string(profile, module->build_id), module->kind};
@@ -114,7 +81,7 @@ static void add_symbol(struct profile_builder *builder, const struct symbol_even
                         .process = NO_ID,
                         .function = NO_ID};
     VEC_PUSH(builder->profile->natives,
-             (struct native_code){code, module_index(builder, symbol->module)});
+             (struct native_code){code, numbering_module(&builder->numbering, symbol->module)});
 }
 
 static const struct source_line *copy_lines(struct profile *profile,
@@ -144,7 +111,7 @@ static void add_load(struct profile_builder *builder, const struct event *event)
 {
     struct profile *profile = builder->profile;
     const struct code_load_event *load = &event->load;
-    uint32_t process = process_index(builder, load->process);
+    uint32_t process = numbering_process(&builder->numbering, load->process);
     VEC_PUSH(
         profile->codes,
         (struct code){
@@ -183,18 +150,18 @@ static void add_native_code(struct profile_builder *builder, const struct native
         .function = NO_ID,
     };
     VEC_PUSH(builder->described_natives,
-             (struct native_code){code, module_index(builder, native->module)});
+             (struct native_code){code, numbering_module(&builder->numbering, native->module)});
 }
 
 static void add_change(struct profile_builder *builder, struct event event)
 {
     if (event.kind == EVENT_MAPPING) {
-        event.mapping.process = process_index(builder, event.mapping.process);
-        event.mapping.module = module_index(builder, event.mapping.module);
+        event.mapping.process = numbering_process(&builder->numbering, event.mapping.process);
+        event.mapping.module = numbering_module(&builder->numbering, event.mapping.module);
     } else if (event.kind == EVENT_CODE_MOVE) {
-        event.move.process = process_index(builder, event.move.process);
+        event.move.process = numbering_process(&builder->numbering, event.move.process);
     } else {
-        event.unload.process = process_index(builder, event.unload.process);
+        event.unload.process = numbering_process(&builder->numbering, event.unload.process);
     }
     VEC_PUSH(builder->changes.events, event);
 }
@@ -202,7 +169,7 @@ static void add_change(struct profile_builder *builder, struct event event)
 /* The missing loads may have replaced anything, so no earlier name can be trusted from here on. */
 static void add_code_lost(struct profile_builder *builder, uint32_t id)
 {
-    uint32_t first = id == NO_ID ? 0 : process_index(builder, id);
+    uint32_t first = id == NO_ID ? 0 : numbering_process(&builder->numbering, id);
     size_t end = MIN(builder->last_load_ns.count, id == NO_ID ? SIZE_MAX : first + 1);
     for (uint32_t process = first; process < end; process++) {
         uint64_t *last_ns = &builder->last_load_ns.items[process];
@@ -215,14 +182,14 @@ static void add_code_lost(struct profile_builder *builder, uint32_t id)
 
 static void add_code_bytes(struct profile_builder *builder, struct event event)
 {
-    event.bytes.process = process_index(builder, event.bytes.process);
+    event.bytes.process = numbering_process(&builder->numbering, event.bytes.process);
     event.bytes.bytes = arena_copy(&builder->profile->storage, event.bytes.bytes, event.bytes.size);
     VEC_PUSH(builder->code_bytes, event);
 }
 
 static void add_code_read(struct profile_builder *builder, struct event event)
 {
-    event.read.process = process_index(builder, event.read.process);
+    event.read.process = numbering_process(&builder->numbering, event.read.process);
     event.read.bytes = arena_copy(&builder->profile->storage, event.read.bytes, event.read.size);
     VEC_PUSH(builder->code_reads, event);
 }
@@ -235,13 +202,13 @@ static void add_window(struct profile_builder *builder, const struct event *even
         VEC_PUSH(profile->windows,
                  (struct code_window){event->time_ns, window->address, window->size,
                                       arena_copy(&profile->storage, window->bytes, window->size),
-                                      process_index(builder, window->process)});
+                                      numbering_process(&builder->numbering, window->process)});
 }
 
 static void add_patch(struct profile_builder *builder, struct event event)
 {
     struct code_bytes_event *patch = &event.patch;
-    patch->process = process_index(builder, patch->process);
+    patch->process = numbering_process(&builder->numbering, patch->process);
     if (patch->bytes)
         patch->bytes = arena_copy(&builder->profile->storage, patch->bytes, patch->size);
     VEC_PUSH(builder->changes.patches, event);
@@ -250,7 +217,7 @@ static void add_patch(struct profile_builder *builder, struct event event)
 static void add_jit_event(struct profile_builder *builder, struct event event)
 {
     struct jit_event *jit = &event.jit;
-    jit->process = process_index(builder, jit->process);
+    jit->process = numbering_process(&builder->numbering, jit->process);
     const char **texts[] = {&jit->name, &jit->file, &jit->tier, &jit->reason};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         *texts[i] = profile_string(builder->profile, *texts[i]);
@@ -270,8 +237,9 @@ static void add_stack(struct profile_builder *builder, const struct stack_event 
         .parent = stack_index(builder, stack->parent),
         .root = (uint8_t)MIN(stack->root, ROOT_OWN_STACK),
     };
-    node.process = node.parent == NO_ID ? process_index(builder, (uint32_t)stack->address)
-                                        : builder->naming.stacks.items[node.parent].process;
+    node.process = node.parent == NO_ID
+                       ? numbering_process(&builder->numbering, (uint32_t)stack->address)
+                       : builder->naming.stacks.items[node.parent].process;
     VEC_PUSH(builder->naming.stacks, node);
 }
 
@@ -284,7 +252,7 @@ static void add_sample(struct profile_builder *builder, const struct event *even
         profile->lost_samples++;
         return;
     }
-    uint32_t thread = thread_index(builder, event->sample.thread, leaf->process);
+    uint32_t thread = numbering_thread(&builder->numbering, event->sample.thread, leaf->process);
     VEC_PUSH(profile->samples,
              (struct sample){event->time_ns, stack, thread, event->sample.is_waiting});
     if (event->sample.inferred_frames) {
@@ -358,11 +326,12 @@ static void add_event(struct event_sink *sink, const struct event *event)
     case EVENT_SAMPLES_LOST:
         profile->lost_samples += event->lost_count;
         break;
-    default:
-        break;
     case EVENT_NOTE:
         VEC_PUSH(profile->notes,
                  (struct note){event->note.level, profile_string(profile, event->note.text)});
+        break;
+    default:
+        calls_draft_add(&builder->calls, event);
         break;
     }
 }
@@ -374,6 +343,8 @@ struct profile_builder *profile_builder_new(void)
     builder->profile = xmalloc(sizeof *builder->profile);
     *builder->profile =
         (struct profile){.format = "", .command = "", .sampler = "", .start_ns = UINT64_MAX};
+    builder->numbering.profile = builder->profile;
+    builder->calls.numbering = &builder->numbering;
     return builder;
 }
 
@@ -427,10 +398,14 @@ struct profile *profile_builder_finish(struct profile_builder *builder)
                   "has",
                   ambiguous);
     code_readings_apply(profile, builder->code_reads.items, builder->code_reads.count);
+    calls_draft_finish(&builder->calls);
+    if (builder->calls.skipped_calls)
+        emit_note(&builder->sink, NOTE_WARNING,
+                  "skipped %" PRIu64 " more traced calls, whose paths were in the damaged part",
+                  builder->calls.skipped_calls);
 
-    u64map_free(&builder->process_indexes);
-    u64map_free(&builder->thread_indexes);
-    u64map_free(&builder->module_indexes);
+    calls_draft_free(&builder->calls);
+    numbering_free(&builder->numbering);
     VEC_FREE(builder->naming.stacks);
     VEC_FREE(builder->described_natives);
     VEC_FREE(builder->changes.events);

@@ -31,7 +31,7 @@ struct folded_total {
 
 struct call_moment {
     uint64_t time_ns;
-    uint32_t path; /* The innermost of its thread from then on. */
+    uint32_t path, thread; /* The path is the innermost of the thread from then on. */
 };
 
 struct gc_run {
@@ -42,12 +42,16 @@ struct gc_run {
 /* The events in these tables have the profile's own indexes. */
 struct calls {
     VEC(struct traced_path) paths;
-    VEC(struct traced_thread) threads;
-    VEC(const char *) types; /* Interned, and each name once. */
-    VEC(struct allocations_event) allocations;
-    VEC(struct deallocations_event) deallocations;
-    VEC(struct gc_run) gc_runs; /* In order of time. */
+    VEC(struct traced_thread) threads;             /* Each that these tables refer to, in order. */
+    VEC(const char *) types;                       /* Interned, and each name once. */
+    VEC(struct allocations_event) allocations;     /* Each path and type once, */
+    VEC(struct deallocations_event) deallocations; /* and each thread and type. */
+    VEC(struct gc_run) gc_runs;                    /* In order of time. */
     VEC(struct folded_total) folded_totals;
     VEC(struct call_moment) moments;       /* By thread, and then by time. */
     uint32_t gc_function, folded_function; /* Or NO_ID. */
+    uint32_t first_frame; /* The frames of paths come last, one for each function. */
+
+    uint64_t time_ns, call_count; /* Time outside any call is left out, and a GC is no call. */
+    uint64_t allocation_count, allocated_bytes;
 };

@@ -9,9 +9,14 @@
 
 #include <inttypes.h>
 
-static const char *library_of(struct profile *profile, uint32_t module)
+static const char *path_of(const struct profile *profile, uint32_t module)
 {
-    return profile_string(profile, file_name_of(profile->modules.items[module].path));
+    return profile->modules.items[module].path;
+}
+
+static const char *library_of(struct profile *profile, const char *path)
+{
+    return profile_string(profile, file_name_of(path));
 }
 
 static const char *readable(struct profile *profile, const char *symbol)
@@ -57,19 +62,19 @@ static uint32_t add_function(struct profile *profile, const struct function *fun
     return known_or(profile, key, index);
 }
 
-static struct function function_of(struct profile *profile, uint32_t module,
+static struct function function_of(struct profile *profile, const char *path,
                                    const struct inlined_call *source)
 {
     return (struct function){.name = readable(profile, source->name),
                              .file = source->file,
-                             .library = library_of(profile, module),
+                             .library = library_of(profile, path),
                              .line = source->line,
                              .is_named = true};
 }
 
-static uint32_t add_unnamed(struct profile *profile, uint32_t module, const char *suffix)
+static uint32_t add_unnamed(struct profile *profile, const char *path, const char *suffix)
 {
-    const char *library = library_of(profile, module);
+    const char *library = library_of(profile, path);
     /* "[vdso]" and "[kernel]" bring their own brackets. */
     bool is_bracketed = library[0] == '[' && ends_with(library, "]");
     int length = (int)strlen(library) - 2 * is_bracketed;
@@ -81,16 +86,22 @@ static uint32_t add_unnamed(struct profile *profile, uint32_t module, const char
 
 uint32_t natives_unnamed_function(struct profile *profile, uint32_t module)
 {
-    return add_unnamed(profile, module, "");
+    return add_unnamed(profile, path_of(profile, module), "");
+}
+
+uint32_t natives_function_in(struct profile *profile, const char *path,
+                             const struct inlined_call *source)
+{
+    if (!*source->name)
+        return add_unnamed(profile, path, "");
+    struct function function = function_of(profile, path, source);
+    return add_function(profile, &function);
 }
 
 uint32_t natives_inlined_function(struct profile *profile, uint32_t module,
                                   const struct inlined_call *call)
 {
-    if (!*call->name)
-        return natives_unnamed_function(profile, module);
-    struct function function = function_of(profile, module, call);
-    return add_function(profile, &function);
+    return natives_function_in(profile, path_of(profile, module), call);
 }
 
 const struct native_code *profile_describe_native(struct profile *profile, uint32_t index)
@@ -103,12 +114,12 @@ const struct native_code *profile_describe_native(struct profile *profile, uint3
     code->tier = profile_string(profile, is_kernel ? TIER_KERNEL : TIER_NATIVE);
     if (!*code->name) {
         AUTO(free) char *offset = xformat("+0x%" PRIx64, code->address);
-        code->function = add_unnamed(profile, native->module, offset);
+        code->function = add_unnamed(profile, path_of(profile, native->module), offset);
         return native;
     }
     const struct code_details *details = code->details;
     struct function function = function_of(
-        profile, native->module,
+        profile, path_of(profile, native->module),
         &(struct inlined_call){.name = code->name,
                                .file = profile_string(profile, details ? details->file : ""),
                                .line = details ? details->line : 0});
@@ -161,7 +172,7 @@ static void name_inlined_calls_alike(struct profile *profile, const struct nativ
     if (!*code->name || !code->details->line)
         return;
     struct function inlined =
-        function_of(profile, source->module,
+        function_of(profile, path_of(profile, source->module),
                     &(struct inlined_call){.name = profile_string(profile, code->name),
                                            .file = code->details->file,
                                            .line = code->details->line});

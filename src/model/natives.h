@@ -9,6 +9,10 @@ typedef VEC(struct native_code) native_codes;
  * There, a code's name is the one in the debug information. */
 void natives_settle(struct profile *profile, const native_codes *described);
 
+/* The function with this name, file and line in the binary at `path`. */
+uint32_t natives_function_in(struct profile *profile, const char *path,
+                             const struct inlined_call *source);
+
 /* The function of a call that is inlined in a module's code. */
 uint32_t natives_inlined_function(struct profile *profile, uint32_t module,
                                   const struct inlined_call *call);

@@ -4,6 +4,18 @@
 #include "model/code_map.h"
 #include "runtimes/runtime.h"
 
+static void free_calls(struct calls *calls)
+{
+    VEC_FREE(calls->paths);
+    VEC_FREE(calls->threads);
+    VEC_FREE(calls->types);
+    VEC_FREE(calls->allocations);
+    VEC_FREE(calls->deallocations);
+    VEC_FREE(calls->gc_runs);
+    VEC_FREE(calls->folded_totals);
+    VEC_FREE(calls->moments);
+}
+
 void profile_close(struct profile *profile)
 {
     if (!profile)
@@ -24,6 +36,7 @@ void profile_close(struct profile *profile)
     VEC_FREE(profile->samples);
     VEC_FREE(profile->inferred_frames);
     VEC_FREE(profile->notes);
+    free_calls(&profile->calls);
     string_pool_free(&profile->strings);
     u64map_free(&profile->function_index);
     u64map_free(&profile->readable_names);
@@ -65,20 +78,26 @@ static const char *library_of(struct profile *profile, const struct runtime *run
     return profile_string(profile, runtime ? runtime->name : LIBRARY_GENERATED);
 }
 
-uint32_t profile_announced_function(struct profile *profile, uint32_t process, const char *name,
-                                    const char *file, uint32_t line)
+uint32_t profile_library_function(struct profile *profile, const char *library, const char *name,
+                                  const char *file, uint32_t line)
 {
-    const struct runtime *runtime = profile->processes.items[process].sole_announcer;
     return profile_add_function(profile,
                                 &(struct function){
                                     .name = *name ? profile_readable_name(profile, name)
                                                   : profile_string(profile, "[unnamed code]"),
                                     .file = file,
-                                    .library = library_of(profile, runtime),
+                                    .library = library,
                                     .line = line,
                                     .is_named = *name != 0,
                                     .is_generated = true,
                                 });
+}
+
+uint32_t profile_announced_function(struct profile *profile, uint32_t process, const char *name,
+                                    const char *file, uint32_t line)
+{
+    const struct runtime *runtime = profile->processes.items[process].sole_announcer;
+    return profile_library_function(profile, library_of(profile, runtime), name, file, line);
 }
 
 static const struct runtime *read_name(struct profile *profile, const struct code *code,
@@ -134,7 +153,8 @@ const struct code *profile_describe_code(struct profile *profile, uint32_t index
 void profile_split_by_line(struct profile *profile)
 {
     profile->is_split_by_line = true;
-    VEC_FOR (frame, profile->frames) {
+    for (size_t i = 0; i < profile->calls.first_frame; i++) {
+        struct frame *frame = &profile->frames.items[i];
         struct function on_line = profile->functions.items[frame->function];
         on_line.file = frame->file;
         on_line.line = frame->line;
@@ -169,6 +189,8 @@ void profile_drop_inlined(struct profile *profile)
     }
     VEC_FOR (sample, profile->samples)
         sample->stack = moved_to[sample->stack];
+    VEC_FOR (path, profile->calls.paths)
+        path->stack = moved_to[path->stack];
 }
 
 uint64_t profile_code_end_ns(const struct profile *profile, uint32_t code)

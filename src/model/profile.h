@@ -215,6 +215,10 @@ uint32_t profile_add_function(struct profile *profile, const struct function *fu
 uint32_t profile_announced_function(struct profile *profile, uint32_t process, const char *name,
                                     const char *file, uint32_t line);
 
+/* The same, where it is known which runtime's it is. */
+uint32_t profile_library_function(struct profile *profile, const char *library, const char *name,
+                                  const char *file, uint32_t line);
+
 /* Takes one of the profile's names of announced code, and demangles a linker's symbol. */
 const char *profile_readable_name(struct profile *profile, const char *name);
 
@@ -224,7 +228,21 @@ static inline uint32_t stack_function(const struct profile *profile, size_t stac
     return profile->frames.items[profile->stacks.items[stack].frame].function;
 }
 
-/* Makes a function of each source line that a frame is on, so that every view counts lines. */
+/* How often a path was called. Entering the collector is no call. */
+static inline uint64_t traced_path_calls(const struct profile *profile,
+                                         const struct traced_path *path)
+{
+    if (path->stack < STACK_ROOT_COUNT ||
+        stack_function(profile, path->stack) == profile->calls.gc_function)
+        return 0;
+    uint64_t calls = 0;
+    for (size_t how = 0; how < CALL_HOW_COUNT; how++)
+        calls += path->entries[how];
+    return calls;
+}
+
+/* Makes a function of each source line that a frame is on, so that every view counts lines. Traced
+ * calls have none, and keep their functions. */
 void profile_split_by_line(struct profile *profile);
 
 /* Takes the inlined calls out of every stack. Their time goes to the machine frames. */

@@ -111,7 +111,7 @@ struct error *code_print_loads(const struct code_report *report)
 {
     const struct code_options *options = report->options;
     AUTO(selection_free) struct selection *selection = NULL;
-    TRY(selection_new(report->profile, &(struct sample_filter){0}, &selection));
+    TRY(selection_of_samples(report->profile, &(struct sample_filter){0}, &selection));
     AUTO(vec) load_list loads = choose_loads(report, selection);
     if (!loads.count && report->compiles.total.loads)
         return error_suggest(error_new("no code matches '%s'", options->name), NAME_ADVICE);

@@ -47,7 +47,7 @@ static struct error *choose_threads(const struct profile *profile,
         keeps[i] = !filter->pid || process->pid == filter->pid;
     }
     if (!has_any(keeps, count))
-        return error_suggest(error_new("no samples are from process %u", filter->pid),
+        return error_suggest(error_new("this profile has no process %u", filter->pid),
                              "'jitbeacon report --by process' lists the processes");
     if (filter->thread)
         keep_threads_called(profile, filter->thread, keeps);
@@ -57,9 +57,10 @@ static struct error *choose_threads(const struct profile *profile,
     return NULL;
 }
 
-static void choose_stacks(struct selection *selection, const char *pattern, bool *keeps)
+static void choose_stacks(struct selection *selection, const char *pattern)
 {
     const struct profile *profile = selection->profile;
+    bool *keeps = selection->keeps_stack = xcalloc(profile->stacks.count, sizeof(bool));
     selection->name_matches = xcalloc(profile->functions.count, sizeof(bool));
     for (size_t i = 0; i < profile->functions.count; i++)
         selection->name_matches[i] = name_matches(pattern, profile->functions.items[i].name);
@@ -68,11 +69,10 @@ static void choose_stacks(struct selection *selection, const char *pattern, bool
                    selection->name_matches[stack_function(profile, i)];
 }
 
-/* `keeps_stack` may be NULL. */
-static void count_samples(struct selection *selection, const struct sample_filter *filter,
-                          const bool *keeps_thread, const bool *keeps_stack)
+static void count_samples(struct selection *selection, const struct sample_filter *filter)
 {
     const struct profile *profile = selection->profile;
+    const bool *keeps_thread = selection->keeps_thread, *keeps_stack = selection->keeps_stack;
     uint64_t from_ns = filter->from_ns, to_ns = filter->to_ns ? filter->to_ns : UINT64_MAX;
     uint64_t *restrict self = selection->self, *restrict by_thread = selection->by_thread;
     uint64_t base_count = 0, waiting_count = 0;
@@ -96,6 +96,36 @@ static void count_samples(struct selection *selection, const struct sample_filte
     selection->waiting_count = waiting_count;
 }
 
+static void add_weight(struct selection *selection, const struct traced_path *path, uint64_t weight)
+{
+    if (!selection->keeps_thread[path->thread])
+        return;
+    if (path->stack < STACK_ROOT_COUNT) {
+        selection->outside_count += selection->keeps_stack ? 0 : weight;
+        return;
+    }
+    selection->base_count += weight;
+    if (selection_keeps(selection, path->thread, path->stack)) {
+        selection->self[path->stack] += weight;
+        selection->by_thread[path->thread] += weight;
+    }
+}
+
+static void weigh_paths(struct selection *selection)
+{
+    const struct profile *profile = selection->profile;
+    enum metric metric = selection->metric;
+    if (metric == METRIC_TIME || metric == METRIC_CALLS) {
+        VEC_FOR (path, profile->calls.paths)
+            add_weight(selection, path,
+                       metric == METRIC_TIME ? path->self_ns : traced_path_calls(profile, path));
+        return;
+    }
+    VEC_FOR (made, profile->calls.allocations)
+        add_weight(selection, &profile->calls.paths.items[made->path],
+                   metric == METRIC_BYTES ? made->bytes : made->count);
+}
+
 static void add_up(struct selection *selection)
 {
     const struct profile *profile = selection->profile;
@@ -114,8 +144,27 @@ static void add_up(struct selection *selection)
     }
 }
 
-static struct error *explain_nothing_kept(const struct selection *selection,
-                                          const struct sample_filter *filter)
+static struct error *explain_no_paths_kept(const struct selection *selection,
+                                           const struct sample_filter *filter)
+{
+    const struct profile *profile = selection->profile;
+    const char *metric = metric_names[selection->metric];
+    if (!filter->name)
+        return error_suggest(
+            error_new("that %s has no traced %s", filter->thread ? "thread" : "process", metric),
+            "'jitbeacon report --by thread --metric %s' lists those that have", metric);
+    for (size_t i = profile->calls.first_frame; i < profile->frames.count; i++) {
+        if (selection->name_matches[profile->frames.items[i].function])
+            return error_suggest(
+                error_new("the calls that match '%s' have no %s%s", filter->name, metric,
+                          filter->thread || filter->pid ? " on those threads" : ""),
+                "'jitbeacon report --metric %s' lists the functions that have", metric);
+    }
+    return error_suggest(error_new("no traced function matches '%s'", filter->name), NAME_ADVICE);
+}
+
+static struct error *explain_no_samples_kept(const struct selection *selection,
+                                             const struct sample_filter *filter)
 {
     const struct profile *profile = selection->profile;
     if (selection->base_count)
@@ -135,36 +184,75 @@ static struct error *explain_nothing_kept(const struct selection *selection,
                          "'jitbeacon report --by thread' lists those that were");
 }
 
-struct error *selection_new(const struct profile *profile, const struct sample_filter *filter,
-                            struct selection **result)
+/* Traced calls are sums over the whole run. */
+static struct error *check_filter_of_paths(const struct profile *profile,
+                                           const struct sample_filter *filter)
+{
+    if (!filter->state && !filter->from_ns && !filter->to_ns)
+        return NULL;
+    const char *options = filter->state ? "--state" : "--from and --to";
+    return error_suggest(
+        error_new("%s cannot apply to traced calls, which are added up over the whole run",
+                  options),
+        "leave out %s%s", options, profile->samples.count ? ", or use --metric samples" : "");
+}
+
+static struct error *fill(struct selection *selection, const struct sample_filter *filter)
+{
+    bool is_traced = selection->metric != METRIC_SAMPLES;
+    if (is_traced)
+        TRY(check_filter_of_paths(selection->profile, filter));
+    TRY(choose_threads(selection->profile, filter, selection->keeps_thread));
+    if (filter->name)
+        choose_stacks(selection, filter->name);
+    if (is_traced)
+        weigh_paths(selection);
+    else
+        count_samples(selection, filter);
+    add_up(selection);
+    if (selection->count || selection->outside_count)
+        return NULL;
+    return is_traced ? explain_no_paths_kept(selection, filter)
+                     : explain_no_samples_kept(selection, filter);
+}
+
+static struct error *select_by(const struct profile *profile, enum metric metric,
+                               const struct sample_filter *filter, struct selection **result)
 {
     AUTO(selection_free) struct selection *selection = xmalloc(sizeof *selection);
     *selection = (struct selection){
         .profile = profile,
+        .metric = metric,
         .self = xcalloc(profile->stacks.count, sizeof(uint64_t)),
         .total = xcalloc(profile->stacks.count, sizeof(uint64_t)),
         .by_thread = xcalloc(profile->threads.count, sizeof(uint64_t)),
+        .keeps_thread = xcalloc(profile->threads.count, sizeof(bool)),
     };
-    if (profile->samples.count) {
-        AUTO(free) bool *keeps_thread = xcalloc(profile->threads.count, sizeof(bool));
-        AUTO(free) bool *keeps_stack = NULL;
-        TRY(choose_threads(profile, filter, keeps_thread));
-        if (filter->name) {
-            keeps_stack = xcalloc(profile->stacks.count, sizeof(bool));
-            choose_stacks(selection, filter->name, keeps_stack);
-        }
-        count_samples(selection, filter, keeps_thread, keeps_stack);
-        add_up(selection);
-        if (!selection->count)
-            return explain_nothing_kept(selection, filter);
-    }
+    if (profile_has_metric(profile, metric))
+        TRY(fill(selection, filter));
     if (selection->waiting_count && selection->waiting_count < selection->count) {
         struct sample_filter only_waiting = *filter;
         only_waiting.state = STATE_WAITING;
-        TRY(selection_new(profile, &only_waiting, &selection->waiting));
+        TRY(select_by(profile, metric, &only_waiting, &selection->waiting));
     }
     *result = TAKE(selection);
     return NULL;
+}
+
+struct error *selection_new(const struct profile *profile, const struct sample_filter *filter,
+                            struct selection **result)
+{
+    enum metric usual = profile_default_metric(profile);
+    enum metric metric = filter->metric ? filter->metric : usual;
+    if (metric != usual && !profile_has_metric(profile, metric))
+        return metric_is_missing(profile, metric);
+    return select_by(profile, metric, filter, result);
+}
+
+struct error *selection_of_samples(const struct profile *profile,
+                                   const struct sample_filter *filter, struct selection **result)
+{
+    return select_by(profile, METRIC_SAMPLES, filter, result);
 }
 
 void selection_free(struct selection *selection)
@@ -173,6 +261,8 @@ void selection_free(struct selection *selection)
     free(selection->self);
     free(selection->total);
     free(selection->by_thread);
+    free(selection->keeps_thread);
     free(selection->name_matches);
+    free(selection->keeps_stack);
     free(selection);
 }

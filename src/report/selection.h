@@ -1,21 +1,11 @@
 /* The samples that pass a filter, counted by stack. Every view and export starts from one. */
 #pragma once
 
-#include "model/profile.h"
+#include "report/metric.h"
 
 enum thread_state { STATE_ANY, STATE_RUNNING, STATE_WAITING };
 
 extern const char *const thread_state_names[]; /* Ended by NULL. */
-
-/* What is counted. All but samples come from traced calls. */
-enum metric {
-    METRIC_DEFAULT, /* The first of the next three that the profile has. */
-    METRIC_SAMPLES,
-    METRIC_TIME, /* In nanoseconds. */
-    METRIC_CALLS,
-    METRIC_BYTES,
-    METRIC_ALLOCATIONS,
-};
 
 /* A zeroed filter keeps everything. */
 struct sample_filter {
@@ -34,20 +24,36 @@ struct selection {
     enum metric metric;     /* Never the default. Where this file says samples, it means these. */
     uint64_t *self, *total; /* For each stack: the samples that end there, or go through it. */
     uint64_t *by_thread;
-    bool *name_matches; /* For each function; NULL if there is no filter by name. */
+    bool *keeps_thread;
+    bool *name_matches, *keeps_stack; /* The first is for each function. NULL without a name. */
 
     uint64_t count;
     uint64_t base_count; /* Before the filter by name. Percentages are of this. */
+    uint64_t
+        outside_count; /* What traced threads did outside any call. It is in no other figure. */
     uint64_t named_count, whole_count, inferred_count, waiting_count;
     uint64_t frame_count, inferred_frame_count; /* Over all their stacks. */
     struct selection *waiting; /* Those of them that wait; NULL unless some do and some do not. */
 };
 
-/* Fails if the profile has samples and the filter keeps none. */
+/* Fails if the filter keeps nothing of what there is, or if the profile lacks the metric. One that
+ * has nothing at all gives an empty selection of samples. */
 struct error *selection_new(const struct profile *profile, const struct sample_filter *filter,
                             struct selection **result);
+
+/* Samples, whatever the filter's metric. The selection is empty if the profile has none. */
+struct error *selection_of_samples(const struct profile *profile,
+                                   const struct sample_filter *filter, struct selection **result);
 void selection_free(struct selection *selection);
 DEFINE_AUTO(struct selection *, selection_free)
+
+/* Whether the filters by thread, process and name let this through. */
+static inline bool selection_keeps(const struct selection *selection, uint32_t thread,
+                                   uint32_t stack)
+{
+    return selection->keeps_thread[thread] &&
+           (!selection->keeps_stack || selection->keeps_stack[stack]);
+}
 
 /* Whether `name` contains `pattern`, or all of it fits the pattern's * and ?, in any case. */
 bool name_matches(const char *pattern, const char *name);

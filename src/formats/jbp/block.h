@@ -24,7 +24,9 @@ enum block_kind {
     BLOCK_SAMPLES,
     BLOCK_JIT_EVENTS,
     BLOCK_NATIVE_CODE,
-    BLOCK_END,
+    BLOCK_END, /* But this is the last of a file. */
+    BLOCK_CALLS,
+    BLOCK_KIND_COUNT,
 };
 
 struct column {

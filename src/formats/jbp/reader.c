@@ -1,5 +1,6 @@
 #include "formats/jbp.h"
 
+#include "formats/jbp/calls.h"
 #include "formats/jbp/code.h"
 #include "formats/jbp/records.h"
 #include "formats/jbp/samples.h"
@@ -37,6 +38,8 @@ static bool read_block(struct reader *reader)
         return code_read(&reader->block, reader->sink);
     case BLOCK_SAMPLES:
         return sample_reader_read(&reader->samples, &reader->block, reader->sink);
+    case BLOCK_CALLS:
+        return calls_read(&reader->block, reader->sink);
     default:
         return true;
     }

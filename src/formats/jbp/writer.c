@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "formats/jbp/calls.h"
 #include "formats/jbp/code.h"
 #include "formats/jbp/records.h"
 #include "formats/jbp/samples.h"
@@ -15,8 +16,9 @@ struct jbp_writer {
     struct event_sink sink;
     int fd, os_errno;
     ZSTD_CCtx *compressor;
-    struct draft drafts[BLOCK_END + 1];
+    struct draft drafts[BLOCK_KIND_COUNT];
     struct code_context code, native_code;
+    struct calls_context calls;
     struct sample_writer samples;
     struct column out;
 };
@@ -34,7 +36,8 @@ int jbp_writer_flush(struct jbp_writer *writer)
 {
     sample_writer_end_block(&writer->samples, &writer->drafts[BLOCK_SAMPLES]);
     writer->code = writer->native_code = (struct code_context){0};
-    for (enum block_kind kind = BLOCK_FACTS; kind < BLOCK_END; kind++)
+    writer->calls = (struct calls_context){0};
+    for (enum block_kind kind = BLOCK_FACTS; kind < BLOCK_KIND_COUNT; kind++)
         if (draft_size(&writer->drafts[kind]))
             block_pack(kind, &writer->drafts[kind], writer->compressor, &writer->out);
     return write_out(writer);
@@ -69,6 +72,8 @@ static enum block_kind put_event(struct jbp_writer *writer, const struct event *
         writer->samples.next_period_us = event->recording.period_ns / NS_PER_US;
         __attribute__((fallthrough));
     default:
+        if (calls_put(&writer->drafts[BLOCK_CALLS], &writer->calls, event))
+            return BLOCK_CALLS;
         record_put(&writer->drafts[record_block_of(event)], event);
         return record_block_of(event);
     }

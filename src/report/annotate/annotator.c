@@ -23,7 +23,7 @@ struct error *annotator_open(struct profile *profile, const struct annotator_opt
                              struct annotator **result)
 {
     AUTO(selection_free) struct selection *selection = NULL;
-    TRY(selection_new(profile, &options->filter, &selection));
+    TRY(selection_of_samples(profile, &options->filter, &selection));
     struct annotator *annotator = xmalloc(sizeof *annotator);
     *annotator =
         (struct annotator){profile, *options, bodies_of(profile, selection),
