@@ -108,7 +108,8 @@ void calls_credit_open_calls(struct calls_reader *reader, uint64_t end_ticks)
             written.last_ticks >= end_ticks)
             continue;
         uint64_t ticks = end_ticks - written.last_ticks;
-        ticks -= MIN(ticks, calls_advance(&written.paused_ticks, header->paused_ticks));
+        uint64_t paused_ticks = calls_advance(&written.paused_ticks, header->paused_ticks);
+        ticks -= MIN(ticks, paused_ticks);
         tree->folded_ticks += is_folded(node) ? ticks : 0;
         uint64_t self_ns = calls_duration_ns(reader, (double)ticks);
         if (self_ns && self_ns < CALLS_FIGURE_LIMIT)

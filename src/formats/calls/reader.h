@@ -45,6 +45,7 @@ bool calls_file_is_recognised(const uint8_t *data, size_t size);
 /* `label` names the file or its process in notes, and is copied. */
 struct calls_reader *calls_reader_new(struct calls_owner *owner, const char *label);
 void calls_reader_free(struct calls_reader *reader);
+DEFINE_AUTO(struct calls_reader *, calls_reader_free)
 
 /* Emits what is new since the last call. Its cost grows with the number of nodes. It is an error if
  * the header is of no use; other damage is told by calls_reader_finish. */

@@ -7,8 +7,6 @@ struct file_owner {
     uint32_t thread_count;
 };
 
-DEFINE_AUTO(struct calls_reader *, calls_reader_free)
-
 static bool recognises(const uint8_t *data, size_t size)
 {
     return size >= sizeof JBI_CALLS_MAGIC &&

@@ -1,0 +1,145 @@
+/* Following a calls file while it is written. */
+#include "calls_file_fixture.h"
+
+#include <pthread.h>
+#include <sched.h>
+
+#define FOLLOW(tally, reader)                                                                      \
+    AUTO(tally_free) struct tally *tally = tally_new();                                            \
+    AUTO(calls_reader_free) struct calls_reader *reader = calls_reader_new(&(tally)->owner, "vm")
+
+#define BYTES_OF(file) (const uint8_t *)(file).header, (file).size
+
+TEST(an_update_emits_only_what_is_new)
+{
+    MADE_FILE(file);
+    FOLLOW(tally, reader);
+    struct made_tree tree = made_tree(&file, 1, JBI_SWITCH_TIMED);
+    struct jbi_node *outer = made_node(&tree, tree.root, MAIN, 0, 0);
+    struct jbi_gc_chunk *sum = made_gc_run(&tree, FIRST_NS, 100);
+    for (int i = 0; i < 100; i++) {
+        outer->counts[0]++;
+        outer->ticks++; /* Half a nanosecond, which must not be rounded each time. */
+        assert_null(calls_reader_update(reader, BYTES_OF(file)));
+    }
+    size_t event_count = tally->event_count;
+    assert_null(calls_reader_update(reader, BYTES_OF(file)));
+    assert_int_equal(tally->event_count, event_count);
+
+    sum->count += 2;
+    sum->duration_ns += 300;
+    strcpy(tree.chunk->name, "renamed");
+    assert_null(calls_reader_finish(reader, BYTES_OF(file), CALLS_END_PROCESS, 0));
+    assert_int_equal(tally_entries(tally), 100);
+    assert_int_equal(tally_path(tally, "main")->counts.self_ns, 50);
+    assert_string_equal(tally->thread_names.items[0], "renamed");
+    struct gc_event rest = tally_event(tally, EVENT_GC, 1)->gc;
+    assert_true(rest.count == 2 && rest.duration_ns == 300);
+}
+
+TEST(the_files_of_several_processes_share_one_numbering)
+{
+    MADE_FILE(parent);
+    MADE_FILE(child);
+    FOLLOW(tally, reader);
+    struct made_tree first = made_tree(&parent, 1, JBI_SWITCH_CALLS);
+    struct made_tree second = made_tree(&child, 1, JBI_SWITCH_CALLS);
+    made_node(&first, first.root, MAIN, 1, 0);
+    made_node(&second, second.root, WORK, 2, 0);
+    AUTO(calls_reader_free) struct calls_reader *other = calls_reader_new(&tally->owner, "child");
+    assert_null(calls_reader_update(reader, BYTES_OF(parent)));
+    assert_null(calls_reader_update(other, BYTES_OF(child)));
+    assert_int_equal(tally_path(tally, "work")->path.id, 4);
+    assert_int_equal(tally_path(tally, "work")->path.thread, 1);
+}
+
+TEST(a_node_waits_for_a_name_that_lies_past_the_view)
+{
+    MADE_FILE(file);
+    FOLLOW(tally, reader);
+    struct made_tree tree = made_tree(&file, 1, JBI_SWITCH_CALLS);
+    size_t old_size = file.header->end;
+    made_name(&file, 9, "late");
+    made_node(&tree, tree.root, 9, 5, 0);
+    assert_null(calls_reader_update(reader, (const uint8_t *)file.header, old_size));
+    assert_null(calls_reader_finish(reader, BYTES_OF(file), CALLS_END_PROCESS, 0));
+    assert_int_equal(tally_path(tally, "late")->counts.entries[0], 5);
+    assert_int_equal(tally_notes(tally, ""), 0);
+}
+
+TEST(positions_are_those_of_running_threads_that_read_no_clock)
+{
+    MADE_FILE(file);
+    FOLLOW(tally, reader);
+    file.header->has_exited = 0;
+    tally->owner.samples_time = true;
+    struct made_tree timed = made_tree(&file, 1, JBI_SWITCH_TIMED);
+    timed.chunk->current = (uintptr_t)timed.root;
+    made_tree(&file, 2, JBI_SWITCH_CALLS).chunk->end_ns = FIRST_NS;
+    assert_null(calls_reader_update(reader, BYTES_OF(file)));
+
+    struct made_tree tree = made_tree(&file, 3, JBI_SWITCH_CALLS);
+    tree.chunk->current = (uintptr_t)made_node(&tree, tree.root, WORK, 1, 0);
+    const struct calls_position *positions;
+    assert_int_equal(calls_reader_positions(reader, BYTES_OF(file), &positions), 1);
+    assert_true(positions->tid == 103 && positions->thread == 2);
+    assert_int_equal(positions->path, tally_path(tally, "work")->path.id);
+    file.header->paused_at_ticks = FIRST_TICKS;
+    assert_int_equal(calls_reader_positions(reader, BYTES_OF(file), &positions), 0);
+    assert_null(calls_reader_update(reader, BYTES_OF(file)));
+    assert_int_equal(tally->threads.items[2].timing, TIMING_SAMPLED);
+}
+
+TEST(a_killed_process_is_timed_to_the_end_that_the_caller_saw)
+{
+    MADE_FILE(file);
+    FOLLOW(tally, reader);
+    file.header->has_exited = 0;
+    struct made_tree tree = made_tree(&file, 1, JBI_SWITCH_TIMED);
+    tree.chunk->current = (uintptr_t)made_node(&tree, tree.root, MAIN, 1, 2000);
+    tree.chunk->last_ticks = FIRST_TICKS + 2000;
+    assert_null(calls_reader_finish(reader, BYTES_OF(file), CALLS_END_PROCESS, FIRST_NS + 9000000));
+    assert_int_equal(tally_path(tally, "main")->counts.self_ns, 9000000);
+    assert_int_equal(tally->threads.items[0].end_ns, FIRST_NS + 9000000);
+    assert_int_equal(tally_notes(tally, "was killed"), 1);
+}
+
+enum { RACED_NODES = 40000 };
+
+static void *grow(void *argument)
+{
+    struct made_tree *tree = argument;
+    struct jbi_node *node = tree->root;
+    for (uint32_t i = 0; i < RACED_NODES; i++) {
+        made_name(tree->file, 10 + i, "new");
+        node = made_node(tree, node, 10 + i, 1, 0);
+        __atomic_store_n(&tree->chunk->current, (uintptr_t)node, __ATOMIC_RELEASE);
+    }
+    return NULL;
+}
+
+TEST(a_writer_at_full_speed_never_looks_like_damage)
+{
+    CLEANUP(made_file_free) struct made_file file = made_file_new((size_t)RACED_NODES * 160);
+    FOLLOW(tally, reader);
+    file.header->has_exited = 0;
+    struct made_tree tree = made_tree(&file, 1, JBI_SWITCH_CALLS);
+    pthread_t writer;
+    assert_int_equal(pthread_create(&writer, NULL, grow, &tree), 0);
+    while (pthread_tryjoin_np(writer, NULL) != 0) {
+        const struct calls_position *positions;
+        calls_reader_positions(reader, BYTES_OF(file), &positions);
+        assert_null(calls_reader_update(reader, BYTES_OF(file)));
+        sched_yield();
+    }
+    assert_null(calls_reader_finish(reader, BYTES_OF(file), CALLS_END_RECORDING, 0));
+    assert_int_equal(tally_entries(tally), RACED_NODES);
+    assert_int_equal(tally_notes(tally, ""), 0);
+}
+
+TEST_MAIN(cmocka_unit_test(an_update_emits_only_what_is_new),
+          cmocka_unit_test(the_files_of_several_processes_share_one_numbering),
+          cmocka_unit_test(a_node_waits_for_a_name_that_lies_past_the_view),
+          cmocka_unit_test(positions_are_those_of_running_threads_that_read_no_clock),
+          cmocka_unit_test(a_killed_process_is_timed_to_the_end_that_the_caller_saw),
+          cmocka_unit_test(a_writer_at_full_speed_never_looks_like_damage))
