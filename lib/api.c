@@ -1,6 +1,9 @@
 /* This copy's own entry points: each takes the lock around its work. */
 #include "lib/api.h"
 
+#include "lib/calls/calls.h"
+#include "lib/calls/names.h"
+#include "lib/calls/tracer.h"
 #include "lib/code.h"
 #include "lib/crash/crash.h"
 #include "lib/lock.h"
@@ -88,6 +91,11 @@ static int crash_handler_install(int fd)
     return LOCKED(jbi_crash_handler_install(fd));
 }
 
+static int64_t intern_name(const char *name, const char *file, uint32_t line, bool is_type)
+{
+    return LOCKED(jbi_name_intern(name, file, line, is_type));
+}
+
 const struct jbi_api jbi_own_api = {
     .size = sizeof(struct jbi_api),
     .code_load = code_load,
@@ -107,4 +115,19 @@ const struct jbi_api jbi_own_api = {
     .backtrace = jbi_backtrace,
     .backtrace_print = jbi_backtrace_print,
     .jit_report = jit_report,
+    .calls_switch = &jbi_registry.calls_switch,
+    .name = intern_name,
+    .calls_of_thread = jbi_calls_of_thread,
+    .enter = jbi_enter,
+    .leave = jbi_leave,
+    .catch_in = jbi_catch,
+    .tail_call = jbi_tail_call,
+    .count = jbi_count,
+    .gc_begin = jbi_gc_begin,
+    .gc_end = jbi_gc_end,
+    .thread_origin = jbi_thread_origin,
+    .thread_begin = jbi_thread_begin,
+    .coroutine_new = jbi_coroutine_new,
+    .coroutine_free = jbi_coroutine_free,
+    .coroutine_switch = jbi_coroutine_switch,
 };

@@ -26,6 +26,22 @@ struct jbi_api {
                      size_t frame_capacity, char *text, size_t text_capacity);
     __typeof__(jb_backtrace_print) *backtrace_print;
     __typeof__(jb_jit_report) *jit_report;
+    const uint32_t *calls_switch;
+    int64_t (*name)(const char *name, const char *file, uint32_t line, bool is_type);
+    __typeof__(jb_calls_of_thread) *calls_of_thread;
+    __typeof__(jb_calls_enter_key) *enter;
+    __typeof__(jb_leave) *leave;
+    __typeof__(jb_catch) *catch_in;
+    __typeof__(jb_tail_call) *tail_call;
+    void (*count)(unsigned kind, int64_t type, unsigned index, uint64_t amount,
+                  uint64_t next_amount);
+    __typeof__(jb_gc_begin) *gc_begin;
+    __typeof__(jb_gc_end) *gc_end;
+    __typeof__(jb_thread_origin) *thread_origin;
+    __typeof__(jb_thread_begin) *thread_begin;
+    __typeof__(jb_coroutine_new) *coroutine_new;
+    __typeof__(jb_coroutine_free) *coroutine_free;
+    __typeof__(jb_coroutine_switch) *coroutine_switch;
 };
 
 /* This copy's own. */

@@ -6,24 +6,9 @@
 #include "lib/lock.h"
 #include "lib/registry/registry.h"
 #include "lib/sinks.h"
+#include "lib/sized.h"
 
 #include <errno.h>
-
-enum { MAX_OPTS_BYTES = 4096 };
-
-/* An older caller's missing fields stay zero. A newer one's extra fields must be. */
-static int copy_sized(void *known, size_t known_size, const void *given)
-{
-    size_t size = *(const size_t *)given;
-    if (!size || size % sizeof size || size > MAX_OPTS_BYTES)
-        return -EINVAL;
-    for (size_t at = known_size; at < size; at++)
-        if (((const char *)given)[at])
-            return -E2BIG;
-    memset(known, 0, known_size);
-    memcpy(known, given, size < known_size ? size : known_size);
-    return 0;
-}
 
 static bool is_range(uint64_t start, uint64_t size)
 {
@@ -78,7 +63,7 @@ int64_t jbi_code_load(const char *name, const void *start, size_t size,
     struct jb_code_opts known;
     int rc = !name || !is_range(address, size) ? -EINVAL
              : size > UINT32_MAX               ? -E2BIG
-             : opts                            ? copy_sized(&known, sizeof known, opts)
+             : opts                            ? jbi_copy_sized(&known, sizeof known, opts)
                                                : 0;
     if (rc == 0)
         rc = describe(&description, name, address, (uint32_t)size, opts ? &known : NULL);
@@ -148,7 +133,7 @@ static bool is_too_long(const char *text)
 int jbi_jit_report(const struct jb_jit_event *given)
 {
     struct jb_jit_event jit;
-    int rc = given ? copy_sized(&jit, sizeof jit, given) : -EINVAL;
+    int rc = given ? jbi_copy_sized(&jit, sizeof jit, given) : -EINVAL;
     if (rc < 0)
         return rc;
     if (!jit.kind || jit.kind > JB_JIT_EXECUTED || jit.unit > JB_UNIT_PART ||

@@ -1,6 +1,7 @@
 /* Choosing the copy of the library that serves the process. Copies find each other, and outside
  * readers find them, by an ELF note: that survives stripping and hidden symbols. */
 #include "lib/api.h"
+#include "lib/calls/file_format.h"
 #include "lib/loader.h"
 #include "lib/lock.h"
 #include "lib/note.h"
@@ -14,6 +15,10 @@
 
 __attribute__((used)) struct jbi_registry jbi_registry;
 const struct jbi_api *jbi_serving_api;
+
+/* A call that is made before our constructor has run takes the slow path, and comes here. */
+static const uint32_t switch_before_election = JBI_SWITCH_UNREAD;
+const uint32_t *jb_calls_switch = &switch_before_election;
 
 __asm__(".pushsection .note.jitbeacon, \"a\", %note\n"
         ".balign 4\n"
@@ -57,12 +62,14 @@ const struct jbi_api *jbi_find_serving_api(void)
     if (!election.winner) {
         election.winner = jbi_registry.api = &jbi_own_api;
         jbi_registry.version = JBI_REGISTRY_VERSION;
+        jbi_registry.calls_switch = JBI_SWITCH_UNREAD;
         jbi_lock_guard_forks();
         JBI_STORE(jbi_registry.magic, JBI_REGISTRY_MAGIC);
         /* Others come to depend on this copy, so its plug-in must stay loaded. */
         if (election.own_module && *election.own_module)
             jbi_dlopen(election.own_module, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
     }
+    jb_calls_switch = election.winner->calls_switch;
     JBI_STORE(jbi_serving_api, election.winner);
     errno = os_errno;
     return election.winner;

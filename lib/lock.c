@@ -1,5 +1,6 @@
 #include "lib/lock.h"
 
+#include "lib/calls/tracer.h"
 #include "lib/sinks.h"
 
 #include <errno.h>
@@ -34,6 +35,7 @@ static void after_fork(void)
 static void become_child(void)
 {
     jbi_sinks_disinherit();
+    jbi_tracer_disinherit();
     if (is_own_process)
         *is_own_process = true;
 }

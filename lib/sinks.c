@@ -1,5 +1,7 @@
 #include "lib/sinks.h"
 
+#include "lib/calls/addresses.h"
+#include "lib/calls/switch.h"
 #include "lib/journal_format.h"
 #include "lib/registry/registry.h"
 #include "lib/sinks/listeners.h"
@@ -99,23 +101,28 @@ static int open_sink(unsigned index)
     return errors[index];
 }
 
-/* A bit for each sink that the list names. Sets `*has_unknown` if it names anything else. */
-static unsigned parse_names(const char *names, bool *has_unknown)
+struct choice {
+    unsigned sinks, modes; /* A bit for each sink, and the modes of call tracing. */
+    bool has_unknown;
+};
+
+static struct choice parse_names(const char *names)
 {
     static const char separators[] = ", \t\r\n";
-    unsigned set = 0;
-    for (size_t length; (length = strcspn(names += strspn(names, separators), separators));
+    struct choice choice = {.has_unknown = !names};
+    for (size_t length; names && (length = strcspn(names += strspn(names, separators), separators));
          names += length) {
-        unsigned found = 0;
+        unsigned found = 0, mode = jbi_switch_mode_named(names, length);
         for (unsigned index = 0; index < SINK_COUNT; index++) {
             const char *name = sinks[index]->name;
             if (name && strlen(name) == length && strncasecmp(name, names, length) == 0)
                 found = 1U << index;
         }
-        set |= found;
-        *has_unknown = *has_unknown || !found;
+        choice.sinks |= found;
+        choice.modes |= mode;
+        choice.has_unknown = choice.has_unknown || (!found && !mode);
     }
-    return set;
+    return choice;
 }
 
 static int choose(unsigned set)
@@ -138,9 +145,9 @@ void jbi_sinks_start(void)
     const char *counts = secure_getenv(JBI_COUNTS_VARIABLE);
     is_asked_to_count = counts && strcmp(counts, "1") == 0;
     /* A name that we do not know may be a later version's, so the others still count. */
-    const char *names = secure_getenv("JITBEACON");
-    bool has_unknown = false;
-    choose(names ? parse_names(names, &has_unknown) : 0);
+    struct choice choice = parse_names(secure_getenv("JITBEACON"));
+    choose(choice.sinks);
+    jbi_switch_start(choice.modes, parse_names(secure_getenv(JBI_TRACE_VARIABLE)).modes);
 }
 
 void jbi_sinks_poll(void)
@@ -180,6 +187,7 @@ int jbi_sinks_tell(const struct jbi_event *event)
         if (rc < 0)
             close_sink(index, rc);
     }
+    jbi_addresses_follow(event);
     return 0;
 }
 
@@ -194,27 +202,31 @@ void jbi_sinks_flush(void)
 
 int jbi_sinks_switch(const char *names, bool on)
 {
-    bool has_unknown = !names;
-    unsigned set = names ? parse_names(names, &has_unknown) : 0;
-    if (has_unknown)
+    struct choice choice = parse_names(names);
+    if (choice.has_unknown)
         return -EINVAL;
-    if (on)
-        return choose(set);
-    chosen_sinks &= ~set;
-    FOR_EACH_SINK (index, set) {
+    int tracing_rc = choice.modes ? jbi_switch_set(choice.modes, on) : 0;
+    if (on) {
+        int rc = choose(choice.sinks);
+        return rc ? rc : tracing_rc;
+    }
+    chosen_sinks &= ~choice.sinks;
+    FOR_EACH_SINK (index, choice.sinks) {
         stop_sink(index);
         demands[index] = sinks[index]->demand ? sinks[index]->demand() : 0; /* So it stays off. */
     }
-    return 0;
+    return tracing_rc;
 }
 
 int jbi_sinks_status(const char *name)
 {
-    bool has_unknown = false;
-    unsigned set = name ? parse_names(name, &has_unknown) : 0;
-    if (has_unknown || !set || set & (set - 1))
+    struct choice choice = parse_names(name);
+    if (choice.has_unknown ||
+        __builtin_popcount(choice.sinks) + __builtin_popcount(choice.modes) != 1)
         return -EINVAL;
-    return set & (open_sinks | inherited_sinks) ? 1 : errors[__builtin_ctz(set)];
+    if (choice.modes)
+        return jbi_switch_status(choice.modes);
+    return choice.sinks & (open_sinks | inherited_sinks) ? 1 : errors[__builtin_ctz(choice.sinks)];
 }
 
 unsigned jbi_sinks_wanted(void)

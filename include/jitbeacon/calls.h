@@ -108,4 +108,6 @@ JB_API int jb_coroutine_switch(struct jb_coroutine *coroutine, unsigned flags);
 }
 #endif
 
+#include <jitbeacon/calls_inline.h>
+
 #endif

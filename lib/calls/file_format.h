@@ -125,7 +125,8 @@ struct jbi_node {
     uint64_t parent;
     uint64_t ticks; /* Spent while it was the innermost. Take a negative value as 0. */
     uint64_t counts[4];
-    uint64_t is_repeat; /* Its function is also above it. */
+    uint64_t anchor; /* If its function is also above it: the nearest node above of which that is
+                        not so. */
 };
 
 /* Nodes fill the rest, from the next multiple of 64 in the file, and are used in order. The first

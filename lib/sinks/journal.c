@@ -10,9 +10,6 @@
 #include "lib/unwind/arch.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -22,7 +19,6 @@ enum {
     FIRST_WINDOW_BYTES = 16 << 10,
     LARGEST_WINDOW_BYTES = 1 << 20,
     MAX_CARRIED_CODE_BYTES = 64 << 20,
-    MAX_NAME_ATTEMPTS = 1000,
     /* A recorder frees what it has read. If this much is left, it has gone. */
     MAX_UNREAD_BYTES = 256 << 20,
     ALL_DETAILS = JB_WANT_LINES | JB_WANT_INLINES | JB_WANT_UNWIND | JB_WANT_NOTES | JB_WANT_BYTES |
@@ -39,23 +35,18 @@ struct journal {
 
 static struct journal own, recorders;
 
-/* The blocks are allocated first: a store to a page that the disk has no room for is fatal. */
 static int move_window(struct journal *journal, uint64_t wanted)
 {
     uint64_t page = (uint64_t)getpagesize(), offset = journal->end / page * page;
     uint64_t size = MIN(MAX(2 * journal->window_size, FIRST_WINDOW_BYTES), LARGEST_WINDOW_BYTES);
     size = roundup(MAX(size, journal->end - offset + wanted), page);
     struct stat status;
-    if (!jbi_file_is_ours(&journal->file) || fstat(journal->file.fd, &status) < 0)
-        return -EBADF;
-    if (!jbi_file_may_grow_to(offset + size) ||
-        (journal == &recorders && status.st_blocks > MAX_UNREAD_BYTES / 512))
+    if (journal == &recorders && fstat(journal->file.fd, &status) == 0 &&
+        status.st_blocks > MAX_UNREAD_BYTES / 512)
         return -EFBIG;
-    int os_errno;
-    while ((os_errno = posix_fallocate(journal->file.fd, (off_t)offset, (off_t)size)) == EINTR)
-        continue;
-    if (os_errno)
-        return -os_errno;
+    int rc = jbi_file_allocate(&journal->file, offset, size);
+    if (rc < 0)
+        return rc;
     void *window = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE,
                         journal->file.fd, (off_t)offset);
     if (window == MAP_FAILED)
@@ -94,26 +85,21 @@ static int begin(struct journal *journal)
         JBI_JOURNAL_MAGIC, JBI_JOURNAL_VERSION, JBI_MACHINE, (uint32_t)getpid(), 0, journal->end};
     if (journal != &recorders)
         return 0;
-    void *marker = mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, journal->file.fd, 0);
-    journal->marker = marker == MAP_FAILED ? NULL : marker;
+    journal->marker = jbi_file_mark(&journal->file);
     return journal->marker ? 0 : -errno;
 }
 
-/* An earlier program with this pid, before an exec or long ago, keeps its file. */
-static int open_in(struct journal *journal, const char *directory, const char *prefix)
+static int begin_or_close(void *journal)
 {
-    char name[64];
-    int rc = -EEXIST;
-    for (int attempt = 0; rc == -EEXIST && attempt < MAX_NAME_ATTEMPTS; attempt++) {
-        snprintf(name, sizeof name, attempt ? "%s%d-%d.journal" : "%s%d.journal", prefix, getpid(),
-                 attempt);
-        rc = jbi_file_create(&journal->file, directory, name, 0);
-    }
-    if (rc == 0 && (rc = begin(journal)) < 0) {
+    int rc = begin(journal);
+    if (rc < 0)
         close_journal(journal);
-        jbi_file_remove(directory, name);
-    }
     return rc;
+}
+
+static struct jbi_file_start start_of(struct journal *journal)
+{
+    return (struct jbi_file_start){&journal->file, ".journal", begin_or_close, journal};
 }
 
 static struct jbi_description pack_jit(const struct jbi_event *event, struct jbi_buffer *packed)
@@ -171,7 +157,8 @@ static int append(struct journal *journal, const struct jbi_event *event)
 static int open_own(bool is_after_fork)
 {
     (void)is_after_fork;
-    return open_in(&own, jbi_output_directory(), "jitbeacon-");
+    struct jbi_file_start start = start_of(&own);
+    return jbi_file_start_own(&start);
 }
 
 static void close_own(bool is_inherited)
@@ -194,35 +181,16 @@ const struct jbi_sink jbi_journal_sink = {
     .event = append_own,
 };
 
-/* Read once, since the host may change its environment at any time. "" if there is none. */
-static const char *recorder_directory(void)
-{
-    static const char *directory;
-    if (!directory) {
-        const char *value = secure_getenv(JBI_RECORDER_VARIABLE);
-        directory = value ? strdup(value) : NULL;
-        directory = directory ? directory : "";
-    }
-    return directory;
-}
-
 static uint32_t recorder_demand(void)
 {
     uint32_t control = JBI_LOAD(jbi_registry.control);
-    return control ? control : *recorder_directory() ? UINT32_MAX : 0;
+    return control ? control : *jbi_recorder_directory() ? UINT32_MAX : 0;
 }
 
 static int open_recorders(bool is_after_fork)
 {
-    int rc = JBI_LOAD(jbi_registry.control)
-                 ? -ENOENT
-                 : open_in(&recorders, recorder_directory(), JBI_RECORDER_PREFIX);
-    /* As another user or in a container, we cannot reach its directory, but it can reach us. */
-    if (rc < 0 &&
-        (rc = jbi_file_adopt(&recorders.file,
-                             memfd_create(JBI_RECORDER_PREFIX "memory", MFD_CLOEXEC))) == 0 &&
-        (rc = begin(&recorders)) < 0)
-        close_journal(&recorders);
+    struct jbi_file_start start = start_of(&recorders);
+    int rc = jbi_file_start_recorders(&start, JBI_LOAD(jbi_registry.control));
     /* A recorder gives a child its parent's code. */
     return rc == 0 && is_after_fork ? JBI_NEEDS_NO_REPLAY : rc;
 }
