@@ -27,7 +27,7 @@ struct call_name_event {
 };
 
 /* Path `parent` with one more frame. With a parent of 0 it is a thread's root, and has no name. Two
- * paths may have the same frames. */
+ * paths may have the same frames. With a parent of NO_ID, its callers were lost. */
 struct call_path_event {
     uint32_t id, parent, name, thread;
 };

@@ -46,6 +46,9 @@ enum event_kind {
 
 #define NO_ID UINT32_MAX
 
+/* A function's name must not be empty, or start with the bracket that marks an unnamed frame. */
+#define ANONYMOUS_FUNCTION "(anonymous)"
+
 struct recording_event {
     const char *command, *sampler;
     uint64_t period_ns;   /* What one sample stands for. */

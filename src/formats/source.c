@@ -5,6 +5,7 @@
 #include "formats/jbp.h"
 #include "formats/jitdump.h"
 #include "formats/journal.h"
+#include "formats/moarvm.h"
 #include "formats/perf_map.h"
 #include "formats/pypy_log.h"
 #include "lib/cursor.h"
@@ -15,8 +16,8 @@
 
 /* Those with a magic number come first, since text is recognised by a guess. */
 static const struct source_format *const formats[] = {
-    &jbp_format,   &jitdump_format,  &journal_format,
-    &calls_format, &pypy_log_format, &perf_map_format,
+    &jbp_format,      &jitdump_format, &journal_format,  &calls_format,
+    &pypy_log_format, &moarvm_format,  &perf_map_format,
 };
 
 /* A compressed file may grow this many times, but always to the least size and never past the

@@ -1,6 +1,7 @@
 /* What the rows of the runtime table share. */
 #pragma once
 
+#include "formats/event.h"
 #include "runtimes/files.h"
 #include "runtimes/runtime.h"
 
@@ -11,9 +12,6 @@ extern const struct runtime cpython_runtime, dotnet_runtime, erlang_runtime, hot
 
 /* Strings, ended by NULL. */
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
-
-/* A function's name must not be empty, or start with the bracket that marks an unnamed frame. */
-#define ANONYMOUS_FUNCTION "(anonymous)"
 
 /* Whether the writer of `file` got `variable` from us, and no script on the way has changed it. */
 bool writer_has_our_value(const struct hints *hints, const struct announcement_file *file,
