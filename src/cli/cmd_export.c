@@ -12,7 +12,8 @@ static struct {
     const char *output;
     uint32_t running_pid;
     struct sample_filter filter;
-} settings;
+    struct export_options options;
+} settings = {.options.warn = message_print};
 
 static struct error *value_format(const struct option_spec *option, const char *text)
 {
@@ -37,7 +38,7 @@ static struct error *export_code(struct invocation *call, struct destination *ou
 {
     const struct sample_filter *filter = &settings.filter;
     if (filter->name || filter->thread || filter->state || filter->from_ns || filter->to_ns ||
-        filter->by_line || filter->metric)
+        filter->by_line || filter->metric || settings.options.depth)
         return usage_error(call, error_new("--format %s holds no samples, so of the filters only "
                                            "--pid applies",
                                            settings.format->name));
@@ -70,7 +71,7 @@ static struct error *run_export(struct invocation *call)
     AUTO(profile_close) struct profile *profile = NULL;
     AUTO(selection_free) struct selection *selection = NULL;
     TRY(input_select(call, &settings.filter, &profile, &selection));
-    TRY(settings.format->write(selection, destination_stream(output)));
+    TRY(settings.format->write(selection, &settings.options, destination_stream(output)));
     return destination_commit(output);
 }
 
@@ -80,6 +81,9 @@ static const struct option_spec options[] = {
      .target = &settings.output},
     {"process", 'p', "PID", "With --format elf: a running process, instead of a file", value_count,
      &settings.running_pid, .max = INT32_MAX},
+    {"depth", 0, "N|all",
+     "Keep a stack's outermost N frames and its innermost (default: all, unless that is huge)",
+     value_limit, .target = &settings.options.depth},
     FILTER_OPTIONS(settings.filter),
     {0},
 };
@@ -87,6 +91,7 @@ static const struct option_spec options[] = {
 static const struct example examples[] = {
     {"export --format folded | flamegraph.pl > profile.svg", "Draw a flame graph"},
     {"export app.jbp --format folded --from 2s -o warm.folded", "Leave out the warm-up"},
+    {"export --format folded --metric calls", "How often each traced path was called"},
     {"export core --format elf -o jit.elf", "Make a file for GDB's add-symbol-file"},
     {0},
 };

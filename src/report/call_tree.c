@@ -74,6 +74,16 @@ static uint32_t child_of(struct call_tree *tree, uint32_t parent, uint32_t label
     return (uint32_t)*slot;
 }
 
+static void finish(struct call_tree *tree)
+{
+    u64map_free(&tree->children);
+    for (struct call_node *node = tree->nodes.items + tree->nodes.count;
+         --node > tree->nodes.items;) {
+        node->total += node->self;
+        tree->nodes.items[node->parent].total += node->total;
+    }
+}
+
 static struct call_tree build(const struct selection *selection, const uint32_t *merged_into,
                               bool folds)
 {
@@ -92,17 +102,34 @@ static struct call_tree build(const struct selection *selection, const uint32_t 
                               merged_into ? merged_into[function] : function, folds);
         tree.nodes.items[node_of[i]].self += selection->self[i];
     }
-    u64map_free(&tree.children);
-    for (struct call_node *node = tree.nodes.items + tree.nodes.count; --node > tree.nodes.items;) {
-        node->total += node->self;
-        tree.nodes.items[node->parent].total += node->total;
-    }
+    finish(&tree);
     return tree;
 }
 
 struct call_tree call_tree_exact(const struct selection *selection, const uint32_t *merged_into)
 {
     return build(selection, merged_into, false);
+}
+
+struct call_tree call_tree_shortened(const struct call_tree *tree, size_t depth, uint32_t gap)
+{
+    struct call_tree shorter = new_tree();
+    /* For each node, the new one for it or for its ancestor at `depth`. */
+    AUTO(free) uint32_t *kept_as = xcalloc(tree->nodes.count, sizeof *kept_as);
+    for (size_t i = 1; i < tree->nodes.count; i++) {
+        const struct call_node *node = &tree->nodes.items[i];
+        uint32_t parent = kept_as[i] = kept_as[node->parent];
+        if (node->depth > depth && !node->self)
+            continue;
+        if (node->depth - 1 > depth)
+            parent = child_of(&shorter, parent, gap, false);
+        uint32_t own = child_of(&shorter, parent, node->label, false);
+        shorter.nodes.items[own].self += node->self;
+        if (node->depth <= depth)
+            kept_as[i] = own;
+    }
+    finish(&shorter);
+    return shorter;
 }
 
 struct call_tree call_tree_folded(const struct selection *selection)

@@ -30,6 +30,10 @@ struct call_tree_bounds {
 /* Every frame of every stack. Function i is labelled `merged_into[i]`. */
 struct call_tree call_tree_exact(const struct selection *selection, const uint32_t *merged_into);
 
+/* `tree` with one node, labelled `gap`, in place of the frames that lie between the outermost
+ * `depth` of a stack and its innermost. */
+struct call_tree call_tree_shortened(const struct call_tree *tree, size_t depth, uint32_t gap);
+
 /* Calls that repeat back to back stand once: a>a>a is a, and a>b>a>b is a>b. */
 struct call_tree call_tree_folded(const struct selection *selection);
 

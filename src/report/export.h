@@ -5,14 +5,23 @@
 
 #include <stdio.h>
 
+struct export_options {
+    /* How many of a stack's outermost frames to keep, or NO_LIMIT. With 0 all are, unless deep
+     * stacks would make the output huge. */
+    size_t depth;
+    PRINTF_LIKE(1) void (*warn)(const char *format, ...);
+};
+
 struct export_format {
     const char *name, *summary;
-    struct error *(*write)(const struct selection *selection, FILE *out);
+    struct error *(*write)(const struct selection *selection, const struct export_options *options,
+                           FILE *out);
     /* In its place, for a format that holds code and no samples. A `pid` of 0 is the only one. */
     struct error *(*write_code)(const struct profile *profile, uint32_t pid, FILE *out);
 };
 
 extern const struct export_format export_formats[]; /* Ended by one with no name. */
 
-struct error *export_folded(const struct selection *selection, FILE *out);
+struct error *export_folded(const struct selection *selection, const struct export_options *options,
+                            FILE *out);
 struct error *export_elf(const struct profile *profile, uint32_t pid, FILE *out);

@@ -5,7 +5,8 @@
 
 static const char *folded(struct scene *scene)
 {
-    assert_null(export_folded(scene_select(scene), scene_start_printing(scene)->stream));
+    assert_null(export_folded(scene_select(scene), &(struct export_options){0},
+                              scene_start_printing(scene)->stream));
     return scene_printed(scene);
 }
 

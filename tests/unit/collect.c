@@ -60,6 +60,11 @@ static void collect(struct event_sink *sink, const struct event *event)
     case EVENT_CODE_WINDOW:
         keep_bytes(storage, &copy.bytes.bytes, copy.bytes.size);
         break;
+    case EVENT_CALL_NAME:
+        keep_string(storage, &copy.call_name.name);
+        keep_string(storage, &copy.call_name.file);
+        keep_string(storage, &copy.call_name.library);
+        break;
     case EVENT_NOTE:
         keep_string(storage, &copy.note.text);
         break;
