@@ -17,9 +17,9 @@ static bool is_data_file(const char *path)
 /* So that a slip in a file's name is not taken for a function. "console.log" may be one. */
 static bool looks_like_a_file(const char *operand)
 {
-    static const char *const patterns[] = {"-",     "/*",         "./*",       "../*",
-                                           "*.jbp", "*.dump",     "*.jitdump", "*.journal",
-                                           "*.zst", "*perf-*.map"};
+    static const char *const patterns[] = {"-",       "/*",     "./*",        "../*",
+                                           "*.jbp",   "*.dump", "*.jitdump",  "*.journal",
+                                           "*.calls", "*.zst",  "*perf-*.map"};
     for (size_t i = 0; i < COUNT_OF(patterns) && !strchr(operand, ':'); i++)
         if (fnmatch(patterns[i], operand, 0) == 0)
             return true;

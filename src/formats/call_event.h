@@ -17,7 +17,7 @@ enum call_name_kind {
     CALL_NAME_FOLDED, /* The frame above the calls whose path is not known. */
 };
 
-/* No string is NULL. */
+/* No string is NULL. One that was sent with no name may be sent again, once that is known. */
 struct call_name_event {
     uint32_t id, process;
     enum call_name_kind kind;

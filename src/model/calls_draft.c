@@ -74,14 +74,20 @@ static uint32_t type_of(struct calls_draft *draft, uint32_t id)
 
 static void add_name(struct calls_draft *draft, struct call_name_event name)
 {
-    if (!claim_place(&draft->name_places, name.id, draft->names.count))
+    uint32_t place = frame_name_of(draft, name.id);
+    bool fills_gap =
+        place != NO_ID && !*draft->names.items[place].facts.name && name.kind != CALL_NAME_TYPE;
+    if (!fills_gap && !claim_place(&draft->name_places, name.id, draft->names.count))
         return;
     struct profile *profile = draft->numbering->profile;
     name.process = numbering_process(draft->numbering, name.process);
     name.name = profile_string(profile, name.name);
     name.file = profile_string(profile, name.file);
     name.library = profile_string(profile, name.library);
-    VEC_PUSH(draft->names, (struct draft_name){name, NO_ID});
+    if (fills_gap)
+        draft->names.items[place].facts = name;
+    else
+        VEC_PUSH(draft->names, (struct draft_name){name, NO_ID});
 }
 
 static void add_path(struct calls_draft *draft, struct calls *calls,

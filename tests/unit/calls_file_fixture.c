@@ -139,12 +139,15 @@ static void check_id(uint32_t id, size_t count)
 
 static void add_name(struct tally *tally, struct call_name_event name)
 {
-    assert_int_equal(name.id, tally->names.count);
+    check_id(name.id, tally->names.count + 1);
+    VEC_GROW_TO(tally->names, name.id + 1);
+    struct call_name_event *place = &tally->names.items[name.id];
+    assert_true(!place->name || !*place->name);
     const char *frame = name.kind == CALL_NAME_GC ? "[gc]" : "[folded]";
     name.name = name.kind >= CALL_NAME_GC ? frame : kept(tally, name.name);
     name.file = kept(tally, name.file);
     name.library = kept(tally, name.library);
-    VEC_PUSH(tally->names, name);
+    *place = name;
 }
 
 static void add_path(struct tally *tally, struct call_path_event path)

@@ -1,5 +1,6 @@
 /* Following a calls file while it is written. */
 #include "calls_file_fixture.h"
+#include "model/builder.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -65,6 +66,30 @@ TEST(a_node_waits_for_a_name_that_lies_past_the_view)
     assert_null(calls_reader_finish(reader, BYTES_OF(file), CALLS_END_PROCESS, 0));
     assert_int_equal(tally_path(tally, "late")->counts.entries[0], 5);
     assert_int_equal(tally_notes(tally, ""), 0);
+}
+
+TEST(code_that_is_announced_late_names_its_earlier_calls)
+{
+    MADE_FILE(file);
+    struct profile_builder *builder = profile_builder_new();
+    FOLLOW(tally, reader);
+    struct made_tree tree = made_tree(&file, 1, JBI_SWITCH_CALLS);
+    made_node(&tree, tree.root, JBI_KEY(JBI_KEY_ADDRESS, 0x1000), 5, 0);
+    assert_null(calls_reader_update(reader, BYTES_OF(file)));
+    struct call_name_event gap = tally->names.items[1];
+    made_alias(&file, 0x1000, WORK);
+    assert_null(calls_reader_finish(reader, BYTES_OF(file), CALLS_END_PROCESS, 0));
+    assert_int_equal(tally_path(tally, "work")->counts.entries[0], 5);
+    assert_int_equal(tally_notes(tally, ""), 0);
+
+    struct event_sink *sink = profile_builder_sink(builder);
+    EMIT(sink, EVENT_CALL_NAME, 0, .call_name = gap);
+    EMIT(sink, EVENT_CALL_PATH, 0, .call_path = tally->paths.items[1].path);
+    EMIT(sink, EVENT_CALL_PATH, 0, .call_path = tally->paths.items[2].path);
+    EMIT(sink, EVENT_CALL_NAME, 0, .call_name = tally->names.items[1]);
+    AUTO(profile_close) struct profile *profile = profile_builder_finish(builder);
+    uint32_t function = stack_function(profile, profile->calls.paths.items[1].stack);
+    assert_string_equal(profile->functions.items[function].name, "work");
 }
 
 TEST(positions_are_those_of_running_threads_that_read_no_clock)
@@ -140,6 +165,7 @@ TEST(a_writer_at_full_speed_never_looks_like_damage)
 TEST_MAIN(cmocka_unit_test(an_update_emits_only_what_is_new),
           cmocka_unit_test(the_files_of_several_processes_share_one_numbering),
           cmocka_unit_test(a_node_waits_for_a_name_that_lies_past_the_view),
+          cmocka_unit_test(code_that_is_announced_late_names_its_earlier_calls),
           cmocka_unit_test(positions_are_those_of_running_threads_that_read_no_clock),
           cmocka_unit_test(a_killed_process_is_timed_to_the_end_that_the_caller_saw),
           cmocka_unit_test(a_writer_at_full_speed_never_looks_like_damage))

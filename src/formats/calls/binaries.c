@@ -72,9 +72,9 @@ bool calls_add_binary(struct calls_reader *reader, uint64_t offset, size_t size)
     return true;
 }
 
-/* Returns why the file at `place` is of no use, or NULL. */
+/* Returns why the file at `place` is of no use, or NULL. Its debug file is sought near `path`. */
 static const char *try_file(const struct calls_reader *reader, struct traced_binary *binary,
-                            const char *place)
+                            const char *place, const char *path)
 {
     /* Merely opening a device can have effects, and opening a FIFO can block. */
     AUTO(held) struct held_file held = file_hold("", place);
@@ -82,7 +82,7 @@ static const char *try_file(const struct calls_reader *reader, struct traced_bin
     if (stat(held.path, &status) != 0 || !S_ISREG(status.st_mode))
         return "is missing";
     AUTO(elf_file_close)
-    struct elf_file *elf = elf_file_open(open(held.path, O_RDONLY | O_CLOEXEC), place, "");
+    struct elf_file *elf = elf_file_open(open(held.path, O_RDONLY | O_CLOEXEC), path, "");
     if (!elf)
         return "cannot be read";
     if (strcmp(elf_file_build_id(elf), binary->build_id) != 0)
@@ -100,18 +100,18 @@ static void seek(struct calls_reader *reader, struct traced_binary *binary)
     binary->was_sought = true;
     AUTO(free)
     char *located = owner->locate_binary ? owner->locate_binary(owner, binary->path) : NULL;
-    const char *fault = try_file(reader, binary, located ? located : binary->path);
+    const char *fault = try_file(reader, binary, located ? located : binary->path, binary->path);
     if (!fault)
         return;
     const char *next_step = "";
     if (!*binary->build_id) {
         next_step = "; link it with -Wl,--build-id and trace it again";
-    } else if (located && !try_file(reader, binary, binary->path)) {
+    } else if (located && !try_file(reader, binary, binary->path, binary->path)) {
         return;
     } else if (owner->spare_directory) {
         AUTO(free)
         char *spare = xformat("%s/%s", owner->spare_directory, file_name_of(binary->path));
-        if (!try_file(reader, binary, spare))
+        if (!try_file(reader, binary, spare, spare))
             return;
         next_step = "; put the build that ran there, or beside the calls file";
     }
@@ -150,9 +150,11 @@ static uint32_t emit_function(struct calls_reader *reader, struct traced_binary 
 uint32_t calls_name_in_binary(struct calls_reader *reader, uint64_t address)
 {
     const struct range *range = range_map_find(&reader->binaries, address);
-    if (!range || !range->value) {
-        ++*(range ? &reader->reused_addresses : &reader->homeless_addresses);
+    if (!range)
         return 0;
+    if (!range->value) {
+        reader->reused_addresses++;
+        return calls_emit_name(reader, (struct call_name_event){.kind = CALL_NAME_NATIVE});
     }
     struct traced_binary *binary = (struct traced_binary *)range->value;
     address -= binary->bias;

@@ -64,10 +64,7 @@ static void add_alias(struct calls_reader *reader, uint64_t offset)
 {
     struct jbi_alias_chunk alias;
     calls_load(reader, offset, &alias, sizeof alias);
-    if (alias.function)
-        *u64map_slot(&reader->aliases, alias.address) = alias.function;
-    else
-        u64map_remove(&reader->aliases, alias.address);
+    calls_set_alias(reader, alias.address, alias.function);
 }
 
 static void add_block(struct calls_reader *reader, uint64_t offset, uint64_t end, uint32_t tree)

@@ -86,10 +86,11 @@ struct calls_reader {
     struct u64map name_chunks; /* From the writer's id to an offset. */
     struct u64map names;       /* From a key to our id. */
     struct u64map aliases;     /* From an address to the writer's id. */
+    struct u64map homeless;    /* From an address that nothing has named yet to our id. */
     struct range_map binaries;
 
     uint64_t end_ns; /* Set by calls_reader_finish. */
-    uint64_t folded_calls, homeless_addresses, reused_addresses;
+    uint64_t folded_calls, reused_addresses;
     struct calls_damage damage;
 };
 
@@ -138,11 +139,12 @@ uint64_t calls_ticks_at(const struct calls_reader *reader, uint64_t time_ns);
 /* chunks.c. Returns false if some lie past the bytes that we have. */
 bool calls_scan_chunks(struct calls_reader *reader);
 
-/* names.c */
+/* names.c. A name with an id of 0 gets a new one. */
 uint32_t calls_emit_name(struct calls_reader *reader, struct call_name_event name);
 uint32_t calls_name_of(struct calls_reader *reader, uint64_t key);
+void calls_set_alias(struct calls_reader *reader, uint64_t address, uint64_t function);
 
-/* binaries.c. A chunk that is damaged gives false, and an address in no one binary gives 0. */
+/* binaries.c. A chunk that is damaged gives false, and an address in no binary gives 0. */
 bool calls_add_binary(struct calls_reader *reader, uint64_t offset, size_t size);
 uint32_t calls_name_in_binary(struct calls_reader *reader, uint64_t address);
 

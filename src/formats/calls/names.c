@@ -6,7 +6,7 @@
 
 uint32_t calls_emit_name(struct calls_reader *reader, struct call_name_event name)
 {
-    name.id = ++reader->owner->numbering->name_count;
+    name.id = name.id ? name.id : ++reader->owner->numbering->name_count;
     name.process = reader->owner->process;
     name.name = name.name ? name.name : "";
     name.file = name.file ? name.file : "";
@@ -17,7 +17,7 @@ uint32_t calls_emit_name(struct calls_reader *reader, struct call_name_event nam
 
 /* 0 if the file has no good name with this id. */
 static uint32_t emit_written_name(struct calls_reader *reader, uint64_t id,
-                                  enum call_name_kind kind)
+                                  struct call_name_event name)
 {
     uint64_t offset = u64map_get(&reader->name_chunks, id);
     struct jbi_name_chunk chunk;
@@ -27,50 +27,72 @@ static uint32_t emit_written_name(struct calls_reader *reader, uint64_t id,
     size_t size = chunk.chunk.size - sizeof chunk;
     AUTO(free) char *copy = xmemdup(reader->data + offset + sizeof chunk, size);
     struct cursor strings = cursor_over(copy, size);
-    const char *name = cursor_string(&strings), *file = cursor_string(&strings);
-    if (strings.failed)
-        return 0;
-    return calls_emit_name(
-        reader,
-        (struct call_name_event){.kind = kind, .line = chunk.line, .name = name, .file = file});
+    name.name = cursor_string(&strings);
+    name.file = cursor_string(&strings);
+    name.line = chunk.line;
+    return strings.failed ? 0 : calls_emit_name(reader, name);
 }
 
 static uint32_t emit_name_of(struct calls_reader *reader, unsigned kind, uint64_t id)
 {
-    bool is_type = kind == JBI_KEY_ALLOCATION;
-    if (is_type || kind == JBI_KEY_FUNCTION) {
-        uint32_t name =
-            emit_written_name(reader, id, is_type ? CALL_NAME_TYPE : CALL_NAME_FUNCTION);
-        if (name)
-            return name;
+    static const enum call_name_kind name_kinds[] = {
+        [JBI_KEY_FUNCTION] = CALL_NAME_FUNCTION,
+        [JBI_KEY_ALLOCATION] = CALL_NAME_TYPE,
+        [JBI_KEY_GC] = CALL_NAME_GC,
+        [JBI_KEY_FOLDED] = CALL_NAME_FOLDED,
+    };
+    struct call_name_event name = {.kind = name_kinds[kind]};
+    if (kind == JBI_KEY_FUNCTION || kind == JBI_KEY_ALLOCATION) {
+        uint32_t found = emit_written_name(reader, id, name);
+        if (found)
+            return found;
         reader->damage.missing_names++;
+        name.kind = kind == JBI_KEY_FUNCTION ? CALL_NAME_NATIVE : name.kind;
     }
-    struct call_name_event name = {.kind = CALL_NAME_NATIVE};
-    if (is_type)
-        name = (struct call_name_event){.kind = CALL_NAME_TYPE, .name = "[unknown]"};
-    else if (kind == JBI_KEY_GC)
-        name.kind = CALL_NAME_GC;
-    else if (kind == JBI_KEY_FOLDED)
-        name.kind = CALL_NAME_FOLDED;
     return calls_emit_name(reader, name);
+}
+
+static uint32_t name_of_id(struct calls_reader *reader, unsigned kind, uint64_t id)
+{
+    uint64_t *name = u64map_slot(&reader->names, JBI_KEY(kind, id & KEY_VALUE_MASK));
+    if (!*name)
+        *name = emit_name_of(reader, kind, id);
+    return (uint32_t)*name;
+}
+
+static uint32_t name_of_address(struct calls_reader *reader, uint64_t address)
+{
+    uint64_t function = u64map_get(&reader->aliases, address);
+    if (function)
+        return name_of_id(reader, JBI_KEY_FUNCTION, function);
+    uint32_t name = calls_name_in_binary(reader, address);
+    if (name)
+        return name;
+    uint64_t *gap = u64map_slot(&reader->homeless, address);
+    if (!*gap)
+        *gap = calls_emit_name(reader, (struct call_name_event){.kind = CALL_NAME_NATIVE});
+    return (uint32_t)*gap;
 }
 
 uint32_t calls_name_of(struct calls_reader *reader, uint64_t key)
 {
     unsigned kind = key >> JBI_KEY_KIND_SHIFT;
-    uint64_t value = key & KEY_VALUE_MASK;
-    if (kind == JBI_KEY_FREED)
-        kind = JBI_KEY_ALLOCATION;
-    if (kind == JBI_KEY_ADDRESS) {
-        uint64_t function = u64map_get(&reader->aliases, value);
-        uint32_t name = function ? 0 : calls_name_in_binary(reader, value);
-        if (name)
-            return name;
-        kind = function ? JBI_KEY_FUNCTION : kind;
-        value = function & KEY_VALUE_MASK;
+    if (kind == JBI_KEY_ADDRESS)
+        return name_of_address(reader, key & KEY_VALUE_MASK);
+    return name_of_id(reader, kind == JBI_KEY_FREED ? JBI_KEY_ALLOCATION : kind,
+                      key & KEY_VALUE_MASK);
+}
+
+void calls_set_alias(struct calls_reader *reader, uint64_t address, uint64_t function)
+{
+    if (!function) {
+        u64map_remove(&reader->aliases, address);
+        return;
     }
-    uint64_t *name = u64map_slot(&reader->names, JBI_KEY(kind, value));
-    if (!*name)
-        *name = emit_name_of(reader, kind, value);
-    return (uint32_t)*name;
+    *u64map_slot(&reader->aliases, address) = function;
+    /* A JIT may announce code after it first ran, and so after we gave it a path. */
+    uint32_t gap = (uint32_t)u64map_get(&reader->homeless, address);
+    if (gap && emit_written_name(reader, function,
+                                 (struct call_name_event){gap, .kind = CALL_NAME_FUNCTION}))
+        u64map_remove(&reader->homeless, address);
 }

@@ -47,11 +47,11 @@ static void note_damage(struct calls_reader *reader)
 
 static void note_addresses(struct calls_reader *reader)
 {
-    if (reader->homeless_addresses)
+    if (reader->homeless.count)
         emit_note(reader->sink, NOTE_WARNING,
-                  "%s: addresses in no binary and no announced code have no name, on %" PRIu64
-                  " call path%s; announce code with jb_code_load before it runs",
-                  reader->label, COUNTED(reader->homeless_addresses));
+                  "%s: [unknown] stands for %zu address%s in no binary and no announced code; "
+                  "announce generated code with jb_code_load",
+                  reader->label, reader->homeless.count, reader->homeless.count == 1 ? "" : "es");
     if (reader->reused_addresses)
         emit_note(reader->sink, NOTE_WARNING,
                   "%s: addresses that several libraries held in turn have no name, on %" PRIu64

@@ -29,6 +29,7 @@ void calls_reader_free(struct calls_reader *reader)
     u64map_free(&reader->name_chunks);
     u64map_free(&reader->names);
     u64map_free(&reader->aliases);
+    u64map_free(&reader->homeless);
     range_map_free(&reader->binaries);
     free(reader->label);
     free(reader);
