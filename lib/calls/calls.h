@@ -17,4 +17,4 @@ int jbi_coroutine_switch(struct jb_coroutine *coroutine, unsigned flags);
 void jbi_count(unsigned kind, int64_t type, unsigned index, uint64_t amount, uint64_t next_amount);
 
 jb_token jbi_gc_begin(void);
-int jbi_gc_end(jb_token token, const struct jb_gc_run *run);
+int jbi_gc_end(jb_token token, const struct jb_gc_run *given);

@@ -40,7 +40,7 @@ static bool grow(struct jb_coroutine *stack)
     if (!frames)
         return false;
     if (!old)
-        memcpy(frames, stack->frames, old_size);
+        memcpy(frames, stack->first_frames, sizeof stack->first_frames);
     stack->frames = frames;
     stack->limit = (uint32_t)(size - JBI_FRAME_BYTES);
     return true;

@@ -26,7 +26,7 @@ struct jbi_store {
 };
 
 /* The opener is its first user. */
-int jbi_store_open(enum jbi_store_place place, struct jbi_store **store);
+int jbi_store_open(enum jbi_store_place place, struct jbi_store **result);
 
 /* Makes it private memory of zeros: after a fork, the file is the parent's. */
 void jbi_store_disown(struct jbi_store *store);

@@ -164,8 +164,8 @@ void jbi_switch_disinherit(struct jbi_store *used)
         used->user_count = 1;
     }
     if (store) {
-        jbi_store_disown(store);
         store->user_count = 1 + (used == store);
+        jbi_store_disown(store);
     }
     retire_store();
 }

@@ -15,13 +15,13 @@ void jbi_switch_start(unsigned own_modes, unsigned recorders_modes);
 int jbi_switch_set(unsigned modes, bool on);
 int jbi_switch_status(unsigned mode);
 
-/* Acts on what has been asked for. Returns the switch, and unless that is 0 sets `*store`. */
-uint32_t jbi_switch_follow(struct jbi_store **store);
+/* Acts on what has been asked for. Returns the switch, and unless that is 0 sets `*result`. */
+uint32_t jbi_switch_follow(struct jbi_store **result);
 
 /* How long the store's tracing has been off, up to `now_ticks`. */
-uint64_t jbi_switch_paused_ticks(const struct jbi_store *store, uint64_t now_ticks);
+uint64_t jbi_switch_paused_ticks(const struct jbi_store *used, uint64_t now_ticks);
 
-void jbi_switch_release(struct jbi_store *store);
+void jbi_switch_release(struct jbi_store *used);
 
 /* In a forked child, whose only thread uses `used`, or NULL. */
 void jbi_switch_disinherit(struct jbi_store *used);

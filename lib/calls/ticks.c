@@ -55,6 +55,13 @@ void jbi_ticks_update(struct jbi_calls_header *header)
     JBI_STORE(header->latest_index, next);
 }
 
+/* So that the compiler knows no more than it does in a host. */
+static struct jb_calls *hidden(struct jb_calls *calls)
+{
+    __asm__ volatile("" : "+r"(calls) : : "memory");
+    return calls;
+}
+
 /* Empty calls through the real sequence, in a tree of two nodes. */
 static void time_empty_calls(uint64_t *callee_ticks, uint64_t *caller_ticks)
 {
@@ -70,10 +77,8 @@ static void time_empty_calls(uint64_t *callee_ticks, uint64_t *caller_ticks)
                              .position = &position};
     *jb_calls_slot(calls.table, calls.mask, &caller, KEY) = &callee;
     for (int i = 0; i < CALLS_PER_ROUND; i++) {
-        __asm__ volatile("" : : "r"(&calls) : "memory");
-        jb_token token = jb_calls_push(&calls, JB_CALLS_TIMED, KEY, JB_INTERPRETED);
-        __asm__ volatile("" : : "r"(&calls) : "memory");
-        jb_calls_pop(&calls, JB_CALLS_TIMED, token);
+        jb_token token = jb_calls_push(hidden(&calls), JB_CALLS_TIMED, KEY, JB_INTERPRETED);
+        jb_calls_pop(hidden(&calls), JB_CALLS_TIMED, token);
     }
     *callee_ticks = callee.ticks;
     *caller_ticks = caller.ticks;
