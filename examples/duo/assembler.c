@@ -4,20 +4,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
-static uint64_t now_ns(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
-}
-
-struct assembler assembler_begin(struct function *function)
+struct assembler assembler_begin(struct function *function, enum jb_how how)
 {
     /* Notes cost formatting, so they are made only on demand. Lines, inlines and unwind steps are
      * cheap and always given: a crash or a debugger comes without warning. */
-    struct assembler out = {.code.function = function,
+    struct assembler out = {.code = {.function = function, .how = how},
                             .wants_notes = jb_wanted() & JB_WANT_NOTES,
                             .start_ns = now_ns()};
     if (jb_wanted() & JB_WANT_COUNTS)
@@ -43,11 +35,14 @@ static void report_compile(const struct assembler *out, uint64_t duration_ns)
                                              .line = out->inlines[i].line});
 }
 
-void assembler_finish(struct assembler *out, const char *tier)
+void assembler_finish(struct assembler *out)
 {
+    static const char *const tiers[] = {[JB_INTERPRETED] = "interpreted",
+                                        [JB_SPECIALIZED] = "specialized",
+                                        [JB_COMPILED] = "optimized"};
     uint64_t duration_ns = now_ns() - out->start_ns;
     code_heap_install(&out->code, (struct jb_code_opts){.size = sizeof(struct jb_code_opts),
-                                                        .tier = tier,
+                                                        .tier = tiers[out->code.how],
                                                         .file = program.file,
                                                         .line = out->code.function->line,
                                                         .lines = out->lines,
@@ -58,7 +53,7 @@ void assembler_finish(struct assembler *out, const char *tier)
                                                         .note_count = out->note_count,
                                                         .unwind_steps = out->steps,
                                                         .unwind_step_count = out->step_count});
-    if (strcmp(tier, "optimized") == 0 && jb_wanted() & JB_WANT_EVENTS)
+    if (out->code.how != JB_INTERPRETED && jb_wanted() & JB_WANT_EVENTS)
         report_compile(out, duration_ns);
     for (size_t i = 0; i < out->note_count; i++)
         free((char *)out->notes[i].text);
@@ -73,6 +68,12 @@ void emit(struct assembler *out, const void *bytes, size_t size)
 {
     for (size_t i = 0; i < size; i++)
         APPEND(out->code.start, out->code.size, ((const uint8_t *)bytes)[i]);
+}
+
+void emit_8(struct assembler *out, const char *opcode, int8_t number)
+{
+    emit(out, opcode, strlen(opcode));
+    emit(out, &number, sizeof number);
 }
 
 uint32_t emit_32(struct assembler *out, const char *opcode, int32_t number)
@@ -91,6 +92,29 @@ void emit_64(struct assembler *out, const char *opcode, int64_t number)
 void rewrite_32(struct assembler *out, uint32_t offset, int32_t number)
 {
     memcpy(out->code.start + offset, &number, sizeof number);
+}
+
+void land(struct assembler *out, uint32_t jump)
+{
+    rewrite_32(out, jump, (int32_t)(here(out) - jump - sizeof(int32_t)));
+}
+
+void emit_jump_back(struct assembler *out, const char *opcode, uint32_t offset)
+{
+    uint32_t jump = emit_32(out, opcode, 0);
+    rewrite_32(out, jump, (int32_t)(offset - here(out)));
+}
+
+void emit_call(struct assembler *out, uintptr_t function)
+{
+    emit_64(out, LOAD_NUMBER, (int64_t)function);
+    EMIT(out, "\xff\xd0"); /* call rax */
+}
+
+void emit_thread_local(struct assembler *out, const char *opcode, const void *variable)
+{
+    EMIT(out, "\x64"); /* fs: */
+    emit_32(out, opcode, (int32_t)((intptr_t)variable - (intptr_t)__builtin_thread_pointer()));
 }
 
 void mark_line(struct assembler *out, uint32_t line, uint32_t inlined)

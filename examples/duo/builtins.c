@@ -1,5 +1,6 @@
 /* The C functions that a program can call. They are exported, so that traces name them. */
 #include "code_heap.h"
+#include "thread.h"
 
 #include <execinfo.h>
 #include <inttypes.h>
@@ -50,12 +51,29 @@ int64_t duo_wait(const int64_t *arguments)
 int64_t duo_fork(const int64_t *arguments)
 {
     (void)arguments;
+    if (!thread_is_alone())
+        fail("cannot fork while other threads run");
     code_heap_report_calls(); /* Or else the child would report them too. */
     fflush(stdout);
     pid_t child = fork();
     if (child < 0)
         fail("cannot fork");
     return child > 0 && waitpid(child, NULL, 0) == child;
+}
+
+/* throw(x): goes to the innermost `catch`. It leaves no call; whoever catches says so once. */
+int64_t duo_throw(const int64_t *arguments)
+{
+    if (!self.handler)
+        fail("nothing catches %" PRId64, arguments[0]);
+    self.thrown = arguments[0];
+    _longjmp(self.handler->jump, 1);
+}
+
+/* join(thread): waits for it, and gives its result. */
+int64_t duo_join(const int64_t *arguments)
+{
+    return thread_join(arguments[0]);
 }
 
 /* peek(address): a way to crash. */
@@ -98,15 +116,15 @@ int64_t duo_trace(const int64_t *arguments)
     return count < 0 ? count : jb_backtrace_print(fileno(stdout), frames, (size_t)count);
 }
 
+#define BUILTIN(word, count)                                                                       \
+    {                                                                                              \
+        .name = #word, .parameter_count = (count), .is_builtin = true,                             \
+        .entry = (entry_point *)duo_##word                                                         \
+    }
+
 static struct function builtins[] = {
-    {.name = "print", .parameter_count = 1, .builtin = duo_print},
-    {.name = "argument", .parameter_count = 2, .builtin = duo_argument},
-    {.name = "spin", .parameter_count = 1, .builtin = duo_spin},
-    {.name = "wait", .builtin = duo_wait},
-    {.name = "fork", .builtin = duo_fork},
-    {.name = "peek", .parameter_count = 1, .builtin = duo_peek},
-    {.name = "where", .builtin = duo_where},
-    {.name = "trace", .builtin = duo_trace},
+    BUILTIN(print, 1), BUILTIN(argument, 2), BUILTIN(spin, 1), BUILTIN(wait, 0),  BUILTIN(fork, 0),
+    BUILTIN(throw, 1), BUILTIN(join, 1),     BUILTIN(peek, 1), BUILTIN(where, 0), BUILTIN(trace, 0),
 };
 
 struct function *find_builtin(const char *name)

@@ -25,7 +25,7 @@ static void link_calls(const struct code *code)
         int32_t distance = (int32_t)(site->callee->code->start - (at + sizeof distance));
         if (memcmp(at, &distance, sizeof distance) == 0)
             continue;
-        memcpy(at, &distance, sizeof distance);
+        *(_Atomic int32_t *)at = distance; /* Another thread may be running it. */
         if (code->id > 0)
             jb_code_patch(code->id, site->offset, at, sizeof distance);
     }
@@ -62,6 +62,7 @@ void code_heap_install(const struct code *draft, struct jb_code_opts details)
 
     details.bytes = jb_wanted() & JB_WANT_BYTES ? code->start : NULL;
     code->id = jb_code_load(code->function->name, code->start, code->size, &details);
+    code->function->entry = (entry_point *)code->start;
     if (is_replacement) {
         has_garbage = true; /* The old code stays for now, since it may be running. */
         link_all_calls();
@@ -93,7 +94,7 @@ static void discard(struct code *code)
                                          .code = code->id,
                                          .reason = "replaced"});
     jb_code_unload(code->id);
-    free(code->calls);
+    free((void *)code->calls);
     free(code->call_sites);
     free(code);
 }
@@ -122,6 +123,7 @@ void code_heap_compact(void)
         if (start != code->start)
             jb_code_move(code->id, start);
         code->start = start;
+        code->function->entry = (entry_point *)start;
         after_newest = &code->next;
     }
     link_all_calls();

@@ -4,21 +4,24 @@
 
 #include "duo.h"
 
-#include <jitbeacon/jitbeacon.h>
-
 struct call_site {
-    uint32_t offset; /* Of the call's 32-bit distance. */
+    uint32_t offset; /* Of the call's 32-bit distance, which is aligned. */
     struct function *callee;
 };
 
+/* Goes on with an interpreted call, at the top of one of its loops. */
+typedef int64_t loop_entry(int64_t *variables, jb_token token, const uint8_t *loop);
+
 struct code {
     struct function *function;
+    enum jb_how how;
+    uint32_t loop_entry_offset;
     uint8_t *start;
     size_t size;
     struct call_site *call_sites;
     size_t call_site_count;
-    uint64_t *calls; /* Since they were last reported. NULL unless they are counted. */
-    int64_t id;      /* libjitbeacon's. */
+    _Atomic uint64_t *calls; /* Since they were last reported. NULL unless they are counted. */
+    int64_t id;              /* libjitbeacon's. */
     struct code *next;
 };
 
@@ -30,8 +33,3 @@ void code_heap_compact(void);
 
 /* Reports how often each function has been called, if that is counted. */
 void code_heap_report_calls(void);
-
-static inline entry_point *entry_of(const struct function *function)
-{
-    return function->builtin ? function->builtin : (entry_point *)function->code->start;
-}

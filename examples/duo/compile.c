@@ -1,22 +1,29 @@
-/* The second tier. Its IR has one accumulator, which is rax, and numbered slots on the stack. There
- * is no frame pointer, so tools depend on the unwind steps. */
-#include "assembler.h"
+/* The second tier. Its IR has one accumulator, which is rax, and numbered slots on the stack of
+ * values, from rbx on. The machine's frame holds tokens and handlers. There is no frame pointer, so
+ * tools depend on the unwind steps. */
+#include "heap.h"
+#include "probes.h"
+#include "thread.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum { MAX_INLINE_DEPTH = 3, SLOT_BYTES = 8 };
 
-#define LOAD_SLOT "\x48\x8b\x84\x24"  /* mov rax, [rsp + ...] */
-#define STORE_SLOT "\x48\x89\x84\x24" /* mov [rsp + ...], rax */
-#define LOAD_NUMBER "\x48\xb8"        /* mov rax, ... */
-#define CALL_RAX "\xff\xd0"
-#define CLEAR_RAX "\x31\xc0"
-#define JUMP "\xe9"
-#define JUMP_IF_ZERO "\x48\x85\xc0\x0f\x84" /* test rax, rax; jz ... */
+/* A token for the function, one for each depth of inlining, and one for a builtin below those. */
+enum { TOKENS_BYTES = (MAX_INLINE_DEPTH + 2) * sizeof(jb_token) };
+
+#define LOAD_SLOT "\x48\x8b\x83"         /* mov rax, [rbx + ...] */
+#define STORE_SLOT "\x48\x89\x83"        /* mov [rbx + ...], rax */
+#define PASS_SLOTS "\x48\x8d\xbb"        /* lea rdi, [rbx + ...] */
+#define PASS_SECOND "\x48\xbe"           /* mov rsi, ... */
+#define LOAD_THREAD "\x48\x8b\x04\x25"   /* mov rax, [...] */
+#define RCX_TO_THREAD "\x48\x89\x0c\x25" /* mov [...], rcx */
 
 struct compiler {
     struct assembler out;
-    int32_t next_slot, slot_count;
+    int32_t next_slot, frame_size;
+    uint32_t body_offset;
     uint32_t *returns; /* Jumps to the epilogue. */
     size_t return_count;
 };
@@ -24,18 +31,25 @@ struct compiler {
 /* The function whose tree is being compiled: the code's own, or one that is inlined. */
 struct scope {
     int32_t first_slot;
-    uint32_t inlined, depth;
+    uint32_t inlined, depth, try_depth;
 };
 
-static void compile_node(struct compiler *compiler, struct scope scope, const struct node *node);
+static void compile_node(struct compiler *compiler, struct scope scope, struct node *node);
 
-static int32_t take_slots(struct compiler *compiler, unsigned count)
+static int32_t token_at(uint32_t depth)
 {
-    int32_t first = compiler->next_slot;
-    compiler->next_slot += (int32_t)count;
-    if (compiler->slot_count < compiler->next_slot)
-        compiler->slot_count = compiler->next_slot;
-    return first;
+    return (int32_t)(depth * sizeof(jb_token));
+}
+
+static int32_t handler_at(uint32_t try_depth)
+{
+    return (int32_t)(TOKENS_BYTES + try_depth * sizeof(struct handler));
+}
+
+static void load(struct assembler *out, int32_t slot)
+{
+    mark_note(out, "load s%d", slot);
+    emit_32(out, LOAD_SLOT, slot * SLOT_BYTES);
 }
 
 static void store(struct assembler *out, int32_t slot)
@@ -44,9 +58,17 @@ static void store(struct assembler *out, int32_t slot)
     emit_32(out, STORE_SLOT, slot * SLOT_BYTES);
 }
 
-static void land(struct assembler *out, uint32_t jump)
+/* A slot is taken only once it has a value, so the collector meets no stale ones. Returns the
+ * first. */
+static int32_t push_all(struct compiler *compiler, struct scope scope, const struct node *parent)
 {
-    rewrite_32(out, jump, (int32_t)(here(out) - jump - sizeof(int32_t)));
+    int32_t first = compiler->next_slot;
+    for (struct node *operand = parent->left; operand; operand = operand->next) {
+        compile_node(compiler, scope, operand);
+        mark_line(&compiler->out, parent->line, scope.inlined);
+        store(&compiler->out, compiler->next_slot++);
+    }
+    return first;
 }
 
 static void clear_locals(struct assembler *out, const struct function *function, int32_t first_slot)
@@ -57,12 +79,10 @@ static void clear_locals(struct assembler *out, const struct function *function,
     }
 }
 
-static void compile_binary(struct compiler *compiler, struct scope scope, const struct node *node)
+static void compile_binary(struct compiler *compiler, struct scope scope, struct node *node)
 {
     struct assembler *out = &compiler->out;
-    int32_t left = take_slots(compiler, 1);
-    compile_node(compiler, scope, node->left);
-    store(out, left);
+    int32_t left = push_all(compiler, scope, node);
     compile_node(compiler, scope, node->right);
     mark_line(out, node->line, scope.inlined);
     mark_note(out, "binary s%d %c", left, (char)node->value);
@@ -84,69 +104,187 @@ static void compile_binary(struct compiler *compiler, struct scope scope, const 
 }
 
 /* A function is inlined if it is one return statement. */
-static bool should_inline(const struct function *callee, struct scope scope)
+static bool should_inline(const struct node *node, uint32_t depth)
 {
-    return callee->body && callee->body->kind == RETURN && scope.depth < MAX_INLINE_DEPTH;
+    const struct node *body = node->kind == CALL ? node->callee->body : NULL;
+    return program.inlines && body && body->kind == RETURN && depth < MAX_INLINE_DEPTH;
 }
 
-static void compile_call(struct compiler *compiler, struct scope scope, const struct node *node)
+/* Whether the node, once its calls are inlined, is the making of an object of that type. */
+static bool makes(const struct node *node, const struct type *type, uint32_t depth)
+{
+    while (should_inline(node, depth++))
+        node = node->callee->body->left;
+    return node->run == heap_allocate && node->type == type;
+}
+
+static void compile_field_only(struct compiler *compiler, struct scope scope, struct node *node,
+                               const struct node *field);
+
+/* Samples learn of an inlined call from the jb_inline, and the call profiler from the probes. With
+ * `field`, only that much of the result is wanted. */
+static void compile_inlined(struct compiler *compiler, struct scope scope, struct node *node,
+                            const struct node *field)
+{
+    struct assembler *out = &compiler->out;
+    const struct function *callee = node->callee;
+    int32_t first = push_all(compiler, scope, node);
+    compiler->next_slot = first + (int32_t)callee->variable_count;
+    mark_note(out, "inline %s", callee->name);
+    clear_locals(out, callee, first);
+    APPEND(out->inlines, out->inline_count, .name = callee->name, .line = callee->line,
+           .caller = scope.inlined, .call_line = node->line);
+    struct scope inner = {first, (uint32_t)out->inline_count, scope.depth + 1, scope.try_depth};
+    mark_line(out, callee->body->line, inner.inlined);
+    probe_enter(out, token_at(inner.depth), callee, JB_INLINED);
+    if (field)
+        compile_field_only(compiler, inner, callee->body->left, field);
+    else
+        compile_node(compiler, inner, callee->body->left);
+    probe_leave(out, token_at(inner.depth));
+}
+
+/* An object that is made only to have one field read need not be made. */
+static void compile_field_only(struct compiler *compiler, struct scope scope, struct node *node,
+                               const struct node *field)
+{
+    mark_line(&compiler->out, node->line, scope.inlined);
+    if (node->kind == CALL) {
+        compile_inlined(compiler, scope, node, field);
+    } else {
+        int32_t first = push_all(compiler, scope, node);
+        probe_avoided_allocation(&compiler->out, node->type);
+        load(&compiler->out, first + (int32_t)field->value);
+    }
+    mark_line(&compiler->out, node->line, scope.inlined);
+}
+
+static void compile_primitive(struct compiler *compiler, struct scope scope, struct node *node)
+{
+    struct assembler *out = &compiler->out;
+    if (node->run == heap_read_field && makes(node->left, node->type, scope.depth)) {
+        compile_field_only(compiler, scope, node->left, node);
+        return;
+    }
+    int32_t first = push_all(compiler, scope, node);
+    if (node->run == heap_read_field)
+        mark_note(out, "field %s", node->type->fields[node->value]);
+    else
+        mark_note(out, "new %s", node->type ? node->type->name : "thread");
+    emit_32(out, PASS_SLOTS, first * SLOT_BYTES);
+    emit_64(out, PASS_SECOND, (intptr_t)node);
+    emit_call(out, (uintptr_t)node->run);
+}
+
+static void compile_call(struct compiler *compiler, struct scope scope, struct node *node)
 {
     struct assembler *out = &compiler->out;
     struct function *callee = node->callee;
-    bool is_inlined = should_inline(callee, scope);
-    int32_t first =
-        take_slots(compiler, is_inlined ? callee->variable_count : callee->parameter_count);
-    int32_t slot = first;
-    for (const struct node *argument = node->left; argument; argument = argument->next) {
-        compile_node(compiler, scope, argument);
-        mark_line(out, node->line, scope.inlined);
-        store(out, slot++);
-    }
-    mark_note(out, "%s %s", is_inlined ? "inline" : "call", callee->name);
-    if (is_inlined) {
-        clear_locals(out, callee, first);
-        APPEND(out->inlines, out->inline_count, .name = callee->name, .line = callee->line,
-               .caller = scope.inlined, .call_line = node->line);
-        struct scope inner = {first, (uint32_t)out->inline_count, scope.depth + 1};
-        compile_node(compiler, inner, callee->body->left);
+    int32_t first = push_all(compiler, scope, node);
+    if (callee->is_builtin)
+        probe_enter(out, token_at(scope.depth + 1), callee, JB_COMPILED);
+    mark_note(out, "call %s", callee->name);
+    emit_32(out, PASS_SLOTS, first * SLOT_BYTES);
+    if (callee->is_builtin) {
+        emit_call(out, (uintptr_t)callee->entry);
+        probe_leave(out, token_at(scope.depth + 1));
         return;
     }
-    emit_32(out, "\x48\x8d\xbc\x24", first * SLOT_BYTES); /* lea rdi, [rsp + ...] */
-    if (callee->builtin) {
-        emit_64(out, LOAD_NUMBER, (intptr_t)callee->builtin);
-        EMIT(out, CALL_RAX);
-    } else {
-        uint32_t offset = emit_32(out, "\xe8", 0); /* The heap links it. */
-        APPEND(out->code.call_sites, out->code.call_site_count, offset, callee);
-    }
+    while ((here(out) + 1) % sizeof(int32_t))
+        EMIT(out, "\x90");                     /* nop */
+    uint32_t offset = emit_32(out, "\xe8", 0); /* The heap links it. */
+    APPEND(out->code.call_sites, out->code.call_site_count, offset, callee);
 }
 
-static void compile_block(struct compiler *compiler, struct scope scope, const struct node *node)
+static void compile_block(struct compiler *compiler, struct scope scope, struct node *node)
 {
     for (; node; node = node->next)
         compile_node(compiler, scope, node);
 }
 
-static void compile_branch(struct compiler *compiler, struct scope scope, const struct node *node)
+static void compile_branch(struct compiler *compiler, struct scope scope, struct node *node)
 {
     struct assembler *out = &compiler->out;
-    uint32_t top = here(out);
+    node->code_offset = here(out);
     compile_node(compiler, scope, node->left);
     mark_note(out, "%s", node->kind == IF ? "if" : "while");
     uint32_t skip = emit_32(out, JUMP_IF_ZERO, 0);
     compile_block(compiler, scope, node->right);
     mark_line(out, node->line, scope.inlined);
+    if (node->kind == WHILE) {
+        emit_jump_back(out, JUMP, node->code_offset);
+        land(out, skip);
+        return;
+    }
     uint32_t onward = emit_32(out, JUMP, 0);
     land(out, skip);
     compile_block(compiler, scope, node->otherwise);
-    if (node->kind == IF)
-        land(out, onward);
-    else
-        rewrite_32(out, onward, (int32_t)(top - here(out)));
+    land(out, onward);
+}
+
+/* Closes the `try` at that depth, and all within it. It keeps rax. */
+static void close_try(struct assembler *out, uint32_t try_depth)
+{
+    /* mov rcx, [rsp + ...] */
+    emit_32(out, "\x48\x8b\x8c\x24", handler_at(try_depth) + offsetof(struct handler, outer));
+    emit_thread_local(out, RCX_TO_THREAD, &self.handler);
+}
+
+static void compile_try(struct compiler *compiler, struct scope scope, struct node *node)
+{
+    struct assembler *out = &compiler->out;
+    struct scope inner = scope;
+    compiler->frame_size = MAX(compiler->frame_size, handler_at(scope.try_depth + 1));
+    mark_note(out, "try");
+    emit_thread_local(out, LOAD_THREAD, &self.handler);
+    emit_32(out, STORE_FRAME, handler_at(scope.try_depth) + offsetof(struct handler, outer));
+    emit_32(out, "\x48\x8d\xbc\x24", handler_at(scope.try_depth)); /* lea rdi, [rsp + ...] */
+    emit_thread_local(out, "\x48\x89\x3c\x25", &self.handler);     /* mov [...], rdi */
+    emit_call(out, (uintptr_t)_setjmp);
+    uint32_t caught = emit_32(out, "\x85\xc0" JUMP_IF_NOT_EQUAL, 0); /* test eax, eax */
+    inner.try_depth++;
+    compile_block(compiler, inner, node->right);
+    close_try(out, scope.try_depth);
+    uint32_t onward = emit_32(out, JUMP, 0);
+
+    land(out, caught);
+    mark_line(out, node->line, scope.inlined);
+    probe_catch(out, token_at(0));
+    close_try(out, scope.try_depth);
+    emit_thread_local(out, LOAD_THREAD, &self.thrown);
+    store(out, (int32_t)node->value);
+    compile_block(compiler, scope, node->otherwise);
+    land(out, onward);
+}
+
+static void compile_return(struct compiler *compiler, struct scope scope, struct node *node)
+{
+    struct assembler *out = &compiler->out;
+    compile_node(compiler, scope, node->left);
+    mark_line(out, node->line, scope.inlined);
+    mark_note(out, "return");
+    if (scope.try_depth)
+        close_try(out, 0);
+    uint32_t jump = emit_32(out, JUMP, 0);
+    APPEND(compiler->returns, compiler->return_count, jump);
+}
+
+static void compile_recur(struct compiler *compiler, struct scope scope, struct node *node)
+{
+    struct assembler *out = &compiler->out;
+    int32_t first = push_all(compiler, scope, node);
+    for (int32_t slot = first; slot < compiler->next_slot; slot++) {
+        load(out, slot);
+        store(out, slot - first);
+    }
+    if (scope.try_depth)
+        close_try(out, 0);
+    probe_tail_call(out, token_at(0), out->code.function, out->code.how);
+    emit_jump_back(out, JUMP, compiler->body_offset);
 }
 
 /* Leaves the node's value in rax. */
-static void compile_node(struct compiler *compiler, struct scope scope, const struct node *node)
+static void compile_node(struct compiler *compiler, struct scope scope, struct node *node)
 {
     struct assembler *out = &compiler->out;
     int32_t first_free_slot = compiler->next_slot;
@@ -157,14 +295,22 @@ static void compile_node(struct compiler *compiler, struct scope scope, const st
         emit_64(out, LOAD_NUMBER, node->value);
         break;
     case VARIABLE:
-        mark_note(out, "load s%d", scope.first_slot + (int32_t)node->value);
-        emit_32(out, LOAD_SLOT, (scope.first_slot + (int32_t)node->value) * SLOT_BYTES);
+        if (out->code.how == JB_SPECIALIZED && scope.first_slot + node->value == 0)
+            emit_64(out, LOAD_NUMBER, out->code.function->first_argument);
+        else
+            load(out, scope.first_slot + (int32_t)node->value);
         break;
     case BINARY:
         compile_binary(compiler, scope, node);
         break;
     case CALL:
-        compile_call(compiler, scope, node);
+        if (should_inline(node, scope.depth))
+            compile_inlined(compiler, scope, node, NULL);
+        else
+            compile_call(compiler, scope, node);
+        break;
+    case PRIMITIVE:
+        compile_primitive(compiler, scope, node);
         break;
     case ASSIGN:
         compile_node(compiler, scope, node->left);
@@ -175,35 +321,80 @@ static void compile_node(struct compiler *compiler, struct scope scope, const st
     case WHILE:
         compile_branch(compiler, scope, node);
         break;
-    case RETURN: {
-        compile_node(compiler, scope, node->left);
-        mark_line(out, node->line, scope.inlined);
-        mark_note(out, "return");
-        uint32_t jump = emit_32(out, JUMP, 0);
-        APPEND(compiler->returns, compiler->return_count, jump);
+    case TRY:
+        compile_try(compiler, scope, node);
         break;
-    }
+    case RETURN:
+        compile_return(compiler, scope, node);
+        break;
+    case RECUR:
+        compile_recur(compiler, scope, node);
+        break;
     }
     mark_line(out, node->line, scope.inlined);
     compiler->next_slot = first_free_slot;
 }
 
-void compile_optimized(struct function *function)
+/* Returns the offset of the frame's size. */
+static uint32_t emit_prologue(struct assembler *out, int32_t frame_size)
 {
-    struct compiler compiler = {.out = assembler_begin(function)};
+    EMIT(out, "\x53"); /* push rbx */
+    mark_step(out, JB_UNWIND_PUSH, JB_RBX, 0);
+    uint32_t size_at = emit_32(out, "\x48\x81\xec", frame_size); /* sub rsp, ... */
+    mark_step(out, JB_UNWIND_ALLOCATE, JB_RSP, frame_size);
+    EMIT(out, "\x48\x89\xfb"); /* mov rbx, rdi */
+    return size_at;
+}
+
+static void emit_epilogue(struct assembler *out, int32_t frame_size)
+{
+    emit_32(out, "\x48\x81\xc4", frame_size); /* add rsp, ... */
+    mark_step(out, JB_UNWIND_ALLOCATE, JB_RSP, -frame_size);
+    EMIT(out, "\x5b"); /* pop rbx */
+    mark_step(out, JB_UNWIND_POP, JB_RBX, 0);
+    EMIT(out, "\xc3"); /* ret */
+}
+
+/* If the first argument is not the usual one, the interpreter finishes the call. Returns the jump
+ * that follows that. */
+static uint32_t emit_guard(struct assembler *out, const struct function *function)
+{
+    mark_note(out, "guard s0 == %lld", (long long)function->first_argument);
+    emit_64(out, LOAD_NUMBER, function->first_argument);
+    uint32_t holds = emit_32(out, "\x48\x39\x03" JUMP_IF_EQUAL, 0); /* cmp [rbx], rax */
+    emit_32(out, PASS_SLOTS, 0);
+    emit_64(out, PASS_SECOND, (intptr_t)function);
+    emit_32(out, "\x48\x8b\x94\x24", token_at(0)); /* mov rdx, [rsp + ...] */
+    emit_call(out, (uintptr_t)deoptimize);
+    uint32_t finished = emit_32(out, JUMP, 0);
+    land(out, holds);
+    return finished;
+}
+
+static void emit_loop_entry(struct assembler *out, int32_t frame_size)
+{
+    out->code.loop_entry_offset = here(out);
+    mark_note(out, "loop entry");
+    emit_prologue(out, frame_size);
+    emit_32(out, "\x48\x89\xb4\x24", token_at(0)); /* mov [rsp + ...], rsi */
+    EMIT(out, "\xff\xe2");                         /* jmp rdx */
+}
+
+void compile_optimized(struct function *function, enum jb_how how)
+{
+    struct compiler compiler = {.out = assembler_begin(function, how),
+                                .next_slot = (int32_t)function->variable_count,
+                                .frame_size = TOKENS_BYTES};
     struct assembler *out = &compiler.out;
-    uint32_t frame_size_at = emit_32(out, "\x48\x81\xec", 0); /* sub rsp, ... */
-    mark_step(out, JB_UNWIND_ALLOCATE, JB_RSP, 0);
+    uint32_t frame_size_at = emit_prologue(out, 0);
     if (out->code.calls) {
         mark_note(out, "count");
         emit_64(out, LOAD_NUMBER, (intptr_t)out->code.calls);
-        EMIT(out, "\x48\xff\x00"); /* inc qword [rax] */
+        EMIT(out, "\xf0\x48\xff\x00"); /* lock inc qword [rax] */
     }
-    take_slots(&compiler, function->variable_count);
-    for (int32_t slot = 0; slot < (int32_t)function->parameter_count; slot++) {
-        emit_32(out, "\x48\x8b\x87", slot * SLOT_BYTES); /* mov rax, [rdi + ...] */
-        store(out, slot);
-    }
+    probe_enter(out, token_at(0), function, how);
+    uint32_t deoptimized = how == JB_SPECIALIZED ? emit_guard(out, function) : 0;
+    compiler.body_offset = here(out);
     clear_locals(out, function, 0);
 
     compile_block(&compiler, (struct scope){0}, function->body);
@@ -213,26 +404,29 @@ void compile_optimized(struct function *function)
     for (size_t i = 0; i < compiler.return_count; i++)
         land(out, compiler.returns[i]);
     free(compiler.returns);
-    /* With the return address, an odd number of slots keeps the stack aligned. */
-    int32_t frame_size = (compiler.slot_count | 1) * SLOT_BYTES;
+    probe_leave(out, token_at(0));
+    if (deoptimized)
+        land(out, deoptimized);
+    int32_t frame_size = roundup(compiler.frame_size, 16); /* Calls need that alignment. */
     rewrite_32(out, frame_size_at, frame_size);
-    out->steps[0].value = frame_size;
-    emit_32(out, "\x48\x81\xc4", frame_size); /* add rsp, ... */
-    mark_step(out, JB_UNWIND_ALLOCATE, JB_RSP, -frame_size);
-    EMIT(out, "\xc3"); /* ret */
-    assembler_finish(out, "optimized");
+    out->steps[1].value = frame_size;
+    emit_epilogue(out, frame_size);
+    if (program.hot_rounds != UINT64_MAX)
+        emit_loop_entry(out, frame_size);
+    assembler_finish(out);
 }
 
 /* An interpreted function gets a stub of its own, so that native stacks have its name. */
 void compile_stub(struct function *function)
 {
-    struct assembler out = assembler_begin(function);
+    struct assembler out = assembler_begin(function, JB_INTERPRETED);
+    function->stub_calls = out.code.calls;
     EMIT(&out, "\x55"); /* push rbp */
     mark_step(&out, JB_UNWIND_PUSH, JB_RBP, 0);
-    emit_64(&out, "\x48\xbe", (intptr_t)function); /* mov rsi, ... */
-    emit_64(&out, LOAD_NUMBER, (intptr_t)interpret);
-    EMIT(&out, CALL_RAX "\x5d"); /* pop rbp */
+    emit_64(&out, PASS_SECOND, (intptr_t)function);
+    emit_call(&out, (uintptr_t)interpret);
+    EMIT(&out, "\x5d"); /* pop rbp */
     mark_step(&out, JB_UNWIND_POP, JB_RBP, 0);
     EMIT(&out, "\xc3"); /* ret */
-    assembler_finish(&out, "interpreted");
+    assembler_finish(&out);
 }

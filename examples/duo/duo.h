@@ -1,44 +1,69 @@
-/* Duo, a small language of 64-bit integers. A function is interpreted until it is hot, and then
- * compiled for x86-64. Its tree, and what the parts of the engine call in each other. */
+/* Duo, a small language of 64-bit integers and immutable objects, with exceptions and threads. A
+ * function is interpreted until it is hot, and then compiled for x86-64. Its tree, and what the
+ * parts of the engine call in each other. */
 #pragma once
 
+#include <jitbeacon/jitbeacon.h>
+
 #include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 
-enum { MAX_VARIABLES = 32 };
+enum { MAX_VARIABLES = 32, MAX_TYPES = 32 };
 
-enum node_kind { NUMBER, VARIABLE, BINARY, CALL, ASSIGN, IF, WHILE, RETURN };
+enum node_kind { NUMBER, VARIABLE, BINARY, CALL, PRIMITIVE, ASSIGN, IF, WHILE, TRY, RETURN, RECUR };
+
+/* Variables and operands lie on a thread's stack of values, in both tiers alike. Arguments are its
+ * top, and become the callee's first variables. So all below them are the collector's roots.
+ * Builtins, interpreted functions and compiled ones are all called like this. */
+typedef int64_t entry_point(int64_t *arguments);
+
+struct node;
+typedef int64_t primitive(int64_t *operands, const struct node *node);
 
 struct node {
     enum node_kind kind;
     uint32_t line;
-    int64_t value;           /* A number, a variable's slot, or an operator's character. */
-    struct function *callee; /* Of a call, whose arguments are the list at `left`. */
-    struct node *left, *right, *otherwise; /* Operands; or a condition and its blocks. */
+    int64_t value; /* A number, a variable's slot, a field's index, or an operator's character. */
+    struct node *left, *right, *otherwise; /* Operands; a list of them; or a test and blocks. */
     struct node *next;                     /* In a block, or among arguments. */
+    struct function *callee;
+    primitive *run;
+    const struct type *type;
+    const char *thread_name;
+    uint32_t code_offset; /* Of a loop, in its function's latest code. */
 };
-
-/* Builtins, interpreted functions and compiled ones are all called like this. */
-typedef int64_t entry_point(const int64_t *arguments);
 
 struct function {
     const char *name;
+    int64_t id;                               /* From jb_function. */
     unsigned parameter_count, variable_count; /* Parameters are the first variables. */
-    entry_point *builtin;
-    uint32_t line; /* 0 until it is defined. */
+    uint32_t line;                            /* 0 until it is defined. */
+    bool is_builtin;
     struct node *body;
-    uint64_t call_count;
-    struct code *code;
+    entry_point *_Atomic entry;
+    _Atomic uint64_t call_count, *stub_calls;
+    _Atomic int64_t first_argument; /* Of every call so far, unless it varies. */
+    _Atomic bool first_argument_varies;
+    struct code *code; /* tiers.c locks it. */
     struct function *next;
+};
+
+struct type {
+    const char *name;
+    int64_t id; /* From jb_type. The profiler never sees an address in the heap. */
+    unsigned index, field_count;
+    const char *fields[MAX_VARIABLES];
 };
 
 struct program {
     const char *file;
     struct function *functions;
     struct function top; /* The statements outside any function. */
-    uint64_t hot_calls;  /* A function is compiled when it has been interpreted this often. */
-    char **arguments;    /* Those after the file's name, up to a NULL. */
+    struct type types[MAX_TYPES];
+    unsigned type_count;
+    uint64_t hot_calls;  /* A function is compiled when it has been interpreted this often... */
+    uint64_t hot_rounds; /* ...or in mid-call, when a loop has gone round this often. */
+    bool inlines, specializes, prints_counters;
+    char **arguments; /* Those after the file's name, up to a NULL. */
 };
 
 extern struct program program;
@@ -48,11 +73,19 @@ void parse_program(void);
 
 /* interpret.c */
 void run_program(void);
-int64_t interpret(const int64_t *arguments, struct function *function);
+int64_t interpret(int64_t *arguments, struct function *function);
+/* Runs a call that has been entered, and leaves it. */
+int64_t interpret_body(int64_t *arguments, struct function *function, jb_token token);
 
-/* compile.c: each gives the function new code. */
+/* tiers.c. The last two take over a call from the other tier, and finish it. */
+bool optimize_if_hot(struct function *function, const int64_t *arguments);
+int64_t replace_on_stack(int64_t *variables, struct function *function, jb_token token,
+                         const struct node *loop);
+int64_t deoptimize(int64_t *arguments, struct function *function, jb_token token);
+
+/* compile.c: each gives the function new code. `how` is JB_COMPILED or JB_SPECIALIZED. */
 void compile_stub(struct function *function);
-void compile_optimized(struct function *function);
+void compile_optimized(struct function *function, enum jb_how how);
 
 /* builtins.c: NULL if there is none. */
 struct function *find_builtin(const char *name);
@@ -60,6 +93,7 @@ struct function *find_builtin(const char *name);
 /* support.c */
 __attribute__((noreturn, format(printf, 1, 2))) void fail(const char *format, ...);
 void *checked(void *allocation);
+uint64_t now_ns(void);
 
 /* Appends to an array from malloc. */
 #define APPEND(array, count, ...)                                                                  \

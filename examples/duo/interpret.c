@@ -1,15 +1,20 @@
 /* The first tier, which walks the tree. */
 #include "code_heap.h"
+#include "thread.h"
 
 #include <string.h>
 
 struct frame {
-    int64_t variables[MAX_VARIABLES];
+    struct function *function;
+    int64_t *variables;
+    jb_token token;
     int64_t result;
-    bool has_returned;
+    enum { RUNNING, RETURNED, RECURRING } state;
+    unsigned try_depth;
 };
 
-static int64_t evaluate(struct frame *frame, const struct node *node);
+/* `top` is the first free place on the stack of values. */
+static int64_t evaluate(struct frame *frame, int64_t *top, const struct node *node);
 
 static int64_t apply(int64_t symbol, int64_t left, int64_t right)
 {
@@ -31,63 +36,132 @@ static int64_t apply(int64_t symbol, int64_t left, int64_t right)
     }
 }
 
-static int64_t call(struct frame *frame, const struct node *node)
+static jb_token enter(const struct function *function, enum jb_how how)
 {
-    int64_t arguments[MAX_VARIABLES], *end = arguments;
-    for (const struct node *argument = node->left; argument; argument = argument->next)
-        *end++ = evaluate(frame, argument);
-    return entry_of(node->callee)(arguments);
+    self.counters.calls[how]++;
+    return jb_enter_as(function->id, how);
 }
 
-static void run_block(struct frame *frame, const struct node *statement)
+static int64_t *push_all(struct frame *frame, int64_t *top, const struct node *operand)
 {
-    for (; statement && !frame->has_returned; statement = statement->next)
-        evaluate(frame, statement);
+    for (int64_t *end = top; operand; operand = operand->next, end++)
+        *end = evaluate(frame, end, operand);
+    return top;
 }
 
-static int64_t evaluate(struct frame *frame, const struct node *node)
+/* A function enters itself, since only it knows how it runs. For a builtin, its caller does. */
+static int64_t call(const struct function *callee, int64_t *arguments)
+{
+    jb_token token = callee->is_builtin ? enter(callee, JB_COMPILED) : 0;
+    int64_t result = callee->entry(arguments);
+    jb_leave(token);
+    return result;
+}
+
+static void run_block(struct frame *frame, int64_t *top, const struct node *statement)
+{
+    for (; statement && frame->state == RUNNING; statement = statement->next)
+        evaluate(frame, top, statement);
+}
+
+static void run_loop(struct frame *frame, int64_t *top, const struct node *loop)
+{
+    bool can_be_replaced = frame->function != &program.top && !frame->try_depth;
+    for (uint64_t rounds = 0; frame->state == RUNNING; rounds++) {
+        if (rounds == program.hot_rounds && can_be_replaced) {
+            frame->result = replace_on_stack(frame->variables, frame->function, frame->token, loop);
+            frame->token = 0; /* The compiled code has left it. */
+            frame->state = RETURNED;
+        } else if (evaluate(frame, top, loop->left)) {
+            run_block(frame, top, loop->right);
+        } else {
+            break;
+        }
+    }
+}
+
+static void run_try(struct frame *frame, int64_t *top, const struct node *node)
+{
+    struct handler handler = {.outer = self.handler};
+    unsigned outer_depth = frame->try_depth++;
+    self.handler = &handler;
+    volatile bool has_caught = true;
+    if (!_setjmp(handler.jump)) {
+        run_block(frame, top, node->right);
+        has_caught = false;
+    }
+    self.handler = handler.outer;
+    frame->try_depth = outer_depth;
+    if (has_caught) {
+        jb_catch(frame->token);
+        frame->variables[node->value] = self.thrown;
+        run_block(frame, top, node->otherwise);
+    }
+}
+
+static int64_t evaluate(struct frame *frame, int64_t *top, const struct node *node)
 {
     switch (node->kind) {
     case NUMBER:
         return node->value;
     case VARIABLE:
         return frame->variables[node->value];
-    case BINARY: {
-        int64_t left = evaluate(frame, node->left);
-        return apply(node->value, left, evaluate(frame, node->right));
-    }
+    case BINARY:
+        top[0] = evaluate(frame, top, node->left);
+        top[1] = evaluate(frame, top + 1, node->right);
+        return apply(node->value, top[0], top[1]);
     case CALL:
-        return call(frame, node);
+        return call(node->callee, push_all(frame, top, node->left));
+    case PRIMITIVE:
+        return node->run(push_all(frame, top, node->left), node);
     case ASSIGN:
-        frame->variables[node->value] = evaluate(frame, node->left);
+        frame->variables[node->value] = evaluate(frame, top, node->left);
         break;
     case IF:
-        run_block(frame, evaluate(frame, node->left) ? node->right : node->otherwise);
+        run_block(frame, top, evaluate(frame, top, node->left) ? node->right : node->otherwise);
         break;
     case WHILE:
-        while (!frame->has_returned && evaluate(frame, node->left))
-            run_block(frame, node->right);
+        run_loop(frame, top, node);
+        break;
+    case TRY:
+        run_try(frame, top, node);
         break;
     case RETURN:
-        frame->result = evaluate(frame, node->left);
-        frame->has_returned = true;
+        frame->result = evaluate(frame, top, node->left);
+        frame->state = RETURNED;
+        break;
+    case RECUR:
+        memcpy(frame->variables, push_all(frame, top, node->left),
+               frame->function->parameter_count * sizeof *top);
+        frame->state = RECURRING;
         break;
     }
     return 0;
 }
 
-int64_t interpret(const int64_t *arguments, struct function *function)
+int64_t interpret_body(int64_t *arguments, struct function *function, jb_token token)
 {
-    if (function->call_count++ == program.hot_calls) {
-        compile_optimized(function);
-        return entry_of(function)(arguments);
+    struct frame frame = {.function = function, .variables = arguments, .token = token};
+    for (;; frame.state = RUNNING) {
+        for (unsigned i = function->parameter_count; i < function->variable_count; i++)
+            arguments[i] = 0;
+        run_block(&frame, arguments + function->variable_count, function->body);
+        if (frame.state != RECURRING)
+            break;
+        self.counters.calls[JB_INTERPRETED]++;
+        frame.token = jb_tail_call(frame.token, function->id, JB_INTERPRETED);
     }
-    if (function->code->calls)
-        ++*function->code->calls;
-    struct frame frame = {0};
-    memcpy(frame.variables, arguments, function->parameter_count * sizeof *arguments);
-    run_block(&frame, function->body);
+    jb_leave(frame.token);
     return frame.result;
+}
+
+int64_t interpret(int64_t *arguments, struct function *function)
+{
+    if (optimize_if_hot(function, arguments))
+        return function->entry(arguments);
+    if (function->stub_calls)
+        ++*function->stub_calls;
+    return interpret_body(arguments, function, enter(function, JB_INTERPRETED));
 }
 
 void run_program(void)
@@ -97,10 +171,17 @@ void run_program(void)
         compile_stub(function);
     jb_batch_end();
 
-    struct frame frame = {0};
-    for (const struct node *at = program.top.body; at && !frame.has_returned; at = at->next) {
-        evaluate(&frame, at);
-        code_heap_compact(); /* Here no generated code is on the stack. */
+    thread_begin("main", 0);
+    struct frame frame = {.function = &program.top,
+                          .variables = self.values,
+                          .token = enter(&program.top, JB_INTERPRETED)};
+    for (const struct node *at = program.top.body; at && frame.state == RUNNING; at = at->next) {
+        evaluate(&frame, self.values + program.top.variable_count, at);
+        if (thread_is_alone())
+            code_heap_compact(); /* Here no generated code is on any stack. */
     }
+    jb_leave(frame.token);
+    thread_join_all();
+    thread_end();
     code_heap_report_calls();
 }

@@ -1,5 +1,5 @@
 #include "../disassembler.h"
-#include "duo.h"
+#include "thread.h"
 
 #include <getopt.h>
 #include <stdio.h>
@@ -10,12 +10,18 @@
 static const char usage[] =
     "usage: duo [OPTION...] FILE [NUMBER...]\n"
     "  --hot N         compile a function after N calls (default 100; 0: at once)\n"
-    "  --enable SINKS  switch on sinks of libjitbeacon, such as jitdump,unwind\n"
+    "  --no-jit        only interpret\n"
+    "  --no-inline     inline no calls\n"
+    "  --osr N         compile a running function after N rounds of a loop\n"
+    "  --specialize    compile for a first argument that has not varied so far\n"
+    "  --counters      at the end, print calls, allocations and collections as JSON\n"
+    "  --enable SINKS  switch on sinks of libjitbeacon or tracing, such as jitdump,timed\n"
     "  --crash-traces  print the stack at a crash\n"
     "  --events        print what happens to the code\n"
     "  --disassemble   print the code\n";
 
-struct program program = {.hot_calls = 100};
+struct program program = {
+    .top.name = "<top>", .hot_calls = 100, .hot_rounds = UINT64_MAX, .inlines = true};
 
 static void print_event(const struct jb_event *event, void *context)
 {
@@ -31,12 +37,20 @@ static void print_event(const struct jb_event *event, void *context)
 static bool apply_option(int option)
 {
     int64_t rc = 0;
-    if (option == 'h') {
+    if (option == 'h' || option == 'o') {
         char *end;
-        program.hot_calls = strtoull(optarg, &end, 10);
+        *(option == 'h' ? &program.hot_calls : &program.hot_rounds) = strtoull(optarg, &end, 10);
         return end != optarg && !*end;
     }
-    if (option == 's')
+    if (option == 'j')
+        program.hot_calls = program.hot_rounds = UINT64_MAX;
+    else if (option == 'i')
+        program.inlines = false;
+    else if (option == 'p')
+        program.specializes = true;
+    else if (option == 'n')
+        program.prints_counters = true;
+    else if (option == 's')
         rc = jb_enable(optarg);
     else if (option == 'c')
         rc = jb_crash_handler_install(STDERR_FILENO);
@@ -51,10 +65,17 @@ static bool apply_option(int option)
 
 int main(int argc, char **argv)
 {
-    static const struct option options[] = {
-        {"hot", required_argument, NULL, 'h'},    {"enable", required_argument, NULL, 's'},
-        {"crash-traces", no_argument, NULL, 'c'}, {"events", no_argument, NULL, 'e'},
-        {"disassemble", no_argument, NULL, 'd'},  {0}};
+    static const struct option options[] = {{"hot", required_argument, NULL, 'h'},
+                                            {"enable", required_argument, NULL, 's'},
+                                            {"crash-traces", no_argument, NULL, 'c'},
+                                            {"events", no_argument, NULL, 'e'},
+                                            {"disassemble", no_argument, NULL, 'd'},
+                                            {"no-jit", no_argument, NULL, 'j'},
+                                            {"no-inline", no_argument, NULL, 'i'},
+                                            {"osr", required_argument, NULL, 'o'},
+                                            {"specialize", no_argument, NULL, 'p'},
+                                            {"counters", no_argument, NULL, 'n'},
+                                            {0}};
     bool is_valid = true;
     for (int option; is_valid && (option = getopt_long(argc, argv, "+", options, NULL)) != -1;)
         is_valid = apply_option(option);
@@ -68,5 +89,7 @@ int main(int argc, char **argv)
     program.arguments = argv + optind + 1;
     parse_program();
     run_program();
+    if (program.prints_counters)
+        counters_print(thread_totals());
     return 0;
 }

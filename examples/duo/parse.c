@@ -1,12 +1,20 @@
-/* program    = { "fn" NAME "(" [ NAME { "," NAME } ] ")" block | statement }
+/* program    = { "fn" NAME names block | "type" NAME names | statement }
+ * names      = "(" [ NAME { "," NAME } ] ")"
  * block      = "{" { statement } "}"
  * statement  = "if" expression block [ "else" block ] | "while" expression block
- *            | "return" expression | NAME "=" expression | expression
+ *            | "try" block "catch" NAME block | "return" expression | "recur" arguments
+ *            | NAME "=" expression | expression
  * expression = operand { ( "<" | ">" | "==" | "&" | "+" | "-" | "*" ) operand }
- * operand    = NUMBER | NAME | NAME "(" [ expression { "," expression } ] ")" | "(" expression ")"
+ * operand    = atom { "." NAME }
+ * atom       = NUMBER | NAME [ arguments ] | "spawn" NAME arguments [ "as" NAME ]
+ *            | "(" expression ")"
+ * arguments  = "(" [ expression { "," expression } ] ")"
  *
- * A comment runs from # to the end of the line. Variables are local, and start at 0. */
-#include "duo.h"
+ * A comment runs from # to the end of the line. Variables are local, and start at 0. A type comes
+ * before its uses, is called to make an object, and has fields that no other has. `recur` is a tail
+ * call of the function that it is in. */
+#include "heap.h"
+#include "thread.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -99,6 +107,29 @@ static unsigned slot_of(struct scope *scope, const char name[static MAX_TOKEN_BY
     return scope->function->variable_count++;
 }
 
+static const struct type *find_type(const char *name)
+{
+    for (unsigned i = 0; i < program.type_count; i++)
+        if (strcmp(program.types[i].name, name) == 0)
+            return &program.types[i];
+    return NULL;
+}
+
+static const struct type *find_field(const char *name, int64_t *index)
+{
+    for (unsigned i = 0; i < program.type_count; i++)
+        for (*index = 0; *index < program.types[i].field_count; ++*index)
+            if (strcmp(program.types[i].fields[*index], name) == 0)
+                return &program.types[i];
+    return NULL;
+}
+
+static void check_count(const char *name, unsigned here, unsigned elsewhere)
+{
+    if (here != elsewhere)
+        REFUSE("%s has %u arguments here, and %u elsewhere", name, here, elsewhere);
+}
+
 /* A call may come before the definition, and all mentions must agree. */
 static struct function *mention(const char *name, unsigned parameter_count)
 {
@@ -110,26 +141,54 @@ static struct function *mention(const char *name, unsigned parameter_count)
         *function =
             (struct function){.name = checked(strdup(name)), .parameter_count = parameter_count};
     }
-    if (function->parameter_count != parameter_count)
-        REFUSE("%s has %u arguments here, and %u elsewhere", name, parameter_count,
-               function->parameter_count);
+    check_count(name, parameter_count, function->parameter_count);
+    if (function->is_builtin)
+        function->id = jb_function(name, NULL, 0);
     return function;
 }
 
 static struct node *parse_expression(struct scope *scope, int loosest);
 
-static void parse_call(struct scope *scope, struct node *call, const char *name)
+/* After the "(". Returns how many there are. */
+static unsigned parse_arguments(struct scope *scope, struct node *call)
 {
     unsigned count = 0;
     for (struct node **end = &call->left; !take(")"); end = &(*end)->next) {
         require(!count++ || take(","), ", or )");
         *end = parse_expression(scope, 1);
     }
-    call->kind = CALL;
-    call->callee = mention(name, count);
+    return count;
 }
 
-static struct node *parse_operand(struct scope *scope)
+static void parse_call(struct scope *scope, struct node *call, const char *name)
+{
+    unsigned count = parse_arguments(scope, call);
+    call->type = find_type(name);
+    call->kind = call->type ? PRIMITIVE : CALL;
+    if (call->type) {
+        check_count(name, count, call->type->field_count);
+        call->run = heap_allocate;
+    } else {
+        call->callee = mention(name, count);
+    }
+}
+
+static void parse_spawn(struct scope *scope, struct node *spawn)
+{
+    char name[MAX_TOKEN_BYTES];
+    take_name(name);
+    require(take("("), "(");
+    parse_call(scope, spawn, name);
+    if (spawn->kind != CALL || spawn->callee->is_builtin)
+        REFUSE("%s is not one of the program's functions", name);
+    if (take("as"))
+        take_name(name);
+    spawn->kind = PRIMITIVE;
+    spawn->run = thread_spawn;
+    spawn->thread_name = checked(strdup(name));
+}
+
+static struct node *parse_atom(struct scope *scope)
 {
     if (take("(")) {
         struct node *inner = parse_expression(scope, 1);
@@ -148,11 +207,28 @@ static struct node *parse_operand(struct scope *scope)
     }
     char name[MAX_TOKEN_BYTES];
     take_name(name);
-    if (take("("))
+    if (strcmp(name, "spawn") == 0)
+        parse_spawn(scope, node);
+    else if (take("("))
         parse_call(scope, node, name);
     else
         node->value = slot_of(scope, name);
     return node;
+}
+
+static struct node *parse_operand(struct scope *scope)
+{
+    struct node *operand = parse_atom(scope);
+    for (; take("."); go_deeper()) {
+        struct node *field = new_node(PRIMITIVE);
+        field->run = heap_read_field;
+        field->left = operand;
+        field->type = find_field(token, &field->value);
+        require(field->type, "a field of an earlier type");
+        advance();
+        operand = field;
+    }
+    return operand;
 }
 
 /* Of the token as an operator, or 0. */
@@ -184,8 +260,43 @@ static struct node *parse_expression(struct scope *scope, int loosest)
 
 static struct node *parse_block(struct scope *scope);
 
+static void note_change(struct scope *scope, int64_t slot)
+{
+    if (slot == 0)
+        scope->function->first_argument_varies = true;
+}
+
+static struct node *parse_try(struct scope *scope)
+{
+    struct node *node = new_node(TRY);
+    char name[MAX_TOKEN_BYTES];
+    node->right = parse_block(scope);
+    require(take("catch"), "catch");
+    take_name(name);
+    node->value = slot_of(scope, name);
+    note_change(scope, node->value);
+    node->otherwise = parse_block(scope);
+    return node;
+}
+
+static struct node *parse_recur(struct scope *scope)
+{
+    struct node *node = new_node(RECUR);
+    if (scope->function == &program.top)
+        REFUSE("%s is outside any function", "recur");
+    require(take("("), "(");
+    check_count(scope->function->name, parse_arguments(scope, node),
+                scope->function->parameter_count);
+    note_change(scope, 0);
+    return node;
+}
+
 static struct node *parse_statement(struct scope *scope)
 {
+    if (take("try"))
+        return parse_try(scope);
+    if (take("recur"))
+        return parse_recur(scope);
     bool is_if = strcmp(token, "if") == 0, is_while = strcmp(token, "while") == 0;
     if (is_if || is_while || strcmp(token, "return") == 0) {
         struct node *node = new_node(is_if ? IF : is_while ? WHILE : RETURN);
@@ -198,6 +309,7 @@ static struct node *parse_statement(struct scope *scope)
     struct node *node = parse_expression(scope, 1);
     if (node->kind == VARIABLE && take("=")) {
         node->kind = ASSIGN;
+        note_change(scope, node->value);
         node->left = parse_expression(scope, 1);
     }
     return node;
@@ -216,37 +328,70 @@ static struct node *parse_block(struct scope *scope)
     return first;
 }
 
-static void parse_function(void)
+/* A new name, and the names in brackets after it, which become the scope's variables. */
+static void parse_header(struct scope *scope, char name[static MAX_TOKEN_BYTES])
 {
-    uint32_t first_line = line;
-    char name[MAX_TOKEN_BYTES], parameter[MAX_TOKEN_BYTES];
-    struct function header = {0};
-    struct scope scope = {.function = &header};
+    char parameter[MAX_TOKEN_BYTES];
     take_name(name);
+    if (find_type(name) || find_builtin(name))
+        REFUSE("%s is defined already", name);
     require(take("("), "(");
     for (unsigned count = 0; !take(")"); count++) {
         require(!count || take(","), ", or )");
         take_name(parameter);
-        if (slot_of(&scope, parameter) != count)
+        if (slot_of(scope, parameter) != count)
             REFUSE("two parameters are called %s", parameter);
     }
+}
+
+static void parse_function(void)
+{
+    uint32_t first_line = line;
+    char name[MAX_TOKEN_BYTES];
+    struct function header = {0};
+    struct scope scope = {.function = &header};
+    parse_header(&scope, name);
     scope.function = mention(name, header.variable_count);
-    if (scope.function->line || scope.function->builtin)
+    if (scope.function->line)
         REFUSE("%s is defined already", name);
     scope.function->line = first_line;
+    scope.function->id = jb_function(name, program.file, (int)first_line);
     scope.function->variable_count = header.variable_count;
     scope.function->body = parse_block(&scope);
+}
+
+static void parse_type(void)
+{
+    char name[MAX_TOKEN_BYTES];
+    struct function header = {0};
+    struct scope scope = {.function = &header};
+    parse_header(&scope, name);
+    if (program.type_count == MAX_TYPES)
+        REFUSE("a program has at most %d types", MAX_TYPES);
+    struct type *type = &program.types[program.type_count];
+    *type = (struct type){
+        .name = checked(strdup(name)), .id = jb_type(name), .index = program.type_count};
+    for (int64_t index; type->field_count < header.variable_count; type->field_count++) {
+        const char *field = scope.names[type->field_count];
+        if (find_field(field, &index))
+            REFUSE("two types have a field called %s", field);
+        type->fields[type->field_count] = checked(strdup(field));
+    }
+    program.type_count++;
 }
 
 void parse_program(void)
 {
     if (!(source = fopen(program.file, "re")))
         fail("cannot open %s: %s", program.file, strerror(errno));
+    program.top.id = jb_function(program.top.name, program.file, 1);
     struct scope scope = {.function = &program.top};
     advance();
     for (struct node **end = &program.top.body; *token;) {
         if (take("fn")) {
             parse_function();
+        } else if (take("type")) {
+            parse_type();
         } else {
             *end = parse_statement(&scope);
             end = &(*end)->next;

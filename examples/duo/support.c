@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
 void fail(const char *format, ...)
 {
@@ -21,6 +22,13 @@ void *checked(void *allocation)
     if (!allocation)
         fail("out of memory");
     return allocation;
+}
+
+uint64_t now_ns(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
 }
 
 /* An array is full whenever its count is a power of two. */
