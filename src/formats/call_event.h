@@ -11,7 +11,7 @@ enum { CALL_HOW_COUNT = 4, CALL_AGE_COUNT = 3 }; /* Of enum jb_how and enum jb_a
 
 enum call_name_kind {
     CALL_NAME_FUNCTION, /* As a VM or a JIT named it. */
-    CALL_NAME_NATIVE,   /* A symbol, mangled; or "" if the address in `library` has none. */
+    CALL_NAME_NATIVE,   /* A symbol, mangled. Without one: "", or "[binary+0x10]". */
     CALL_NAME_TYPE,
     CALL_NAME_GC,     /* The frame of collections. This kind and the next need no strings. */
     CALL_NAME_FOLDED, /* The frame above the calls whose path is not known. */

@@ -2,6 +2,8 @@
 
 #include <jitbeacon/calls.h>
 
+enum { MAX_ROWS_SEARCHED = 64 };
+
 /* The row of a VEC that `places` has for `key`. A new one starts as the last argument. */
 #define ROW_FOR(vec, places, key, ...)                                                             \
     __extension__({                                                                                \
@@ -148,16 +150,35 @@ static void set_folded_total(struct calls_draft *draft, struct folded_total_even
                  total) = total;
 }
 
+/* While rows come in order of path, any match is among the last few, and the map stays empty. */
+static struct allocations_event *allocations_row(struct calls_draft *draft, struct calls *calls,
+                                                 uint32_t path, uint32_t type)
+{
+    struct allocations_event *rows = calls->allocations.items, fresh = {.path = path, .type = type};
+    size_t count = calls->allocations.count;
+    if (!draft->allocation_places.count) {
+        size_t at = count;
+        for (; at && rows[at - 1].path == path && count - at < MAX_ROWS_SEARCHED; at--)
+            if (rows[at - 1].type == type)
+                return &rows[at - 1];
+        if (!at || rows[at - 1].path < path) {
+            VEC_PUSH(calls->allocations, fresh);
+            return &calls->allocations.items[count];
+        }
+        for (size_t i = 0; i < count; i++)
+            *u64map_slot(&draft->allocation_places, key_of_pair(rows[i].path, rows[i].type)) =
+                i + 1;
+    }
+    return ROW_FOR(calls->allocations, &draft->allocation_places, key_of_pair(path, type), fresh);
+}
+
 static void add_allocations(struct calls_draft *draft, struct calls *calls,
                             const struct allocations_event *more)
 {
     uint32_t path = calls_draft_path(draft, more->path);
     if (path == NO_ID)
         return;
-    uint32_t type = type_of(draft, more->type);
-    struct allocations_event *sum =
-        ROW_FOR(calls->allocations, &draft->allocation_places, key_of_pair(path, type),
-                (struct allocations_event){.path = path, .type = type});
+    struct allocations_event *sum = allocations_row(draft, calls, path, type_of(draft, more->type));
     sum->count += more->count;
     sum->bytes += more->bytes;
     sum->avoided_count += more->avoided_count;

@@ -15,12 +15,12 @@ struct finisher {
     uint64_t *folded_ns; /* For each thread. */
 };
 
-static uint32_t add_label(struct profile *profile, const char *name)
+static uint32_t add_label(struct profile *profile, const char *name, const char *library)
 {
-    const char *none = profile_string(profile, "");
     return profile_add_function(
-        profile,
-        &(struct function){.name = profile_string(profile, name), .file = none, .library = none});
+        profile, &(struct function){.name = profile_string(profile, name),
+                                    .file = profile_string(profile, ""),
+                                    .library = profile_string(profile, file_name_of(library))});
 }
 
 static uint32_t generated_function(struct profile *profile, const struct call_name_event *name)
@@ -37,15 +37,17 @@ static uint32_t function_of(struct profile *profile, const struct call_name_even
 {
     if (name && name->kind == CALL_NAME_FUNCTION)
         return generated_function(profile, name);
+    if (name && name->kind == CALL_NAME_NATIVE && name->name[0] == '[')
+        return add_label(profile, name->name, name->library);
     if (name && name->kind == CALL_NAME_NATIVE && (*name->name || *name->library))
         return natives_function_in(
             profile, name->library,
             &(struct inlined_call){.name = name->name, .file = name->file, .line = name->line});
     if (name && name->kind == CALL_NAME_GC)
-        return profile->calls.gc_function = add_label(profile, GC_FRAME_NAME);
+        return profile->calls.gc_function = add_label(profile, GC_FRAME_NAME, "");
     if (name && name->kind == CALL_NAME_FOLDED)
-        return profile->calls.folded_function = add_label(profile, FOLDED_FRAME_NAME);
-    return add_label(profile, "[unknown]");
+        return profile->calls.folded_function = add_label(profile, FOLDED_FRAME_NAME, "");
+    return add_label(profile, "[unknown]", "");
 }
 
 static uint32_t add_frame(struct finisher *finisher, const struct call_name_event *name)

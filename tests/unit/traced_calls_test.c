@@ -179,6 +179,23 @@ TEST(figures_add_up_before_the_overhead_is_taken_out)
     assert_int_equal(calls->deallocations.items[0].counts[2], 6);
 }
 
+TEST(a_path_has_one_row_for_each_of_few_or_many_types)
+{
+    for (uint32_t types = 3; types <= 300; types *= 100) {
+        SCENE(scene);
+        add_path(scene.sink, (struct call_path_event){.id = ROOT}, 0, 0);
+        for (uint32_t i = 0; i < 2 * types; i++) {
+            if (i < types)
+                add_name(scene.sink, i + 1, CALL_NAME_TYPE, figure_count(i).text);
+            EMIT(scene.sink, EVENT_ALLOCATIONS, 0,
+                 .allocations = {ROOT, i % types + 1, .count = 1});
+        }
+        assert_int_equal(scene_profile(&scene)->calls.allocations.count, types);
+        VEC_FOR (made, scene.profile->calls.allocations)
+            assert_int_equal(made->count, 2);
+    }
+}
+
 TEST(threads_runs_and_moments_are_put_in_order)
 {
     SCENE(scene);
@@ -253,6 +270,16 @@ TEST(traced_and_sampled_code_share_their_functions)
     assert_string_equal(folded(&scene, METRIC_CALLS), "vm::run 1\nvm::run;f 6\n");
     profile_split_by_line(profile);
     assert_contains(folded(&scene, METRIC_CALLS), ";f (a.duo:9) 4\n");
+}
+
+TEST(an_address_without_a_symbol_is_no_name)
+{
+    SCENE(scene);
+    add_name(scene.sink, 1, CALL_NAME_NATIVE, "[vm+0x40]");
+    add_name(scene.sink, 2, CALL_NAME_FUNCTION, "[a;b]");
+    for (uint32_t id = 1; id <= 3; id++)
+        add_path(scene.sink, (struct call_path_event){id, id - 1, id - 1, 0}, id == 3, 0);
+    assert_string_equal(folded(&scene, METRIC_CALLS), "[vm+0x40];_[a:b] 1\n");
 }
 
 TEST(paths_keep_their_frames_when_inlined_ones_are_dropped)
@@ -424,9 +451,11 @@ TEST_MAIN(cmocka_unit_test(each_metric_weighs_the_same_paths),
           cmocka_unit_test(threads_processes_and_names_filter_paths),
           cmocka_unit_test(what_cannot_be_selected_is_explained),
           cmocka_unit_test(figures_add_up_before_the_overhead_is_taken_out),
+          cmocka_unit_test(a_path_has_one_row_for_each_of_few_or_many_types),
           cmocka_unit_test(threads_runs_and_moments_are_put_in_order),
           cmocka_unit_test(folded_totals_are_shares_of_the_corrected_time),
           cmocka_unit_test(traced_and_sampled_code_share_their_functions),
+          cmocka_unit_test(an_address_without_a_symbol_is_no_name),
           cmocka_unit_test(paths_keep_their_frames_when_inlined_ones_are_dropped),
           cmocka_unit_test(what_was_lost_becomes_a_gap),
           cmocka_unit_test(a_deep_recursion_is_shortened_only_where_it_would_be_huge),
