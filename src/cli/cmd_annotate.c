@@ -63,6 +63,7 @@ static struct error *run_annotate(struct invocation *call)
         return usage_error(call, error);
     AUTO(profile_close) struct profile *profile = NULL;
     TRY(code_input_open(&input, &profile));
+    TRY(input_refuse_calls_alone(profile, input.file ? input_path(call) : DEFAULT_PROFILE));
     settings.live_pid = (int)running_pid;
     const char *name = input.name;
     if (name ? !*name : !takes_all && !profile->samples.count)

@@ -35,6 +35,12 @@ static struct error *run_code(struct invocation *call)
         return usage_error(call, misuse);
     AUTO(profile_close) struct profile *profile = NULL;
     TRY(code_input_open(&input, &profile));
+    const char *path = input.file ? input_path(call) : DEFAULT_PROFILE;
+    AUTO(error_free) struct error *calls_alone = input_refuse_calls_alone(profile, path);
+    if (calls_alone) {
+        error_print(calls_alone); /* An empty list is still the answer. */
+        return code_report_print(profile, &settings, &call->out);
+    }
     /* It has no report to show them in. */
     if (!running_pid && !profile->period_ns && !settings.is_json)
         print_notes(profile, NOTE_INFO);
@@ -42,8 +48,7 @@ static struct error *run_code(struct invocation *call)
         if (running_pid)
             message_print("process %u has announced no generated code", running_pid);
         else
-            message_print("%s holds no generated code",
-                          input.file ? input_path(call) : DEFAULT_PROFILE);
+            message_print("%s holds no generated code", path);
         print_detail("if the program has a JIT, 'jitbeacon doctor' says what its runtime needs");
     }
     return code_report_print(profile, &settings, &call->out);

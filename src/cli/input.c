@@ -74,6 +74,15 @@ struct error *input_select(struct invocation *call, const struct sample_filter *
     return selection_new(*profile, filter, selection);
 }
 
+struct error *input_refuse_calls_alone(const struct profile *profile, const char *path)
+{
+    if (!profile->calls.paths.count || profile->codes.count || profile->samples.count)
+        return NULL;
+    AUTO(free) char *report = command_line_for("report", path);
+    return error_suggest(error_new("%s holds traced calls, and no machine code", path),
+                         "see the calls with: %s; 'jitbeacon record --trace' keeps both", report);
+}
+
 void mention_findings(struct profile *profile, const char *path)
 {
     AUTO(free) char *findings = findings_in_brief(profile);

@@ -53,6 +53,9 @@ struct error *input_open(const struct invocation *call, struct profile **profile
 struct error *input_select(struct invocation *call, const struct sample_filter *filter,
                            struct profile **profile, struct selection **selection);
 
+/* For a command that needs machine code: an error if the profile has only traced calls. */
+struct error *input_refuse_calls_alone(const struct profile *profile, const char *path);
+
 /* One line about the first finding, if the profile has any. */
 void mention_findings(struct profile *profile, const char *path);
 

@@ -52,7 +52,8 @@ struct error *check_file(const char *path, struct faults *faults)
     if (format != &jitdump_format && format != &perf_map_format)
         return error_suggest(
             error_new("%s is a %s file, not a jitdump or a perf map", path, format->name),
-            "perf does not read it; 'jitbeacon code' does, and reports any damage");
+            "perf does not read it; 'jitbeacon report' and 'jitbeacon code' do, and tell of any "
+            "damage");
     faults->format = format->name;
     faults->is_map = format == &perf_map_format;
     (faults->is_map ? check_map : check_dump)(&source.file, faults);
