@@ -16,14 +16,17 @@ enum {
 };
 
 struct mover {
-    struct column *out; /* One of these two is NULL. */
-    struct cursor *in;
+    bool is_reading;
     struct calls_context *context;
+    union {
+        struct cursor *in;
+        struct column *out;
+    };
 };
 
 static uint64_t move_number(const struct mover *mover, int column, uint64_t number)
 {
-    if (mover->in)
+    if (mover->is_reading)
         return cursor_uleb(&mover->in[column]);
     put_number(&mover->out[column], number);
     return number;
@@ -34,7 +37,7 @@ static uint64_t move_number(const struct mover *mover, int column, uint64_t numb
 static uint64_t move_difference(const struct mover *mover, int column, uint64_t value,
                                 uint64_t base)
 {
-    if (mover->in)
+    if (mover->is_reading)
         return take_difference(&mover->in[column], base);
     put_difference(&mover->out[column], value, base);
     return value;
@@ -48,7 +51,7 @@ static void move_path_id(const struct mover *mover, uint32_t *path)
 
 static void move_string(const struct mover *mover, const char **text)
 {
-    if (mover->in)
+    if (mover->is_reading)
         *text = cursor_string(&mover->in[COLUMN_STRINGS]);
     else
         put_string(&mover->out[COLUMN_STRINGS], *text);
@@ -184,7 +187,8 @@ bool calls_put(struct draft *draft, struct calls_context *context, const struct 
         if (records[tag].kind == event->kind) {
             struct event copy = *event;
             put_number(&draft->columns[COLUMN_TAGS], tag);
-            move_record(&(struct mover){draft->columns, NULL, context}, &records[tag], &copy);
+            move_record(&(struct mover){false, context, .out = draft->columns}, &records[tag],
+                        &copy);
             return true;
         }
     }
@@ -194,7 +198,7 @@ bool calls_put(struct draft *draft, struct calls_context *context, const struct 
 bool calls_read(struct block *block, struct event_sink *sink)
 {
     struct calls_context context = {0};
-    const struct mover mover = {NULL, block->columns, &context};
+    const struct mover mover = {true, &context, .in = block->columns};
     while (cursor_left(&block->columns[COLUMN_TAGS])) {
         uint64_t tag = cursor_uleb(&block->columns[COLUMN_TAGS]);
         if (tag >= COUNT_OF(records))
