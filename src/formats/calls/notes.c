@@ -47,7 +47,8 @@ static void note_damage(struct calls_reader *reader)
 
 static void note_addresses(struct calls_reader *reader)
 {
-    if (reader->homeless.count)
+    /* In a damaged file, what named them may be among the loss. */
+    if (reader->homeless.count && !calls_file_is_damaged(reader))
         emit_note(reader->sink, NOTE_WARNING,
                   "%s: [unknown] stands for %zu address%s in no binary and no announced code; "
                   "announce generated code with jb_code_load",
@@ -128,10 +129,12 @@ static void note_timing(struct calls_reader *reader, enum calls_ending ending)
                   "counted up to then",
                   label);
     else
-        emit_note(sink, NOTE_INFO,
-                  "%s: the process is still running, was killed, crashed, or called exec or _exit; "
-                  "its calls are all counted%s",
-                  label, has_timed ? ", and open ones are timed up to its last traced event" : "");
+        emit_note(
+            sink, NOTE_INFO,
+            "%s: the process is still running, was killed, crashed, or called exec or _exit; %s",
+            label,
+            has_timed ? "open calls are timed up to its last traced event"
+                      : "its calls are counted up to then");
 }
 
 void calls_emit_notes(struct calls_reader *reader, enum calls_ending ending)
