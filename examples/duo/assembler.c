@@ -99,9 +99,9 @@ void land(struct assembler *out, uint32_t jump)
     rewrite_32(out, jump, (int32_t)(here(out) - jump - sizeof(int32_t)));
 }
 
-void emit_jump_back(struct assembler *out, const char *opcode, uint32_t offset)
+void emit_jump_back(struct assembler *out, uint32_t offset)
 {
-    uint32_t jump = emit_32(out, opcode, 0);
+    uint32_t jump = emit_32(out, JUMP, 0);
     rewrite_32(out, jump, (int32_t)(offset - here(out)));
 }
 

@@ -41,7 +41,7 @@ void rewrite_32(struct assembler *out, uint32_t offset, int32_t number);
 /* Makes the jump whose distance is at that offset come here. */
 void land(struct assembler *out, uint32_t jump);
 
-void emit_jump_back(struct assembler *out, const char *opcode, uint32_t offset);
+void emit_jump_back(struct assembler *out, uint32_t offset);
 void emit_call(struct assembler *out, uintptr_t function); /* Of one in C. */
 
 /* An instruction on [fs: ...], which is each thread's own copy of the variable. */

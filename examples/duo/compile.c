@@ -212,7 +212,7 @@ static void compile_branch(struct compiler *compiler, struct scope scope, struct
     compile_block(compiler, scope, node->right);
     mark_line(out, node->line, scope.inlined);
     if (node->kind == WHILE) {
-        emit_jump_back(out, JUMP, node->code_offset);
+        emit_jump_back(out, node->code_offset);
         land(out, skip);
         return;
     }
@@ -280,7 +280,7 @@ static void compile_recur(struct compiler *compiler, struct scope scope, struct 
     if (scope.try_depth)
         close_try(out, 0);
     probe_tail_call(out, token_at(0), out->code.function, out->code.how);
-    emit_jump_back(out, JUMP, compiler->body_offset);
+    emit_jump_back(out, compiler->body_offset);
 }
 
 /* Leaves the node's value in rax. */

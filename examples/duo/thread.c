@@ -33,6 +33,7 @@ void thread_begin(const char *name, uint64_t origin)
     if (self.values == MAP_FAILED || mprotect(self.values, STACK_BYTES, PROT_READ | PROT_WRITE))
         fail("there is no memory for a thread's stack");
     jb_thread_begin(name, origin);
+    self.calls = jb_calls_of_thread();
     self.start_ns = now_ns();
 }
 
