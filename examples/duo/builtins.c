@@ -76,6 +76,12 @@ int64_t duo_join(const int64_t *arguments)
     return thread_join(arguments[0]);
 }
 
+/* profile(on): switches the call profiler on or off. */
+int64_t duo_profile(const int64_t *arguments)
+{
+    return arguments[0] ? jb_enable("calls") : jb_disable("calls");
+}
+
 /* peek(address): a way to crash. */
 __attribute__((no_sanitize("address", "undefined"))) int64_t duo_peek(const int64_t *arguments)
 {
@@ -123,8 +129,9 @@ int64_t duo_trace(const int64_t *arguments)
     }
 
 static struct function builtins[] = {
-    BUILTIN(print, 1), BUILTIN(argument, 2), BUILTIN(spin, 1), BUILTIN(wait, 0),  BUILTIN(fork, 0),
-    BUILTIN(throw, 1), BUILTIN(join, 1),     BUILTIN(peek, 1), BUILTIN(where, 0), BUILTIN(trace, 0),
+    BUILTIN(print, 1), BUILTIN(argument, 2), BUILTIN(spin, 1),  BUILTIN(wait, 0),
+    BUILTIN(fork, 0),  BUILTIN(throw, 1),    BUILTIN(join, 1),  BUILTIN(profile, 1),
+    BUILTIN(peek, 1),  BUILTIN(where, 0),    BUILTIN(trace, 0),
 };
 
 struct function *find_builtin(const char *name)

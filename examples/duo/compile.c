@@ -1,24 +1,16 @@
 /* The second tier. Its IR has one accumulator, which is rax, and numbered slots on the stack of
- * values, from rbx on. The machine's frame holds tokens and handlers. There is no frame pointer, so
- * tools depend on the unwind steps. */
+ * values, from rbx on. */
+#include "frame.h"
 #include "heap.h"
 #include "probes.h"
-#include "thread.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
 
-enum { MAX_INLINE_DEPTH = 3, SLOT_BYTES = 8 };
+enum { SLOT_BYTES = 8 };
 
-/* A token for the function, one for each depth of inlining, and one for a builtin below those. */
-enum { TOKENS_BYTES = (MAX_INLINE_DEPTH + 2) * sizeof(jb_token) };
-
-#define LOAD_SLOT "\x48\x8b\x83"         /* mov rax, [rbx + ...] */
-#define STORE_SLOT "\x48\x89\x83"        /* mov [rbx + ...], rax */
-#define PASS_SLOTS "\x48\x8d\xbb"        /* lea rdi, [rbx + ...] */
-#define PASS_SECOND "\x48\xbe"           /* mov rsi, ... */
-#define LOAD_THREAD "\x48\x8b\x04\x25"   /* mov rax, [...] */
-#define RCX_TO_THREAD "\x48\x89\x0c\x25" /* mov [...], rcx */
+#define LOAD_SLOT "\x48\x8b\x83"  /* mov rax, [rbx + ...] */
+#define STORE_SLOT "\x48\x89\x83" /* mov [rbx + ...], rax */
 
 struct compiler {
     struct assembler out;
@@ -35,16 +27,6 @@ struct scope {
 };
 
 static void compile_node(struct compiler *compiler, struct scope scope, struct node *node);
-
-static int32_t token_at(uint32_t depth)
-{
-    return (int32_t)(depth * sizeof(jb_token));
-}
-
-static int32_t handler_at(uint32_t try_depth)
-{
-    return (int32_t)(TOKENS_BYTES + try_depth * sizeof(struct handler));
-}
 
 static void load(struct assembler *out, int32_t slot)
 {
@@ -222,26 +204,13 @@ static void compile_branch(struct compiler *compiler, struct scope scope, struct
     land(out, onward);
 }
 
-/* Closes the `try` at that depth, and all within it. It keeps rax. */
-static void close_try(struct assembler *out, uint32_t try_depth)
-{
-    /* mov rcx, [rsp + ...] */
-    emit_32(out, "\x48\x8b\x8c\x24", handler_at(try_depth) + offsetof(struct handler, outer));
-    emit_thread_local(out, RCX_TO_THREAD, &self.handler);
-}
-
 static void compile_try(struct compiler *compiler, struct scope scope, struct node *node)
 {
     struct assembler *out = &compiler->out;
     struct scope inner = scope;
     compiler->frame_size = MAX(compiler->frame_size, handler_at(scope.try_depth + 1));
     mark_note(out, "try");
-    emit_thread_local(out, LOAD_THREAD, &self.handler);
-    emit_32(out, STORE_FRAME, handler_at(scope.try_depth) + offsetof(struct handler, outer));
-    emit_32(out, "\x48\x8d\xbc\x24", handler_at(scope.try_depth)); /* lea rdi, [rsp + ...] */
-    emit_thread_local(out, "\x48\x89\x3c\x25", &self.handler);     /* mov [...], rdi */
-    emit_call(out, (uintptr_t)_setjmp);
-    uint32_t caught = emit_32(out, "\x85\xc0" JUMP_IF_NOT_EQUAL, 0); /* test eax, eax */
+    uint32_t caught = open_try(out, scope.try_depth);
     inner.try_depth++;
     compile_block(compiler, inner, node->right);
     close_try(out, scope.try_depth);
@@ -251,7 +220,7 @@ static void compile_try(struct compiler *compiler, struct scope scope, struct no
     mark_line(out, node->line, scope.inlined);
     probe_catch(out, token_at(0));
     close_try(out, scope.try_depth);
-    emit_thread_local(out, LOAD_THREAD, &self.thrown);
+    load_thrown(out);
     store(out, (int32_t)node->value);
     compile_block(compiler, scope, node->otherwise);
     land(out, onward);
@@ -335,56 +304,11 @@ static void compile_node(struct compiler *compiler, struct scope scope, struct n
     compiler->next_slot = first_free_slot;
 }
 
-/* Returns the offset of the frame's size. */
-static uint32_t emit_prologue(struct assembler *out, int32_t frame_size)
-{
-    EMIT(out, "\x53"); /* push rbx */
-    mark_step(out, JB_UNWIND_PUSH, JB_RBX, 0);
-    uint32_t size_at = emit_32(out, "\x48\x81\xec", frame_size); /* sub rsp, ... */
-    mark_step(out, JB_UNWIND_ALLOCATE, JB_RSP, frame_size);
-    EMIT(out, "\x48\x89\xfb"); /* mov rbx, rdi */
-    return size_at;
-}
-
-static void emit_epilogue(struct assembler *out, int32_t frame_size)
-{
-    emit_32(out, "\x48\x81\xc4", frame_size); /* add rsp, ... */
-    mark_step(out, JB_UNWIND_ALLOCATE, JB_RSP, -frame_size);
-    EMIT(out, "\x5b"); /* pop rbx */
-    mark_step(out, JB_UNWIND_POP, JB_RBX, 0);
-    EMIT(out, "\xc3"); /* ret */
-}
-
-/* If the first argument is not the usual one, the interpreter finishes the call. Returns the jump
- * that follows that. */
-static uint32_t emit_guard(struct assembler *out, const struct function *function)
-{
-    mark_note(out, "guard s0 == %lld", (long long)function->first_argument);
-    emit_64(out, LOAD_NUMBER, function->first_argument);
-    uint32_t holds = emit_32(out, "\x48\x39\x03" JUMP_IF_EQUAL, 0); /* cmp [rbx], rax */
-    emit_32(out, PASS_SLOTS, 0);
-    emit_64(out, PASS_SECOND, (intptr_t)function);
-    emit_32(out, "\x48\x8b\x94\x24", token_at(0)); /* mov rdx, [rsp + ...] */
-    emit_call(out, (uintptr_t)deoptimize);
-    uint32_t finished = emit_32(out, JUMP, 0);
-    land(out, holds);
-    return finished;
-}
-
-static void emit_loop_entry(struct assembler *out, int32_t frame_size)
-{
-    out->code.loop_entry_offset = here(out);
-    mark_note(out, "loop entry");
-    emit_prologue(out, frame_size);
-    emit_32(out, "\x48\x89\xb4\x24", token_at(0)); /* mov [rsp + ...], rsi */
-    EMIT(out, "\xff\xe2");                         /* jmp rdx */
-}
-
 void compile_optimized(struct function *function, enum jb_how how)
 {
     struct compiler compiler = {.out = assembler_begin(function, how),
                                 .next_slot = (int32_t)function->variable_count,
-                                .frame_size = TOKENS_BYTES};
+                                .frame_size = handler_at(0)};
     struct assembler *out = &compiler.out;
     uint32_t frame_size_at = emit_prologue(out, 0);
     if (out->code.calls) {
@@ -414,19 +338,4 @@ void compile_optimized(struct function *function, enum jb_how how)
     if (program.hot_rounds != UINT64_MAX)
         emit_loop_entry(out, frame_size);
     assembler_finish(out);
-}
-
-/* An interpreted function gets a stub of its own, so that native stacks have its name. */
-void compile_stub(struct function *function)
-{
-    struct assembler out = assembler_begin(function, JB_INTERPRETED);
-    function->stub_calls = out.code.calls;
-    EMIT(&out, "\x55"); /* push rbp */
-    mark_step(&out, JB_UNWIND_PUSH, JB_RBP, 0);
-    emit_64(&out, PASS_SECOND, (intptr_t)function);
-    emit_call(&out, (uintptr_t)interpret);
-    EMIT(&out, "\x5d"); /* pop rbp */
-    mark_step(&out, JB_UNWIND_POP, JB_RBP, 0);
-    EMIT(&out, "\xc3"); /* ret */
-    assembler_finish(&out);
 }

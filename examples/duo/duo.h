@@ -83,7 +83,8 @@ int64_t replace_on_stack(int64_t *variables, struct function *function, jb_token
                          const struct node *loop);
 int64_t deoptimize(int64_t *arguments, struct function *function, jb_token token);
 
-/* compile.c: each gives the function new code. `how` is JB_COMPILED or JB_SPECIALIZED. */
+/* frame.c and compile.c: each gives the function new code. `how` is JB_COMPILED or JB_SPECIALIZED.
+ */
 void compile_stub(struct function *function);
 void compile_optimized(struct function *function, enum jb_how how);
 

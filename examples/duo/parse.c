@@ -15,73 +15,21 @@
  * call of the function that it is in. */
 #include "heap.h"
 #include "thread.h"
+#include "tokens.h"
 
 #include <ctype.h>
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_TOKEN_BYTES = 64, MAX_NESTING = 500, TIGHTEST = 4 };
+enum { MAX_NESTING = 500, TIGHTEST = 4 };
 
 struct scope {
     struct function *function;
     char names[MAX_VARIABLES][MAX_TOKEN_BYTES];
 };
 
-static FILE *source;
-static uint32_t line = 1;
-static char token[MAX_TOKEN_BYTES]; /* "" at the end of the file. */
 static unsigned nesting;
-
-#define REFUSE(format, ...) fail("%s:%u: " format, program.file, line, __VA_ARGS__)
-
-static bool is_word(int character)
-{
-    return isalnum(character) || character == '_';
-}
-
-static void advance(void)
-{
-    int next = getc(source);
-    for (bool in_comment = false; next != EOF && (in_comment || next == '#' || isspace(next));
-         next = getc(source)) {
-        in_comment = next != '\n' && (in_comment || next == '#');
-        line += next == '\n';
-    }
-    size_t length = 0;
-    for (bool goes_on = next != EOF; goes_on; length++) {
-        if (length + 1 == sizeof token || !isgraph(next))
-            REFUSE("a word is at most %d characters of ASCII", MAX_TOKEN_BYTES - 1);
-        token[length] = (char)next;
-        next = getc(source);
-        goes_on = is_word(*token) ? is_word(next) : *token == '=' && next == '=' && !length;
-        if (!goes_on)
-            ungetc(next, source);
-    }
-    token[length] = '\0';
-}
-
-static bool take(const char *text)
-{
-    bool is_there = strcmp(token, text) == 0;
-    if (is_there)
-        advance();
-    return is_there;
-}
-
-static void require(bool is_there, const char *what)
-{
-    if (!is_there)
-        REFUSE("expected %s before %s", what, *token ? token : "the end of the file");
-}
-
-static void take_name(char name[static MAX_TOKEN_BYTES])
-{
-    require(is_word(*token) && !isdigit(*token), "a name");
-    memcpy(name, token, MAX_TOKEN_BYTES);
-    advance();
-}
 
 static void go_deeper(void)
 {
@@ -382,11 +330,9 @@ static void parse_type(void)
 
 void parse_program(void)
 {
-    if (!(source = fopen(program.file, "re")))
-        fail("cannot open %s: %s", program.file, strerror(errno));
     program.top.id = jb_function(program.top.name, program.file, 1);
     struct scope scope = {.function = &program.top};
-    advance();
+    open_source();
     for (struct node **end = &program.top.body; *token;) {
         if (take("fn")) {
             parse_function();
@@ -397,9 +343,7 @@ void parse_program(void)
             end = &(*end)->next;
         }
     }
-    if (ferror(source))
-        fail("cannot read %s: %s", program.file, strerror(errno));
-    fclose(source);
+    close_source();
     for (const struct function *function = program.functions; function; function = function->next)
         if (!function->line)
             fail("%s: %s is called but never defined", program.file, function->name);
