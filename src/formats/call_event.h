@@ -79,4 +79,5 @@ struct gc_event {
     uint32_t kind; /* enum jb_gc_kind, or 0. */
     uint64_t count, duration_ns, longest_ns;
     uint64_t kept_bytes, promoted_bytes, freed_bytes;
+    uint64_t old_root_count; /* Old objects that point to young ones, if the source says. */
 };

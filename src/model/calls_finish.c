@@ -4,6 +4,8 @@
 #include "base/span.h"
 #include "model/natives.h"
 
+enum { NEAR_TRIES = 8 };
+
 struct finisher {
     struct calls_draft *draft;
     struct profile *profile;
@@ -85,7 +87,11 @@ static uint32_t add_stack(struct finisher *finisher, uint32_t parent, uint32_t f
 {
     struct profile *profile = finisher->profile;
     const struct stack *stacks = profile->stacks.items;
-    for (size_t at = hash_u64(key_of_pair(parent, frame));; at++) {
+    /* The first tries are at a place that follows from the parent alone. A parent is mostly recent,
+     * so they are in the cache. */
+    size_t near = (size_t)parent * 3 / 2, far = hash_u64(key_of_pair(parent, frame));
+    for (size_t tried = 0;; tried++) {
+        size_t at = (tried < NEAR_TRIES ? near : far) + tried;
         uint32_t *slot = &finisher->stack_slots[at & finisher->slot_mask];
         if (!*slot) {
             *slot = (uint32_t)profile->stacks.count;

@@ -155,7 +155,7 @@ static void move_gc(const struct mover *mover, struct event *event)
     MOVE(COLUMN_NUMBERS, gc->thread);
     MOVE(COLUMN_NUMBERS, gc->kind);
     MOVE_COUNTERS(&gc->count, &gc->duration_ns, &gc->longest_ns, &gc->kept_bytes,
-                  &gc->promoted_bytes, &gc->freed_bytes);
+                  &gc->promoted_bytes, &gc->freed_bytes, &gc->old_root_count);
 }
 
 /* A record's tag is its place in this table, so rows are only ever appended. */

@@ -250,7 +250,8 @@ static void read_gc(struct reader *r, const struct moar_gc *row)
                   .longest_ns = ns_of(row->time),
                   .kept_bytes = count_of(row->retained_bytes),
                   .promoted_bytes = count_of(row->promoted_bytes),
-                  .freed_bytes = count_of(row->cleared_bytes)},
+                  .freed_bytes = count_of(row->cleared_bytes),
+                  .old_root_count = count_of(row->gen2_roots)},
     };
     if (row->sequence_num.number == SQL_NULL)
         collection.sequence += r->collections.count;
