@@ -137,6 +137,17 @@ void file_view_close(struct file_view *view)
     *view = (struct file_view){0};
 }
 
+void file_view_grow(int fd, struct file_view *view)
+{
+    struct stat status;
+    struct file_view larger;
+    if (fstat(fd, &status) == 0 && (size_t)status.st_size > view->size &&
+        file_view_open(fd, &larger)) {
+        file_view_close(view);
+        *view = larger;
+    }
+}
+
 bool file_view_has_changed(const struct file_view *view)
 {
     return view->data &&

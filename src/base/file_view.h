@@ -16,6 +16,9 @@ struct file_view {
 /* False unless `fd` is a regular file with something in it. `fd` stays the caller's. */
 bool file_view_open(int fd, struct file_view *view);
 
+/* Replaces a view of `fd`, which may be zeroed, if the file has become larger. */
+void file_view_grow(int fd, struct file_view *view);
+
 /* Does nothing to a zeroed mapping. */
 void file_view_close(struct file_view *view);
 

@@ -18,7 +18,9 @@ static struct record_options settings = {
     .tell = tell,
     .output = DEFAULT_PROFILE,
     .frequency_hz = RECORD_DEFAULT_HZ,
+    .trace = TRACE_NONE,
 };
+static bool wants_timeline;
 
 static struct error *print_summary(const char *path)
 {
@@ -74,6 +76,12 @@ static struct error *check_usage(const char *program)
     if (settings.wants_counts && (settings.pid || settings.gives_no_hints))
         return error_suggest(error_new("--counts has to set up the runtime before it starts"),
                              "give a command, and leave out -p and --no-hints");
+    if (wants_timeline && settings.trace == TRACE_CALLS)
+        return error_suggest(error_new("--timeline needs the time of each call"),
+                             "leave out '--trace calls', or use '--trace timed'");
+    if ((wants_timeline || settings.trace != TRACE_NONE) && settings.gives_no_hints)
+        return error_suggest(error_new("tracing calls has to switch something on in the program"),
+                             "leave out --no-hints");
     if (settings.counts_waiting && settings.sampler == SAMPLER_PERF)
         return error_suggest(error_new("--wall needs the ptrace sampler"),
                              "leave out '--sampler perf'");
@@ -85,6 +93,8 @@ static struct error *run_record(struct invocation *call)
     struct error *misuse = check_usage(call->operands[0]);
     if (misuse)
         return usage_error(call, misuse);
+    if (wants_timeline)
+        settings.trace = TRACE_TIMELINE;
     settings.command = call->operands;
     struct record_result result = {0};
     TRY((settings.pid ? record_attach : record_run)(&settings, &result));
@@ -113,6 +123,8 @@ static struct error *run_record(struct invocation *call)
 static const char *const samplers[] = {
     [SAMPLER_AUTO] = "auto", [SAMPLER_PERF] = "perf", [SAMPLER_PTRACE] = "ptrace", NULL};
 
+static const char *const traces[] = {[TRACE_CALLS] = "calls", [TRACE_TIMED] = "timed", NULL};
+
 static const struct option_spec options[] = {
     {"output", 'o', "FILE", "Where the profile goes (default " DEFAULT_PROFILE ")", value_text,
      .target = &settings.output},
@@ -125,6 +137,10 @@ static const struct option_spec options[] = {
     {"sampler", 0, "KIND", "How to sample", value_choice, &settings.sampler, .choices = samplers},
     {"wall", 0, NULL, "Count the time that threads spend waiting too (uses ptrace)",
      .target = &settings.counts_waiting},
+    {"trace", 0, "MODE", "Count every call, in a program that marks its calls", value_choice,
+     &settings.trace, .choices = traces},
+    {"timeline", 0, NULL, "Also keep the order of the latest calls (implies --trace timed)",
+     .target = &wants_timeline},
     {"counts", 0, NULL, "Have the JIT count how often its code runs, which slows it",
      .target = &settings.wants_counts},
     DEBUG_INFO_OPTION(settings.debug_info),
@@ -138,6 +154,7 @@ static const struct example examples[] = {
     {"record -- node app.js", "Profile a program; the runtime needs no flags"},
     {"record -o tests.jbp -- npm test", "Profile every process that a script starts"},
     {"record -F 4999 -- php short.php", "Sample a short run more often"},
+    {"record --trace timed -- myvm app", "Count and time every call as well"},
     {"record -p 4242 --duration 10", "Profile a running server for ten seconds"},
     {0},
 };

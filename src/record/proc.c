@@ -98,6 +98,12 @@ void proc_read_identity(int pid, struct proc_identity *identity)
     identity->uid = (uid_t)last_number(status, "\nUid:", identity->uid);
 }
 
+int proc_read_inner_tid(int tid)
+{
+    AUTO(free) char *status = proc_read(tid, "status", NULL);
+    return status ? (int)last_number(status, "\nNSpid:", 0) : 0;
+}
+
 static bool read_clock_offset(int pid, uint64_t *offset_ns)
 {
     AUTO(free) char *text = proc_read(pid, "timens_offsets", NULL);

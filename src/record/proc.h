@@ -48,6 +48,9 @@ struct proc_identity {
 /* Leaves `identity` as it is if the process has gone. */
 void proc_read_identity(int pid, struct proc_identity *identity);
 
+/* What a thread takes its own id to be, or 0 if it has gone. */
+int proc_read_inner_tid(int tid);
+
 /* Passes on each executable mapping, from the lowest address up. */
 void proc_list_mappings(int pid,
                         void (*receive)(void *context, const struct observed_mapping *mapping),

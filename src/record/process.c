@@ -303,6 +303,7 @@ static void free_process(struct shared *shared)
         unwinder_free(process->unwinder);
         address_space_free(&process->space);
         shared_release((struct shared *)process->root);
+        u64map_free(&process->thread_rows.by_tid);
         u64map_free(&process->unnamed_samples);
         u64map_free(&process->reported_mappings);
         u64map_free(&process->sampled_granules);

@@ -8,6 +8,7 @@
 #include "record/postgres.h"
 #include "record/sbcl/watch.h"
 #include "record/session.h"
+#include "record/thread_rows.h"
 
 struct announcements {
     struct event_sink sink; /* Takes the code events that the files give. */
@@ -35,6 +36,7 @@ struct recorded_process {
     uint64_t end_realtime_ns; /* When its core was written, or 0. */
     char name[THREAD_NAME_BYTES];
     size_t thread_count;
+    struct thread_rows thread_rows;
     const struct runtime *runtime; /* NULL if it is none that we know. */
     /* The runtime that its unannounced code belongs to, if a caller of that code gave it away. */
     const struct runtime *owner_of_unnamed;
@@ -52,6 +54,7 @@ struct recorded_process {
     struct unwind_listener listener;
     struct announcements announcements;
     struct code_watch code_watch;
+    struct process_calls calls;
     bool has_generated_code, was_sampled, was_sampled_in_generated_code;
 
     /* If it is adopted: its samples, and those at each address of generated code with no name. */

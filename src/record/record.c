@@ -1,6 +1,7 @@
 /* Recording a command that we start. */
 #include "base/clock.h"
 #include "base/text.h"
+#include "lib/calls/file_format.h"
 #include "lib/journal_format.h"
 #include "record/command.h"
 #include "record/recorder.h"
@@ -25,6 +26,8 @@ static struct error *start(struct launch *launch)
     launch->hints = hints_new(launch->program, options->command, environ);
     if (options->wants_counts)
         hints_set(launch->hints, JBI_COUNTS_VARIABLE, "1");
+    if (recorder_trace_list(options))
+        hints_set(launch->hints, JBI_TRACE_VARIABLE, "%s", recorder_trace_list(options));
     if (!options->gives_no_hints)
         runtimes_add_hints(launch->hints);
     TRY(command_prepare(launch->program, options->command, hints_environment(launch->hints),

@@ -6,6 +6,8 @@
 
 enum sampler_choice { SAMPLER_AUTO, SAMPLER_PERF, SAMPLER_PTRACE };
 
+enum trace_choice { TRACE_CALLS, TRACE_TIMED, TRACE_TIMELINE, TRACE_NONE };
+
 enum { RECORD_DEFAULT_HZ = 999, RECORD_MAX_HZ = 100000 };
 
 struct record_options {
@@ -16,6 +18,7 @@ struct record_options {
     unsigned frequency_hz;
     enum sampler_choice sampler;
     enum debug_info_choice debug_info;
+    enum trace_choice trace;
     bool counts_waiting;
     bool wants_counts;   /* Counters that slow the program are turned on. */
     bool gives_no_hints; /* Nothing is set in, or loaded into, the program. */

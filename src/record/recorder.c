@@ -2,12 +2,28 @@
 
 #include "base/clock.h"
 #include "formats/jbp.h"
+#include "lib/calls/file_format.h"
 
 #include <poll.h>
 #include <sys/resource.h>
 
 /* What a recorder that is killed can lose. */
 #define FLUSH_INTERVAL_NS (500 * NS_PER_MS)
+
+static const struct {
+    const char *list;
+    uint32_t mode;
+} traces[] = {
+    [TRACE_CALLS] = {"calls", JBI_SWITCH_CALLS},
+    [TRACE_TIMED] = {"timed", JBI_SWITCH_TIMED},
+    [TRACE_TIMELINE] = {"timed,timeline", JBI_SWITCH_TIMED | JBI_SWITCH_TIMELINE},
+    [TRACE_NONE] = {NULL, 0},
+};
+
+const char *recorder_trace_list(const struct record_options *options)
+{
+    return traces[options->trace].list;
+}
 
 struct recorder recorder_of(const struct record_options *options)
 {
@@ -51,6 +67,7 @@ struct error *recorder_begin(struct recorder *recorder, const char *command_line
     const struct record_options *options = recorder->options;
     recorder->begin_ns = recorder->flushed_ns = now_ns();
     tracker_begin(recorder->tracker, recorder->begin_ns);
+    tracker_collect_calls(recorder->tracker, traces[options->trace].mode);
     EMIT(jbp_writer_sink(recorder->writer), EVENT_RECORDING, recorder->begin_ns,
          .recording = {command_line, recorder->sampler->name, period_of(recorder),
                        clock_ns(CLOCK_REALTIME), options->counts_waiting});

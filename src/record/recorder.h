@@ -16,6 +16,9 @@ struct recorder {
     uint64_t begin_ns, flushed_ns;
 };
 
+/* The value of JBI_TRACE_VARIABLE for a command, or NULL. */
+const char *recorder_trace_list(const struct record_options *options);
+
 /* The caller closes the result, whatever becomes of the next calls. */
 struct recorder recorder_of(const struct record_options *options);
 

@@ -3,6 +3,7 @@
 
 #include "formats/kernel_symbols.h"
 #include "record/announced/perf_map_finder.h"
+#include "record/calls/state.h"
 #include "record/debug_info_choice.h"
 #include "runtimes/runtime.h"
 
@@ -20,6 +21,7 @@ struct session {
     struct kernel_symbols *kernel_symbols;
     struct stale_maps stale_maps;
     struct string_pool notes;
+    struct session_calls calls;
     struct u64map gdb_descriptors; /* Where each binary has one. */
     bool is_recording;             /* As against taking one look. */
     bool lists_only;               /* Nothing will be unwound. */

@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 #include "record/announced/announcements.h"
+#include "record/calls/collector.h"
+#include "record/calls/switch.h"
 #include "record/thread_samples.h"
 
 struct recorded_thread {
@@ -51,10 +53,12 @@ void tracker_give_hints(struct tracker *tracker)
 
 void tracker_withdraw_hints(struct tracker *tracker)
 {
-    tracker->session.gives_hints = false;
+    tracker->session.gives_hints = tracker->session.calls.may_switch_on = false;
     const struct u64map_entry *entry;
-    for (size_t at = 0; (entry = u64map_next(&tracker->processes, &at));)
+    for (size_t at = 0; (entry = u64map_next(&tracker->processes, &at));) {
         postgres_switch_back((struct recorded_process *)entry->value);
+        calls_switch_off((struct recorded_process *)entry->value);
+    }
 }
 
 void tracker_begin(struct tracker *tracker, uint64_t time_ns)
@@ -63,6 +67,11 @@ void tracker_begin(struct tracker *tracker, uint64_t time_ns)
     tracker->session.is_recording = true;
     observations_take_lost(tracker->queue);
     stale_maps_survey(&tracker->session.stale_maps);
+}
+
+void tracker_collect_calls(struct tracker *tracker, uint32_t mode)
+{
+    calls_begin(&tracker->session, mode, tracker->begin_ns);
 }
 
 void tracker_end(struct tracker *tracker, uint64_t time_ns)
@@ -129,8 +138,10 @@ static struct recorded_process *start_process(struct tracker *tracker,
     struct recorded_process *process =
         process_new(&tracker->session, birth, find_process(tracker, parent_pid));
     struct recorded_process *earlier = find_process(tracker, birth->pid);
-    if (earlier)
+    if (earlier) {
+        calls_last_look(earlier, CALLS_END_PROCESS, birth->time_ns);
         end_process(tracker, earlier, birth->kind == OBSERVED_EXEC);
+    }
     u64map_set_pointer(&tracker->processes, (uint64_t)birth->pid, process);
     return process;
 }
@@ -201,8 +212,11 @@ struct unwound_stack tracker_take_sample(struct tracker *tracker, const struct o
     if (thread->process->has_lost_live_tid && thread->process->live_tid)
         process_reach_through(thread->process, thread->tid);
     if (thread->id == NO_ID) {
-        thread->id = tracker->session.thread_count++;
-        report_thread(tracker, thread);
+        bool is_new;
+        thread->id = thread_rows_take(&thread->process->thread_rows, thread->tid, ROW_FOR_SAMPLES,
+                                      &tracker->session.thread_count, &is_new);
+        if (is_new)
+            report_thread(tracker, thread);
     }
     const struct observed_sample *sample = &seen->sample;
     trim_stacks(tracker);
@@ -259,8 +273,10 @@ static void end_thread(struct tracker *tracker, const struct observation *seen)
         return;
     struct recorded_process *process = thread->process;
     remove_thread(tracker, thread);
-    if (!process->thread_count)
-        end_process(tracker, process, false);
+    if (process->thread_count)
+        return;
+    calls_last_look(process, CALLS_END_PROCESS, seen->time_ns);
+    end_process(tracker, process, false);
 }
 
 static void make_up_for_lost_changes(struct tracker *tracker, uint64_t time_ns)
@@ -328,8 +344,10 @@ void tracker_advance(struct tracker *tracker, uint64_t until_ns)
     poll_announcements(tracker);
     observations_deliver(tracker->queue, until_ns, receive, tracker);
     const struct u64map_entry *entry;
-    for (size_t at = 0; (entry = u64map_next(&tracker->processes, &at));)
+    for (size_t at = 0; (entry = u64map_next(&tracker->processes, &at));) {
         code_watch_poll((struct recorded_process *)entry->value);
+        calls_poll((struct recorded_process *)entry->value, MIN(until_ns, tracker->end_ns));
+    }
     if (tracker->session.kernel_symbols_due_ns && now_ns() > tracker->session.kernel_symbols_due_ns)
         session_report_deferred(&tracker->session);
     uint64_t lost = observations_take_lost(tracker->queue);
@@ -352,6 +370,10 @@ int tracker_pause_ms(const struct tracker *tracker)
 void tracker_finish(struct tracker *tracker)
 {
     tracker_advance(tracker, UINT64_MAX);
+    const struct u64map_entry *live;
+    for (size_t at = 0; (live = u64map_next(&tracker->processes, &at));)
+        calls_last_look((struct recorded_process *)live->value, CALLS_END_RECORDING,
+                        tracker->end_ns);
     for (size_t at = 0; tracker->processes.count;) {
         const struct u64map_entry *entry = u64map_next(&tracker->processes, &at);
         if (entry)
@@ -359,6 +381,7 @@ void tracker_finish(struct tracker *tracker)
         else
             at = 0;
     }
+    calls_finish(&tracker->session);
     u64map_free(&tracker->processes);
     u64map_free(&tracker->threads);
     stack_table_free(&tracker->stacks);

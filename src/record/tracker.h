@@ -34,6 +34,10 @@ struct unwound_stack tracker_take_sample(struct tracker *tracker, const struct o
 void tracker_begin(struct tracker *tracker, uint64_t time_ns);
 void tracker_end(struct tracker *tracker, uint64_t time_ns);
 
+/* After tracker_begin: collects the calls that processes trace. With JBI_SWITCH_ bits in `mode` it
+ * also has them trace, until hints are withdrawn. */
+void tracker_collect_calls(struct tracker *tracker, uint32_t mode);
+
 /* Reads what JITs have announced, then handles the queue up to `until_ns`. */
 void tracker_advance(struct tracker *tracker, uint64_t until_ns);
 

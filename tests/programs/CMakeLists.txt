@@ -19,6 +19,8 @@ target_link_libraries(program_regex PRIVATE PkgConfig::PCRE2)
 
 target_link_libraries(program_sink_host PRIVATE jitbeacon_static)
 jitbeacon_sanitize(program_sink_host)
+target_link_libraries(program_calling PRIVATE jitbeacon_static)
+jitbeacon_sanitize(program_calling)
 
 add_library(vtune_stand_in MODULE stand_ins/vtune.c)
 add_library(opagent MODULE stand_ins/oprofile.c)

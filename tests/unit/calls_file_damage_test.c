@@ -146,9 +146,11 @@ TEST(random_damage_at_any_moment_gives_only_well_formed_events)
         AUTO(calls_reader_free) struct calls_reader *reader = calls_reader_new(&tally->owner, "vm");
         ((struct jbi_calls_header *)copy)->has_exited = round % 2;
         for (int visit = 0; visit < round % 4; visit++) {
-            const struct calls_position *positions;
             mutate(copy, size / sizeof(uint64_t), &seed);
-            calls_reader_positions(reader, copy, random_below(&seed, size), &positions);
+            size_t part = random_below(&seed, size);
+            error_free(visit || round % 8 < 4
+                           ? calls_reader_update(reader, copy, part)
+                           : calls_reader_skip(reader, copy, part, FIRST_NS + seed % 100000));
             AUTO(error_free) struct error *error = calls_reader_update(reader, copy, size);
         }
         mutate(copy, size / sizeof(uint64_t), &seed);

@@ -92,27 +92,40 @@ TEST(code_that_is_announced_late_names_its_earlier_calls)
     assert_string_equal(profile->functions.items[function].name, "work");
 }
 
-TEST(positions_are_those_of_running_threads_that_read_no_clock)
+TEST(a_sampled_node_is_found_by_its_address)
 {
     MADE_FILE(file);
     FOLLOW(tally, reader);
-    file.header->has_exited = 0;
     tally->owner.samples_time = true;
-    struct made_tree timed = made_tree(&file, 1, JBI_SWITCH_TIMED);
-    timed.chunk->current = (uintptr_t)timed.root;
-    made_tree(&file, 2, JBI_SWITCH_CALLS).chunk->end_ns = FIRST_NS;
+    struct made_tree tree = made_tree(&file, 1, JBI_SWITCH_CALLS);
+    uintptr_t node = (uintptr_t)made_node(&tree, tree.root, WORK, 1, 0);
     assert_null(calls_reader_update(reader, BYTES_OF(file)));
+    assert_int_equal(calls_reader_path_at(reader, node), tally_path(tally, "work")->path.id);
+    assert_int_equal(calls_reader_path_at(reader, node + 8), 0);
+    assert_int_equal(tally->threads.items[0].timing, TIMING_SAMPLED);
+}
 
-    struct made_tree tree = made_tree(&file, 3, JBI_SWITCH_CALLS);
-    tree.chunk->current = (uintptr_t)made_node(&tree, tree.root, WORK, 1, 0);
-    const struct calls_position *positions;
-    assert_int_equal(calls_reader_positions(reader, BYTES_OF(file), &positions), 1);
-    assert_true(positions->tid == 103 && positions->thread == 2);
-    assert_int_equal(positions->path, tally_path(tally, "work")->path.id);
-    file.header->paused_at_ticks = FIRST_TICKS;
-    assert_int_equal(calls_reader_positions(reader, BYTES_OF(file), &positions), 0);
-    assert_null(calls_reader_update(reader, BYTES_OF(file)));
-    assert_int_equal(tally->threads.items[2].timing, TIMING_SAMPLED);
+TEST(skipping_leaves_out_earlier_counts_and_the_past_of_open_calls)
+{
+    for (int has_moved = 0; has_moved <= 1; has_moved++) {
+        MADE_FILE(file);
+        FOLLOW(tally, reader);
+        file.header->has_exited = 0;
+        struct made_tree tree = made_tree(&file, 1, JBI_SWITCH_TIMED);
+        struct jbi_node *node = made_node(&tree, tree.root, MAIN, 4, 2000);
+        tree.chunk->current = (uintptr_t)node;
+        tree.chunk->last_ticks = FIRST_TICKS + 2000;
+        assert_null(calls_reader_skip(reader, BYTES_OF(file), FIRST_NS + 5000000));
+        if (has_moved) {
+            node->counts[0]++;
+            node->ticks = 14000000;
+            tree.chunk->last_ticks = FIRST_TICKS + node->ticks;
+        }
+        assert_null(
+            calls_reader_finish(reader, BYTES_OF(file), CALLS_END_RECORDING, FIRST_NS + 9000000));
+        assert_int_equal(tally_path(tally, "main")->counts.entries[0], has_moved);
+        assert_int_equal(tally_path(tally, "main")->counts.self_ns, 4000000);
+    }
 }
 
 TEST(a_killed_process_is_timed_to_the_end_that_the_caller_saw)
@@ -152,8 +165,6 @@ TEST(a_writer_at_full_speed_never_looks_like_damage)
     pthread_t writer;
     assert_int_equal(pthread_create(&writer, NULL, grow, &tree), 0);
     while (pthread_tryjoin_np(writer, NULL) != 0) {
-        const struct calls_position *positions;
-        calls_reader_positions(reader, BYTES_OF(file), &positions);
         assert_null(calls_reader_update(reader, BYTES_OF(file)));
         sched_yield();
     }
@@ -167,5 +178,7 @@ TEST_MAIN(cmocka_unit_test(an_update_emits_only_what_is_new),
           cmocka_unit_test(a_node_waits_for_a_name_that_lies_past_the_view),
           cmocka_unit_test(code_that_is_announced_late_names_its_earlier_calls),
           cmocka_unit_test(positions_are_those_of_running_threads_that_read_no_clock),
+          cmocka_unit_test(a_sampled_node_is_found_by_its_address),
+          cmocka_unit_test(skipping_leaves_out_earlier_counts_and_the_past_of_open_calls),
           cmocka_unit_test(a_killed_process_is_timed_to_the_end_that_the_caller_saw),
           cmocka_unit_test(a_writer_at_full_speed_never_looks_like_damage))

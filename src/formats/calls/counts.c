@@ -22,6 +22,14 @@ static uint64_t sum_of(const uint64_t counts[CALL_HOW_COUNT])
     return counts[0] + counts[1] + counts[2] + counts[3];
 }
 
+/* The ticks that tracing has added to it. */
+static double cost_of(const struct calls_reader *reader, const struct call_node *node)
+{
+    return ((double)sum_of(node->counts) * reader->header.callee_cost +
+            (double)node->child_entries * reader->header.caller_cost) /
+           COST_UNITS_PER_TICK;
+}
+
 /* Times are converted as wholes, so rounding does not add up, and a better rate corrects them. */
 static void add_times(struct calls_reader *reader, struct call_tree *tree, struct call_node *node,
                       uint64_t ticks, struct call_counts_event *event)
@@ -32,11 +40,10 @@ static void add_times(struct calls_reader *reader, struct call_tree *tree, struc
     tree->folded_ticks += is_folded(node) ? new_ticks : 0;
     if (!new_ticks && !sum_of(event->entries) && !reader->is_last)
         return;
-    double cost = (double)sum_of(node->counts) * reader->header.callee_cost +
-                  (double)node->child_entries * reader->header.caller_cost;
-    event->self_ns = calls_advance(&node->self_ns, calls_duration_ns(reader, (double)node->ticks));
-    event->overhead_ns =
-        calls_advance(&node->overhead_ns, calls_duration_ns(reader, cost / COST_UNITS_PER_TICK));
+    double cost = MAX(cost_of(reader, node) - (double)node->skipped_cost, 0);
+    ticks = node->ticks - MIN(node->ticks, node->skipped_ticks);
+    event->self_ns = calls_advance(&node->self_ns, calls_duration_ns(reader, (double)ticks));
+    event->overhead_ns = calls_advance(&node->overhead_ns, calls_duration_ns(reader, cost));
 }
 
 static void emit_frame(struct calls_reader *reader, struct call_tree *tree, struct call_node *node,
@@ -95,22 +102,50 @@ void calls_emit_counts(struct calls_reader *reader)
     }
 }
 
-void calls_credit_open_calls(struct calls_reader *reader, uint64_t end_ticks)
+/* The tree's innermost call, or NULL; and its ticks up to `end_ticks` that the writer has yet to
+ * add. */
+static struct call_node *find_open_call(const struct calls_reader *reader, uint32_t index,
+                                        uint64_t end_ticks, uint64_t *ticks)
 {
     const struct jbi_calls_header *header = &reader->header;
     if (header->paused_at_ticks)
         end_ticks = MIN(end_ticks, header->paused_at_ticks);
+    struct jbi_tree_chunk written = calls_load_tree(reader, &reader->trees.items[index]);
+    if (!reader->trees.items[index].is_timed || written.last_ticks < header->first.ticks ||
+        written.last_ticks >= end_ticks)
+        return NULL;
+    *ticks = end_ticks - written.last_ticks;
+    uint64_t paused_ticks = calls_advance(&written.paused_ticks, header->paused_ticks);
+    *ticks -= MIN(*ticks, paused_ticks);
+    return calls_frame_at(reader, written.current, index);
+}
+
+void calls_skip_times(struct calls_reader *reader, uint64_t end_ticks)
+{
     for (uint32_t i = 0; i < reader->trees.count; i++) {
-        struct call_tree *tree = &reader->trees.items[i];
-        struct jbi_tree_chunk written = calls_load_tree(reader, tree);
-        const struct call_node *node = calls_frame_at(reader, written.current, i);
-        if (!tree->is_timed || !node || written.last_ticks < header->first.ticks ||
-            written.last_ticks >= end_ticks)
+        uint64_t ticks = 0;
+        struct call_node *node = find_open_call(reader, i, end_ticks, &ticks);
+        if (node)
+            node->skipped_ticks = ticks;
+    }
+    VEC_FOR (block, reader->blocks)
+        for (struct call_node *node = block->nodes; node < block->nodes + block->known_count;
+             node++) {
+            node->skipped_ticks += node->ticks;
+            node->skipped_cost = (uint64_t)MIN(cost_of(reader, node), (double)CALLS_FIGURE_LIMIT);
+            node->self_ns = node->overhead_ns = 0;
+        }
+}
+
+void calls_credit_open_calls(struct calls_reader *reader, uint64_t end_ticks)
+{
+    for (uint32_t i = 0; i < reader->trees.count; i++) {
+        uint64_t ticks = 0;
+        const struct call_node *node = find_open_call(reader, i, end_ticks, &ticks);
+        if (!node)
             continue;
-        uint64_t ticks = end_ticks - written.last_ticks;
-        uint64_t paused_ticks = calls_advance(&written.paused_ticks, header->paused_ticks);
-        ticks -= MIN(ticks, paused_ticks);
-        tree->folded_ticks += is_folded(node) ? ticks : 0;
+        reader->trees.items[i].folded_ticks += is_folded(node) ? ticks : 0;
+        ticks -= MIN(ticks, node->skipped_ticks - MIN(node->skipped_ticks, node->ticks));
         uint64_t self_ns = calls_duration_ns(reader, (double)ticks);
         if (self_ns && self_ns < CALLS_FIGURE_LIMIT)
             EMIT(reader->sink, EVENT_CALL_COUNTS, 0,

@@ -51,6 +51,11 @@ struct error *calls_load_header(struct calls_reader *reader, const uint8_t *data
     reader->ns_per_tick = rate_between(header->first, reader->latest);
     if (!reader->ns_per_tick)
         reader->latest = header->first;
+    /* If the two rates are far apart, the writer's ticks are not the counter's. */
+    double finer = rate_between(header->first, reader->calibration);
+    if (reader->calibration.time_ns > reader->latest.time_ns &&
+        finer > 0.99 * reader->ns_per_tick && finer < 1.01 * reader->ns_per_tick)
+        reader->ns_per_tick = finer;
     return NULL;
 }
 

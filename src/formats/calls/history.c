@@ -52,7 +52,7 @@ static void emit_timeline(struct calls_reader *reader, const struct timeline_rin
         const struct call_node *node = calls_frame_at(reader, entry.node, ring->tree);
         uint32_t path = node ? node->path : reader->trees.items[ring->tree].root_path;
         calls_advance(&time_ns, calls_time_at(reader, entry.ticks));
-        if (path && entry.ticks)
+        if (path && entry.ticks && time_ns >= reader->since_ns)
             EMIT(reader->sink, EVENT_CALL_MOMENT, time_ns, .innermost_path = path);
     }
 }

@@ -19,6 +19,7 @@ struct call_node {
     uint64_t child_entries;
     /* As far as they have been emitted. */
     uint64_t counts[4], ticks, self_ns, overhead_ns;
+    uint64_t skipped_ticks, skipped_cost; /* See calls_reader_skip. */
 };
 
 struct node_block {
@@ -40,7 +41,7 @@ struct tree_thread {
     uint32_t id;
     VEC(uint32_t) trees;
     char name[sizeof((struct jbi_tree_chunk){0}).name + 1];
-    struct call_thread_event told;
+    struct call_thread_event told, skipped;
 };
 
 struct gc_record {
@@ -70,6 +71,8 @@ struct calls_reader {
     struct jbi_calls_moment latest;
     double ns_per_tick; /* 0 if it is not known. */
     bool is_last;
+    struct jbi_calls_moment calibration;
+    uint64_t since_ns; /* See calls_reader_skip. */
 
     uint64_t scanned_to;
     VEC(struct call_tree) trees;
@@ -80,8 +83,6 @@ struct calls_reader {
     VEC(struct gc_record) gc_records;
     size_t told_gc_count;
     VEC(struct timeline_ring) timelines;
-    VEC(uint32_t) untimed_trees; /* Those that may be running. */
-    VEC(struct calls_position) positions;
 
     struct u64map name_chunks; /* From the writer's id to an offset. */
     struct u64map names;       /* From a key to our id. */
@@ -156,6 +157,7 @@ struct call_node *calls_frame_at(const struct calls_reader *reader, uint64_t add
 
 /* counts.c */
 void calls_emit_counts(struct calls_reader *reader);
+void calls_skip_times(struct calls_reader *reader, uint64_t end_ticks);
 void calls_credit_open_calls(struct calls_reader *reader, uint64_t end_ticks);
 void calls_emit_folded_totals(struct calls_reader *reader);
 

@@ -22,8 +22,6 @@ void calls_reader_free(struct calls_reader *reader)
     VEC_FREE(reader->unfilled_blocks);
     VEC_FREE(reader->gc_records);
     VEC_FREE(reader->timelines);
-    VEC_FREE(reader->untimed_trees);
-    VEC_FREE(reader->positions);
     u64map_free(&reader->tree_at);
     u64map_free(&reader->thread_numbered);
     u64map_free(&reader->name_chunks);
@@ -51,33 +49,43 @@ struct error *calls_reader_update(struct calls_reader *reader, const uint8_t *da
     return NULL;
 }
 
-size_t calls_reader_positions(struct calls_reader *reader, const uint8_t *data, size_t size,
-                              const struct calls_position **positions)
+struct definitions_sink {
+    struct event_sink sink, *next;
+};
+
+static void pass_on_definitions(struct event_sink *sink, const struct event *event)
 {
-    *positions = NULL;
-    AUTO(error_free) struct error *error = calls_load_header(reader, data, size);
-    if (error || reader->header.paused_at_ticks || reader->header.has_exited)
-        return 0;
-    calls_scan_chunks(reader);
-    reader->positions.count = 0;
-    bool has_looked = false;
-    for (size_t i = 0; i < reader->untimed_trees.count; i++) {
-        uint32_t index = reader->untimed_trees.items[i];
-        struct jbi_tree_chunk tree = calls_load_tree(reader, &reader->trees.items[index]);
-        if (!tree.current)
-            continue;
-        const struct call_node *node = calls_frame_at(reader, tree.current, index);
-        if (!node && !has_looked) {
-            has_looked = true;
-            calls_find_nodes(reader);
-            node = calls_frame_at(reader, tree.current, index);
-        }
-        uint32_t thread = reader->threads.items[reader->trees.items[index].thread].id;
-        if (node)
-            VEC_PUSH(reader->positions, (struct calls_position){tree.tid, thread, node->path});
-    }
-    *positions = reader->positions.items;
-    return reader->positions.count;
+    struct event_sink *next = ((struct definitions_sink *)sink)->next;
+    if (event->kind == EVENT_CALL_NAME || event->kind == EVENT_CALL_PATH ||
+        event->kind == EVENT_CALL_THREAD || event->kind == EVENT_NOTE)
+        next->emit(next, event);
+}
+
+struct error *calls_reader_skip(struct calls_reader *reader, const uint8_t *data, size_t size,
+                                uint64_t time_ns)
+{
+    struct definitions_sink filter = {{pass_on_definitions}, reader->sink};
+    reader->sink = &filter.sink;
+    struct error *error = calls_reader_update(reader, data, size);
+    reader->sink = filter.next;
+    TRY(error);
+    reader->since_ns = time_ns;
+    reader->folded_calls = 0;
+    calls_skip_times(reader, calls_ticks_at(reader, time_ns));
+    VEC_FOR (thread, reader->threads)
+        thread->skipped = thread->told;
+    return NULL;
+}
+
+void calls_reader_calibrate(struct calls_reader *reader, uint64_t ticks, uint64_t time_ns)
+{
+    reader->calibration = (struct jbi_calls_moment){ticks, time_ns};
+}
+
+uint32_t calls_reader_path_at(const struct calls_reader *reader, uint64_t address)
+{
+    const struct call_node *node = calls_frame_at(reader, address, NO_ID);
+    return node ? node->path : 0;
 }
 
 /* The last moment at which the file shows the process alive. */

@@ -27,7 +27,7 @@ struct calls_owner {
     struct event_sink *sink;
     struct calls_numbering *numbering;
     uint32_t process;
-    bool samples_time; /* The caller will give time to the paths of calls_reader_positions. */
+    bool samples_time; /* The caller will give time to the threads that read no clock. */
     /* Returns the id of a thread whose event has been emitted. `id` is NO_ID the first time; after
      * that the thread has been renamed, and the result is ignored. */
     uint32_t (*announce_thread)(struct calls_owner *owner, const struct calls_thread *thread,
@@ -51,15 +51,16 @@ DEFINE_AUTO(struct calls_reader *, calls_reader_free)
  * the header is of no use; other damage is told by calls_reader_finish. */
 struct error *calls_reader_update(struct calls_reader *reader, const uint8_t *data, size_t size);
 
-/* Where a living thread that reads no clock is. */
-struct calls_position {
-    uint32_t tid, thread, path;
-};
+/* In place of the first update: what was counted before `time_ns`, which is now, is left out. */
+struct error *calls_reader_skip(struct calls_reader *reader, const uint8_t *data, size_t size,
+                                uint64_t time_ns);
 
-/* Returns how many there are: none while tracing is off. The list lasts until the next call. It
- * costs a few loads for each thread, and emits only the threads, names and paths that are new. */
-size_t calls_reader_positions(struct calls_reader *reader, const uint8_t *data, size_t size,
-                              const struct calls_position **positions);
+/* A reading of the processor's counter, on the writer's machine. The writer may have taken its own
+ * long ago and close together, which gives only a rough rate. */
+void calls_reader_calibrate(struct calls_reader *reader, uint64_t ticks, uint64_t time_ns);
+
+/* The path of the frame at this address of the writer's, as of the last update; or 0. */
+uint32_t calls_reader_path_at(const struct calls_reader *reader, uint64_t address);
 
 enum calls_ending {
     CALLS_END_UNKNOWN,   /* The file alone must say. */

@@ -35,8 +35,6 @@ void calls_add_tree(struct calls_reader *reader, uint64_t offset)
     VEC_PUSH(reader->trees, tree);
     VEC_PUSH(reader->threads.items[tree.thread].trees, index);
     *u64map_slot(&reader->tree_at, offset) = index + 1;
-    if (!tree.is_timed)
-        VEC_PUSH(reader->untimed_trees, index);
 }
 
 static void add_figure(struct calls_reader *reader, uint64_t *sum, uint64_t figure)
@@ -75,9 +73,11 @@ static void emit_thread(struct calls_reader *reader, struct tree_thread *thread,
         is_running |= written.current != 0;
         is_timed |= tree->is_timed && reader->ns_per_tick;
         is_sampled |= !tree->is_timed && reader->owner->samples_time;
-        if (!tree->is_timed && (!written.end_ns || written.sharer_count))
-            VEC_PUSH(reader->untimed_trees, *index);
     }
+    facts.skipped_leaves -= MIN(facts.skipped_leaves, thread->skipped.skipped_leaves);
+    facts.stale_leaves -= MIN(facts.stale_leaves, thread->skipped.stale_leaves);
+    facts.folded_recursions -= MIN(facts.folded_recursions, thread->skipped.folded_recursions);
+    facts.lost_calls -= MIN(facts.lost_calls, thread->skipped.lost_calls);
     if (strncmp(thread->name, written.name, sizeof written.name) != 0)
         announce(reader, thread, &written);
     if (is_running || !facts.end_ns)
@@ -93,7 +93,6 @@ static void emit_thread(struct calls_reader *reader, struct tree_thread *thread,
 
 void calls_emit_threads(struct calls_reader *reader, uint64_t process_end_ns)
 {
-    reader->untimed_trees.count = 0;
     VEC_FOR (thread, reader->threads)
         emit_thread(reader, thread, process_end_ns);
 }

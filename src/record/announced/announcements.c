@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "lib/journal_format.h"
 #include "record/announced/follower.h"
+#include "record/calls/collector.h"
 #include "runtimes/files.h"
 
 #include <errno.h>
@@ -129,8 +130,8 @@ static int open_if_same(int directory_fd, const char *name, uint64_t inode, stru
 }
 
 /* A JIT may unlink its jitdump at once, and write on through its descriptor. */
-static int open_jitdump(const struct recorded_process *process, const struct mapped_file *marker,
-                        struct stat *file)
+int announcements_open_marked(const struct recorded_process *process,
+                              const struct mapped_file *marker, struct stat *file)
 {
     AUTO(held) struct held_file named = file_hold(proc_root_path(process->root), marker->path);
     int fd = named.fd < 0 ? -1 : open_if_same(AT_FDCWD, named.path, marker->inode, file);
@@ -147,7 +148,7 @@ bool announcements_is_marker(const char *path)
 {
     return fnmatch("jit-*.dump", file_name_of(path), 0) == 0 ||
            fnmatch("jit-*.dump" PROC_DELETED_MARK, file_name_of(path), 0) == 0 ||
-           library_is_marker(path);
+           library_is_marker(path) || calls_is_marker(path);
 }
 
 bool announcements_take_marker(struct recorded_process *process,
@@ -156,6 +157,10 @@ bool announcements_take_marker(struct recorded_process *process,
     const char *path = mapping->file.path;
     if (!announcements_is_marker(path))
         return false;
+    if (calls_is_marker(path)) {
+        calls_take_marker(process, &mapping->file);
+        return true;
+    }
     bool is_journal = library_is_marker(path);
     if (is_journal && !library_claims_journal(process, &mapping->file))
         return true;
@@ -163,7 +168,7 @@ bool announcements_take_marker(struct recorded_process *process,
     AUTO(held) struct held_file directory = {.fd = -1};
     AUTO(free) char *location = locate(process, path, &directory);
     struct stat file;
-    int fd = open_jitdump(process, &mapping->file, &file);
+    int fd = announcements_open_marked(process, &mapping->file, &file);
     if (fd >= 0 && is_followed(process, &file))
         close(fd);
     else if (fd >= 0)

@@ -4,6 +4,8 @@
 
 #include "record/process.h"
 
+#include <sys/stat.h>
+
 void announcements_init(struct recorded_process *process);
 
 /* For an adopted process, before its mappings are known: reads the perf map that it has so far. */
@@ -13,8 +15,13 @@ void announcements_read_old_map(struct recorded_process *process);
  * libjitbeacon's registry is read by library_look. */
 void announcements_catch_up(struct recorded_process *process);
 
-/* Whether a mapping of this file is the marker by which a JIT points to its jitdump or journal. */
+/* Whether a mapping of this file is the marker by which a JIT points to its jitdump, journal or
+ * calls file. */
 bool announcements_is_marker(const char *path);
+
+/* Returns a descriptor of the file that a marker points to, or -1 with errno set. */
+int announcements_open_marked(const struct recorded_process *process,
+                              const struct mapped_file *marker, struct stat *file);
 
 /* Follows the file if the mapping is its marker, and returns whether it is. */
 bool announcements_take_marker(struct recorded_process *process,

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "lib/calls/file_format.h"
 #include "lib/journal_format.h"
 #include "record/announced/follower.h"
 #include "record/process.h"
@@ -55,7 +56,7 @@ static void search_module(void *context, uint64_t address)
 }
 
 /* A copy that has only just been mapped starts to serve a little later, so all are remembered. */
-static bool read_header(struct recorded_process *process, struct jbi_registry *header)
+bool library_read_header(struct recorded_process *process, struct jbi_registry *header)
 {
     struct library_watch *watch = watch_of(process);
     if (!watch->registry && watch->has_new_modules && process->live_tid) {
@@ -80,7 +81,7 @@ void library_look(struct recorded_process *process, uint64_t time_ns)
 {
     struct library_watch *watch = watch_of(process);
     struct jbi_registry header;
-    if (!read_header(process, &header))
+    if (!library_read_header(process, &header))
         return;
     if (header.change_count == watch->change_count) {
         watch->code.true_ns = watch->code.read_ns = time_ns;
@@ -102,7 +103,7 @@ void library_look(struct recorded_process *process, uint64_t time_ns)
 
 static bool is_in_memory(const char *path)
 {
-    return starts_with(path, "/memfd:" JBI_RECORDER_PREFIX);
+    return starts_with(path, "/memfd:" JBI_RECORDER_PREFIX) && !strstr(path, JBI_CALLS_SUFFIX);
 }
 
 bool library_is_marker(const char *path)
@@ -223,7 +224,8 @@ void library_poll(struct recorded_process *process, uint64_t time_ns)
     struct jbi_registry header;
     check_journal(process);
     if (watch->journal || watch->is_heir_to_journal || !process->session->is_recording ||
-        !process->thread_count || !needs_registry(process) || !read_header(process, &header))
+        !process->thread_count || !needs_registry(process) ||
+        !library_read_header(process, &header))
         return;
     if (watch->state == LIBRARY_UNASKED) {
         ask_for_journal(process, header.control, time_ns);

@@ -30,6 +30,9 @@ struct library_watch {
 void library_init(struct recorded_process *process, struct event_sink *sink);
 void library_inherit(struct recorded_process *child);
 
+/* Finds the registry if need be. False if there is none that we can read. */
+bool library_read_header(struct recorded_process *process, struct jbi_registry *header);
+
 /* Emits what has changed in the registry, if there is one. */
 void library_look(struct recorded_process *process, uint64_t time_ns);
 

@@ -185,13 +185,13 @@ void registry_copy_free(struct registry_copy *copy)
 }
 
 /* The descriptor stays with one address space, so an exec cannot come between check and write. */
-bool registry_set_control(int pid, uint64_t address, uint32_t old, uint32_t wanted)
+bool registry_set_word(int pid, uint64_t address, size_t offset, uint32_t old, uint32_t wanted)
 {
     AUTO(free) char *path = xformat("/proc/%d/mem", pid);
     AUTO(close) int fd = open(path, O_RDWR | O_CLOEXEC);
     struct jbi_registry header;
     return fd >= 0 && pread(fd, &header, sizeof header, (off_t)address) == sizeof header &&
-           header.magic == JBI_REGISTRY_MAGIC && header.control == old &&
-           pwrite(fd, &wanted, sizeof wanted,
-                  (off_t)(address + offsetof(struct jbi_registry, control))) == sizeof wanted;
+           header.magic == JBI_REGISTRY_MAGIC &&
+           memcmp((char *)&header + offset, &old, sizeof old) == 0 &&
+           pwrite(fd, &wanted, sizeof wanted, (off_t)(address + offset)) == sizeof wanted;
 }

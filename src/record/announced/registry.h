@@ -38,5 +38,10 @@ static inline bool registry_entry_is_live(const struct jbi_entry *entry)
     return entry->generation % 2;
 }
 
-/* Changes the control word of a live process from `old` to `wanted`. */
-bool registry_set_control(int pid, uint64_t address, uint32_t old, uint32_t wanted);
+/* Changes the word at `offset` in the registry of a live process from `old` to `wanted`. */
+bool registry_set_word(int pid, uint64_t address, size_t offset, uint32_t old, uint32_t wanted);
+
+static inline bool registry_set_control(int pid, uint64_t address, uint32_t old, uint32_t wanted)
+{
+    return registry_set_word(pid, address, offsetof(struct jbi_registry, control), old, wanted);
+}

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "record/ptrace/tracer.h"
+#include "record/scheduling.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -51,23 +52,6 @@ struct ptrace_sampler {
 static void wake(int signal)
 {
     (void)signal;
-}
-
-/* From Linux 6.12, a thread that asks for short slices gets a busy processor at once. */
-static void ask_for_short_slices(void)
-{
-    struct {
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t slice_ns, deadline_ns, period_ns;
-    } attributes = {0};
-    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) == 0 &&
-        attributes.policy == SCHED_OTHER) {
-        attributes.slice_ns = SHORTEST_TICK_NS;
-        syscall(SYS_sched_setattr, 0, &attributes, 0);
-    }
 }
 
 static void publish(struct ptrace_sampler *self, uint64_t time_ns)
@@ -214,7 +198,7 @@ static void *run(void *context)
     sigemptyset(&wake_signal);
     sigaddset(&wake_signal, WAKE_SIGNAL);
     pthread_sigmask(SIG_UNBLOCK, &wake_signal, NULL);
-    ask_for_short_slices();
+    ask_for_short_slices(SHORTEST_TICK_NS);
 
     timer_t timer;
     struct sigevent event = {
