@@ -275,6 +275,13 @@ void process_report_mappings(struct recorded_process *process)
     }
 }
 
+bool process_has_pid_namespace(const struct recorded_process *process)
+{
+    while (process->forked_from && process->identity.inner_pid == process->pid)
+        process = process->forked_from; /* A forked child's identity is not always read. */
+    return process->identity.inner_pid != process->pid;
+}
+
 void process_reach_through(struct recorded_process *process, int tid)
 {
     process->live_tid = process->live_memory.pid = tid;
@@ -303,7 +310,7 @@ static void free_process(struct shared *shared)
         unwinder_free(process->unwinder);
         address_space_free(&process->space);
         shared_release((struct shared *)process->root);
-        u64map_free(&process->thread_rows.by_tid);
+        thread_rows_free(&process->thread_rows);
         u64map_free(&process->unnamed_samples);
         u64map_free(&process->reported_mappings);
         u64map_free(&process->sampled_granules);

@@ -86,6 +86,9 @@ struct adoption {
 /* The caller holds the result, gives it its mappings, and then calls announcements_catch_up. */
 struct recorded_process *process_adopt(struct session *session, const struct adoption *adoption);
 
+/* Whether it knows itself and its threads by other ids than we do. */
+bool process_has_pid_namespace(const struct recorded_process *process);
+
 /* `tid` is a thread of it that is known to be alive. */
 void process_reach_through(struct recorded_process *process, int tid);
 

@@ -1,5 +1,8 @@
 #include "record/thread_rows.h"
 
+#include "base/clock.h"
+#include "record/proc.h"
+
 enum { FIRST_USER_BIT = 32 }; /* An entry is the id, and above it a bit for each user. */
 #define IS_IN_USE (UINT64_C(1) << 63)
 
@@ -11,6 +14,30 @@ uint32_t thread_rows_take(struct thread_rows *rows, int tid, enum thread_row_use
     *is_new = !*row || *row & user_bit;
     *row = (*is_new ? (*count)++ : *row) | user_bit | IS_IN_USE;
     return (uint32_t)*row;
+}
+
+void thread_rows_learn_inner_tid(struct thread_rows *rows, int tid)
+{
+    *u64map_slot(&rows->outer_tids, (uint64_t)proc_read_inner_tid(tid)) = (uint64_t)tid;
+}
+
+int thread_rows_outer_tid(struct thread_rows *rows, int pid, uint32_t inner_tid)
+{
+    if (!u64map_get(&rows->outer_tids, inner_tid) && now_ns() >= rows->next_listing_ns) {
+        uint64_t began_ns = now_ns();
+        AUTO(vec) thread_ids threads = proc_list_threads(pid);
+        VEC_FOR (tid, threads)
+            thread_rows_learn_inner_tid(rows, *tid);
+        /* Many that have ended would each cost a listing of all that live. */
+        rows->next_listing_ns = now_ns() + (now_ns() - began_ns);
+    }
+    return inner_tid ? (int)u64map_get(&rows->outer_tids, inner_tid) : 0;
+}
+
+void thread_rows_free(struct thread_rows *rows)
+{
+    u64map_free(&rows->by_tid);
+    u64map_free(&rows->outer_tids);
 }
 
 void thread_rows_release(struct thread_rows *rows, enum thread_row_user user)

@@ -181,6 +181,19 @@ static void report_thread(struct tracker *tracker, const struct recorded_thread 
          .thread = {thread->id, thread->process->id, (uint32_t)thread->tid, thread->name});
 }
 
+static void give_row(struct tracker *tracker, struct recorded_thread *thread)
+{
+    struct thread_rows *rows = &thread->process->thread_rows;
+    bool is_new;
+    thread->id = thread_rows_take(rows, thread->tid, ROW_FOR_SAMPLES,
+                                  &tracker->session.thread_count, &is_new);
+    if (!is_new)
+        return;
+    report_thread(tracker, thread);
+    if (tracker->session.is_recording && process_has_pid_namespace(thread->process))
+        thread_rows_learn_inner_tid(rows, thread->tid);
+}
+
 static struct unwound_stack unwind(struct recorded_thread *thread,
                                    const struct observed_sample *sample)
 {
@@ -211,13 +224,8 @@ struct unwound_stack tracker_take_sample(struct tracker *tracker, const struct o
     struct recorded_thread *thread = thread_of(tracker, seen);
     if (thread->process->has_lost_live_tid && thread->process->live_tid)
         process_reach_through(thread->process, thread->tid);
-    if (thread->id == NO_ID) {
-        bool is_new;
-        thread->id = thread_rows_take(&thread->process->thread_rows, thread->tid, ROW_FOR_SAMPLES,
-                                      &tracker->session.thread_count, &is_new);
-        if (is_new)
-            report_thread(tracker, thread);
-    }
+    if (thread->id == NO_ID)
+        give_row(tracker, thread);
     const struct observed_sample *sample = &seen->sample;
     trim_stacks(tracker);
     struct taken_sample taken = {

@@ -62,6 +62,13 @@ def test_counts_are_exact_however_a_process_ends(box, sampler, mode):
     assert box.machine_stacks("--thread", "worker").through("work_in_thread").total > 0
 
 
+def test_a_thread_in_another_pid_namespace_has_one_row(box):
+    contained = ["unshare", "--map-root-user", "--pid", "--fork", box.stage.program("calling")]
+    box.record(*contained, "family", flags=["--trace", "timed"], env=WITHOUT_LEAK_CHECK)
+    assert by_function(box) == FAMILY
+    assert box.machine_stacks("--thread", "worker").through("work_in_thread").total > 0
+
+
 @both_samplers
 def test_files_that_the_host_asked_for_are_collected_and_stay(box, sampler):
     record(box, "family", "--sampler", sampler, JITBEACON="timed")

@@ -52,7 +52,7 @@ static void *work_in_thread(void *unused)
 {
     jb_thread_begin("worker", 0);
     jb_token token = enter("in_thread");
-    REPEAT_FOR_MS(40, work());
+    REPEAT_FOR_MS(100, work());
     jb_leave(token);
     return unused;
 }

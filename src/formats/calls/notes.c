@@ -121,14 +121,7 @@ static void note_timing(struct calls_reader *reader, enum calls_ending ending)
                   "%s: tracing came on while the program ran, so paths lack the calls that had "
                   "already begun",
                   label);
-    if (reader->header.has_exited || ending == CALLS_END_RECORDING)
-        return;
-    if (ending == CALLS_END_PROCESS)
-        emit_note(sink, NOTE_INFO,
-                  "%s: the process was killed, crashed, or called exec or _exit; its calls are "
-                  "counted up to then",
-                  label);
-    else
+    if (!reader->header.has_exited && ending == CALLS_END_UNKNOWN)
         emit_note(
             sink, NOTE_INFO,
             "%s: the process is still running, was killed, crashed, or called exec or _exit; %s",

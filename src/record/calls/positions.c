@@ -14,7 +14,7 @@
 #define SHORTEST_PERIOD_NS (100 * NS_PER_US)
 
 /* A look that comes this long after it was due is late. */
-#define LATE_NS (2 * NS_PER_MS)
+#define LATE_NS (20 * NS_PER_MS)
 
 /* Two looks say nothing of what went on between them, if the second is later than this. */
 #define BLIND_NS (50 * NS_PER_MS)

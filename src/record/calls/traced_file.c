@@ -22,8 +22,7 @@ struct traced_file {
     struct file_view view;
     struct calls_reader *reader;
     struct position_watch *positions;
-    struct u64map outer_tids; /* By the tid in the process's own namespace. */
-    struct held_file binary;  /* The last that was located. */
+    struct held_file binary; /* The last that was located. */
 };
 
 static uint64_t on_our_clock(const struct traced_file *file, uint64_t time_ns)
@@ -56,12 +55,7 @@ static int outer_tid(struct traced_file *file, uint32_t inner_tid)
         return (int)inner_tid;
     if (inner_tid == file->inner_pid)
         return pid;
-    if (!u64map_get(&file->outer_tids, inner_tid)) {
-        AUTO(vec) thread_ids threads = proc_list_threads(pid);
-        VEC_FOR (tid, threads)
-            *u64map_slot(&file->outer_tids, (uint64_t)proc_read_inner_tid(*tid)) = (uint64_t)*tid;
-    }
-    return (int)u64map_get(&file->outer_tids, inner_tid);
+    return thread_rows_outer_tid(&file->process->thread_rows, pid, inner_tid);
 }
 
 static uint32_t announce_thread(struct calls_owner *owner, const struct calls_thread *thread,
@@ -187,7 +181,6 @@ void traced_file_close(struct traced_file *file, enum calls_ending ending, uint6
     file_view_close(&file->view);
     close(file->fd);
     auto_held(&file->binary);
-    u64map_free(&file->outer_tids);
     free(file->path_to_remove);
     free(file);
 }
