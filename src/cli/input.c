@@ -58,8 +58,8 @@ static void explain_no_samples(const struct profile *profile, const char *path)
         print_detail("the program hardly used the processor; give it more work, or raise -F");
 }
 
-struct error *input_select(struct invocation *call, const struct sample_filter *filter,
-                           struct profile **profile, struct selection **selection)
+struct error *input_prepare(struct invocation *call, const struct sample_filter *filter,
+                            struct profile **profile)
 {
     if (filter->to_ns && filter->to_ns <= filter->from_ns)
         return usage_error(call, error_new("--to must be later than --from"));
@@ -71,6 +71,13 @@ struct error *input_select(struct invocation *call, const struct sample_filter *
         profile_drop_inlined(*profile);
     if (filter->by_line)
         profile_split_by_line(*profile);
+    return NULL;
+}
+
+struct error *input_select(struct invocation *call, const struct sample_filter *filter,
+                           struct profile **profile, struct selection **selection)
+{
+    TRY(input_prepare(call, filter, profile));
     return selection_new(*profile, filter, selection);
 }
 

@@ -48,6 +48,10 @@ const char *input_path(const struct invocation *call);
 /* Also prints the profile's warnings. */
 struct error *input_open(const struct invocation *call, struct profile **profile);
 
+/* The first half of input_select: the profile, shaped as the filter asks. */
+struct error *input_prepare(struct invocation *call, const struct sample_filter *filter,
+                            struct profile **profile);
+
 /* Opens the profile and applies the filter. Says so if it has nothing to count. The caller
  * frees both results, after an error too. */
 struct error *input_select(struct invocation *call, const struct sample_filter *filter,

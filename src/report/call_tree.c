@@ -84,23 +84,28 @@ static void finish(struct call_tree *tree)
     }
 }
 
+static bool has_node(const struct selection *selection, const bool *is_wanted, size_t stack)
+{
+    return (is_wanted && is_wanted[stack]) || (selection->total && selection->total[stack]);
+}
+
+/* `merged_into` is NULL to fold recursion instead. `is_wanted` may be NULL. */
 static struct call_tree build(const struct selection *selection, const uint32_t *merged_into,
-                              bool folds)
+                              const bool *is_wanted, uint32_t *node_of)
 {
     const struct profile *profile = selection->profile;
     struct call_tree tree = new_tree();
-    AUTO(free) uint32_t *node_of = xcalloc(profile->stacks.count, sizeof *node_of);
     for (uint32_t root = 0; root < STACK_ROOT_COUNT; root++) {
-        if (selection->total[root] && stack_root_label(root))
+        if (has_node(selection, is_wanted, root) && stack_root_label(root))
             node_of[root] = child_of(&tree, CALL_TREE_TOP, profile->functions.count + root, false);
     }
     for (size_t i = STACK_ROOT_COUNT; i < profile->stacks.count; i++) {
-        if (!selection->total[i])
+        if (!has_node(selection, is_wanted, i))
             continue;
         uint32_t function = stack_function(profile, i);
         node_of[i] = child_of(&tree, node_of[profile->stacks.items[i].parent],
-                              merged_into ? merged_into[function] : function, folds);
-        tree.nodes.items[node_of[i]].self += selection->self[i];
+                              merged_into ? merged_into[function] : function, !merged_into);
+        tree.nodes.items[node_of[i]].self += selection->self ? selection->self[i] : 0;
     }
     finish(&tree);
     return tree;
@@ -108,7 +113,8 @@ static struct call_tree build(const struct selection *selection, const uint32_t 
 
 struct call_tree call_tree_exact(const struct selection *selection, const uint32_t *merged_into)
 {
-    return build(selection, merged_into, false);
+    AUTO(free) uint32_t *node_of = xcalloc(selection->profile->stacks.count, sizeof *node_of);
+    return build(selection, merged_into, NULL, node_of);
 }
 
 struct call_tree call_tree_shortened(const struct call_tree *tree, size_t depth, uint32_t gap)
@@ -134,29 +140,31 @@ struct call_tree call_tree_shortened(const struct call_tree *tree, size_t depth,
 
 struct call_tree call_tree_folded(const struct selection *selection)
 {
-    return build(selection, NULL, true);
+    AUTO(free) uint32_t *node_of = xcalloc(selection->profile->stacks.count, sizeof *node_of);
+    return build(selection, NULL, NULL, node_of);
+}
+
+struct call_tree call_tree_mapped(const struct selection *selection, bool *is_wanted,
+                                  uint32_t **node_of)
+{
+    const struct profile *profile = selection->profile;
+    for (size_t i = profile->stacks.count; i-- > STACK_ROOT_COUNT;)
+        is_wanted[profile->stacks.items[i].parent] |= is_wanted[i];
+    *node_of = xcalloc(profile->stacks.count, sizeof **node_of);
+    return build(selection, NULL, is_wanted, *node_of);
 }
 
 static bool is_within(const struct call_node *node, struct call_tree_bounds bounds)
 {
-    return node->total >= MAX(bounds.min_total, 1) &&
+    return node->total >= MAX(bounds.min_total, !bounds.wants_empty) &&
            (!bounds.max_depth || node->depth <= bounds.max_depth);
 }
 
-/* The samples of one call of a target, on their way up from `from` in the tree of calls, which is
- * `to` in the tree of callers. */
-struct climber {
-    uint64_t self, total;
-    uint32_t from, to;
-};
-
-typedef VEC(struct climber) climber_list;
-
-static climber_list find_calls(const struct call_tree *tree, const bool *is_target,
-                               size_t label_count)
+tree_call_list call_tree_calls_of(const struct call_tree *tree, const bool *is_target,
+                                  size_t label_count)
 {
     const struct call_node *nodes = tree->nodes.items;
-    climber_list calls = {0};
+    tree_call_list calls = {0};
     /* For each node, the nearest call at or above it, plus 1. */
     AUTO(free) uint32_t *nearest = xcalloc(tree->nodes.count, sizeof *nearest);
     AUTO(free) bool *was_seen = xcalloc(label_count, sizeof(bool));
@@ -164,10 +172,11 @@ static climber_list find_calls(const struct call_tree *tree, const bool *is_targ
         uint32_t label = nodes[i].label, outer = nearest[i] = nearest[nodes[i].parent];
         if (!is_target[label])
             continue;
-        VEC_PUSH(calls, (struct climber){nodes[i].self, nodes[i].total, i, CALL_TREE_TOP});
+        VEC_PUSH(calls, (struct tree_call){nodes[i].self, nodes[i].total, nodes[i].calls, i,
+                                           CALL_TREE_TOP});
         nearest[i] = calls.count;
-        while (was_seen[label] && outer && nodes[calls.items[outer - 1].from].label != label)
-            outer = nearest[nodes[calls.items[outer - 1].from].parent];
+        while (was_seen[label] && outer && nodes[calls.items[outer - 1].node].label != label)
+            outer = nearest[nodes[calls.items[outer - 1].node].parent];
         if (was_seen[label] && outer)
             calls.items[outer - 1].total -= nodes[i].total;
         was_seen[label] = true;
@@ -179,22 +188,24 @@ struct call_tree call_tree_callers(const struct call_tree *tree, const bool *is_
                                    size_t label_count, struct call_tree_bounds bounds)
 {
     struct call_tree callers = new_tree();
-    AUTO(vec) climber_list climbers = find_calls(tree, is_target, label_count);
-    /* One level at a time, so that a small branch is known before anything is spent on it. */
+    AUTO(vec) tree_call_list climbers = call_tree_calls_of(tree, is_target, label_count);
+    /* Each call climbs from its `node` in `tree`, which is its `caller_node` in the result.
+     * One level at a time, so that a small branch is known before anything is spent on it. */
     while (climbers.count) {
         VEC_FOR (climber, climbers) {
-            const struct call_node *from = &tree->nodes.items[climber->from];
-            climber->to = child_of(&callers, climber->to, from->label, false);
-            climber->from = from->parent;
-            struct call_node *to = &callers.nodes.items[climber->to];
+            const struct call_node *from = &tree->nodes.items[climber->node];
+            climber->caller_node = child_of(&callers, climber->caller_node, from->label, false);
+            climber->node = from->parent;
+            struct call_node *to = &callers.nodes.items[climber->caller_node];
+            to->calls += climber->calls;
             to->self += climber->self;
             to->total += climber->total;
             to->is_recursive |= from->is_recursive;
         }
         size_t kept = 0;
         VEC_FOR (climber, climbers) {
-            if (climber->total && climber->from != CALL_TREE_TOP &&
-                is_within(&callers.nodes.items[climber->to], bounds))
+            if ((climber->total || climber->calls) && climber->node != CALL_TREE_TOP &&
+                is_within(&callers.nodes.items[climber->caller_node], bounds))
                 climbers.items[kept++] = *climber;
         }
         climbers.count = kept;

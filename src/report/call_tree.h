@@ -8,6 +8,7 @@ enum { CALL_TREE_TOP = 0 };
 
 struct call_node {
     uint64_t self, total;
+    uint64_t calls; /* Traced ones; see call_tree_with_calls. */
     uint32_t label; /* A function's index, or functions.count plus an enum stack_root. */
     uint32_t parent, depth;
     uint32_t first_child, next_sibling; /* Set by call_tree_arrange. */
@@ -25,6 +26,7 @@ struct call_tree {
 struct call_tree_bounds {
     uint64_t min_total;
     size_t max_depth; /* The children of the top have depth 1. */
+    bool wants_empty; /* Without `min_total`: also the nodes that have no total. */
 };
 
 /* Every frame of every stack. Function i is labelled `merged_into[i]`. */
@@ -36,6 +38,25 @@ struct call_tree call_tree_shortened(const struct call_tree *tree, size_t depth,
 
 /* Calls that repeat back to back stand once: a>a>a is a, and a>b>a>b is a>b. */
 struct call_tree call_tree_folded(const struct selection *selection);
+
+/* The same, also with the stacks that `is_wanted` though they have no total; their ancestors are
+ * marked too. The selection may have only a profile. The caller frees `node_of`, which gives each
+ * stack's node. */
+struct call_tree call_tree_mapped(const struct selection *selection, bool *is_wanted,
+                                  uint32_t **node_of);
+
+struct tree_call {
+    uint64_t self, total, calls;
+    uint32_t node;
+    uint32_t caller_node; /* For call_tree_callers. */
+};
+
+typedef VEC(struct tree_call) tree_call_list;
+
+/* The nodes whose label `is_target`. A sample counts once for each target, under its innermost
+ * call. The caller frees the list. */
+tree_call_list call_tree_calls_of(const struct call_tree *tree, const bool *is_target,
+                                  size_t label_count);
 
 /* `tree` read upwards from each label that `is_target`. A sample counts once for each target, under
  * its innermost call. Nodes out of bounds get no children. */
@@ -50,6 +71,11 @@ size_t call_tree_arrange(struct call_tree *tree, struct call_tree_bounds bounds,
 uint32_t call_tree_next(const struct call_tree *tree, uint32_t node);
 
 void call_tree_free(struct call_tree *tree);
+
+static inline size_t call_label_count(const struct profile *profile)
+{
+    return profile->functions.count + STACK_ROOT_COUNT;
+}
 
 /* The function that a label stands for. A root's has only a name. */
 struct function call_label_function(const struct profile *profile, uint32_t label);

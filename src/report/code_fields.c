@@ -21,11 +21,6 @@ static const struct {
     [MEASURE_DEOPTIMIZATIONS] = {"deoptimizations", "deoptimization", true},
 };
 
-void add_count_cell(struct table *table, uint64_t count)
-{
-    table_add(table, STYLE_PLAIN, count ? figure_count(count).text : "");
-}
-
 void add_measure_cell(struct table *table, const struct measures *measures, enum measure measure)
 {
     uint64_t value = measure_of(measures, measure);

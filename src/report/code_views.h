@@ -43,7 +43,6 @@ void code_print_finding(const struct code_report *report, const struct finding *
 void code_print_sum(const struct code_report *report, const struct code_sum *sum, const char *of);
 
 /* Cells that are empty for 0. */
-void add_count_cell(struct table *table, uint64_t count);
 void add_measure_cell(struct table *table, const struct measures *measures, enum measure measure);
 void add_pid_cell(struct table *table, const struct code_report *report, uint32_t process);
 

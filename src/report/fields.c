@@ -61,10 +61,34 @@ void add_percent_cell(struct table *table, const struct selection *selection, ui
               samples ? figure_percent(samples, selection->base_count).text : "");
 }
 
-void add_time_cell(struct table *table, const struct selection *selection, uint64_t samples)
+const char *amount_title(const struct selection *selection)
 {
-    uint64_t time_ns = samples * selection->profile->period_ns;
-    table_add(table, STYLE_FAINT, time_ns ? figure_duration(time_ns).text : "");
+    static const char *const titles[METRIC_COUNT] = {[METRIC_SAMPLES] = "Time",
+                                                     [METRIC_TIME] = "Time",
+                                                     [METRIC_CALLS] = "Calls",
+                                                     [METRIC_BYTES] = "Bytes",
+                                                     [METRIC_ALLOCATIONS] = "Objects"};
+    return titles[selection->metric];
+}
+
+static struct figure figure_amount(const struct selection *selection, uint64_t amount)
+{
+    uint64_t period_ns = selection->profile->period_ns;
+    switch (selection->metric) {
+    case METRIC_SAMPLES:
+        return period_ns ? figure_duration(amount * period_ns) : (struct figure){0};
+    case METRIC_TIME:
+        return figure_fine_duration(amount);
+    case METRIC_BYTES:
+        return figure_bytes(amount);
+    default:
+        return figure_count(amount);
+    }
+}
+
+void add_amount_cell(struct table *table, const struct selection *selection, uint64_t samples)
+{
+    table_add(table, STYLE_FAINT, samples ? figure_amount(selection, samples).text : "");
 }
 
 struct figure figure_moment(const struct profile *profile, uint64_t time_ns)
@@ -75,6 +99,11 @@ struct figure figure_moment(const struct profile *profile, uint64_t time_ns)
 void add_moment_cell(struct table *table, const struct profile *profile, uint64_t time_ns)
 {
     table_add(table, STYLE_PLAIN, time_ns ? figure_moment(profile, time_ns).text : "");
+}
+
+void add_count_cell(struct table *table, uint64_t count)
+{
+    table_add(table, STYLE_PLAIN, count ? figure_count(count).text : "");
 }
 
 void add_id_cell(struct table *table, uint32_t id)
@@ -124,9 +153,12 @@ void put_load(json_t *object, const struct profile *profile, const struct code *
 
 void put_samples(json_t *object, const struct selection *selection, uint64_t self, uint64_t total)
 {
+    const char *unit = selection->metric == METRIC_TIME ? "ns" : metric_names[selection->metric];
+    json_put(object, figure_of("self_%s", unit).text, json_count(self));
+    json_put(object, figure_of("total_%s", unit).text, json_count(total));
+    if (selection->metric != METRIC_SAMPLES)
+        return;
     uint64_t period_ns = selection->profile->period_ns;
-    json_put(object, "self_samples", json_count(self));
-    json_put(object, "total_samples", json_count(total));
     json_put(object, "self_ns", json_count_if(period_ns, self * period_ns));
     json_put(object, "total_ns", json_count_if(period_ns, total * period_ns));
 }

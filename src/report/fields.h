@@ -22,10 +22,14 @@ enum style tier_style(const char *tier);
 /* Since the profile's start: 1.250s */
 struct figure figure_moment(const struct profile *profile, uint64_t time_ns);
 
+/* The title of a column of the selection's amounts. */
+const char *amount_title(const struct selection *selection);
+
 /* These are empty for no samples, or for a time or an id that is not known. */
 void add_percent_cell(struct table *table, const struct selection *selection, uint64_t samples);
-void add_time_cell(struct table *table, const struct selection *selection, uint64_t samples);
+void add_amount_cell(struct table *table, const struct selection *selection, uint64_t samples);
 void add_moment_cell(struct table *table, const struct profile *profile, uint64_t time_ns);
+void add_count_cell(struct table *table, uint64_t count);
 void add_id_cell(struct table *table, uint32_t id);
 
 void add_address_cell(struct table *table, uint64_t address);
@@ -40,6 +44,7 @@ void put_function(json_t *object, const char *name_key, const struct function *f
 /* Where and when a body was loaded. `code` may be NULL. */
 void put_load(json_t *object, const struct profile *profile, const struct code *code);
 
+/* Under keys that name the metric. */
 void put_samples(json_t *object, const struct selection *selection, uint64_t self, uint64_t total);
 
 /* For code that has ended: "unloaded", or "replaced" if other code was put over it. */

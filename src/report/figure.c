@@ -43,6 +43,20 @@ struct figure figure_duration(uint64_t ns)
     return figure_of("%.*fms", ns && ns < NS_PER_MS ? 2 : 0, (double)ns / NS_PER_MS);
 }
 
+struct figure figure_fine_duration(uint64_t ns)
+{
+    static const char *const units[] = {"ns", "us", "ms", "s"};
+    double amount = (double)ns;
+    size_t unit = 0;
+    for (; amount >= 999.5 && unit + 1 < COUNT_OF(units); unit++)
+        amount /= 1000;
+    return figure_of("%.*f%s",
+                     !unit || amount >= 99.95 ? 0
+                     : amount >= 9.995        ? 1
+                                              : 2,
+                     amount, units[unit]);
+}
+
 struct figure figure_bytes(uint64_t bytes)
 {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};

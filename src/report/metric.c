@@ -32,7 +32,7 @@ const char *metric_unit(enum metric metric)
 
 struct figure metric_figure(enum metric metric, uint64_t amount)
 {
-    return metric == METRIC_TIME    ? figure_duration(amount)
+    return metric == METRIC_TIME    ? figure_fine_duration(amount)
            : metric == METRIC_BYTES ? figure_bytes(amount)
                                     : figure_counted(amount, metrics[metric].noun);
 }

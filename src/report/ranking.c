@@ -1,13 +1,9 @@
 #include "report/ranking.h"
 
 const char *const grouping_names[] = {
-    [BY_FUNCTION] = "function",
-    [BY_BODY] = "body",
-    [BY_THREAD] = "thread",
-    [BY_PROCESS] = "process",
-    [BY_TIER] = "tier",
-    [BY_LIBRARY] = "library",
-    NULL,
+    [BY_FUNCTION] = "function", [BY_BODY] = "body", [BY_THREAD] = "thread",
+    [BY_PROCESS] = "process",   [BY_TIER] = "tier", [BY_LIBRARY] = "library",
+    [BY_PATH] = "path",         [BY_TYPE] = "type", NULL,
 };
 
 struct frame_tally {
@@ -152,7 +148,9 @@ struct ranking ranking_of(const struct selection *selection, enum grouping group
     add_rows(&ranking, assign_keys(&ranking, profile, grouping, tallies));
     tally_frames(selection, tallies, ranking.rows.count);
     VEC_GROW_TO(ranking.shares, 1);
+    ranking.frame_keys = xcalloc(profile->frames.count, sizeof *ranking.frame_keys);
     for (size_t i = 0; i < profile->frames.count; i++) {
+        ranking.frame_keys[i] = tallies[i].key;
         if (tallies[i].self || tallies[i].total)
             add_to_row(&ranking, &tallies[i], profile->frames.items[i].tier);
     }
@@ -161,8 +159,25 @@ struct ranking ranking_of(const struct selection *selection, enum grouping group
     return ranking;
 }
 
+void ranking_count_calls(struct ranking *ranking, const struct selection *selection,
+                         enum grouping grouping)
+{
+    const struct profile *profile = selection->profile;
+    VEC_FOR (path, profile->calls.paths) {
+        uint64_t calls = traced_path_calls(profile, path);
+        if (!calls || !selection_keeps(selection, path->thread, path->stack))
+            continue;
+        uint32_t key = grouping == BY_THREAD ? path->thread
+                       : grouping == BY_PROCESS
+                           ? profile->threads.items[path->thread].process
+                           : ranking->frame_keys[profile->stacks.items[path->stack].frame];
+        ranking->rows.items[key].calls += calls;
+    }
+}
+
 void ranking_free(struct ranking *ranking)
 {
+    free(ranking->frame_keys);
     VEC_FREE(ranking->rows);
     VEC_FREE(ranking->shares);
     VEC_FREE(ranking->words);

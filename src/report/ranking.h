@@ -11,6 +11,8 @@ enum grouping {
     BY_PROCESS,
     BY_TIER, /* These two: an index into `words`. */
     BY_LIBRARY,
+    BY_PATH, /* These two have views of their own, and no ranking. */
+    BY_TYPE,
 };
 
 extern const char *const grouping_names[]; /* Ended by NULL. */
@@ -24,6 +26,7 @@ struct tier_share {
 
 struct ranking_row {
     uint64_t self, total; /* A sample adds to a total once, however deep the recursion. */
+    uint64_t calls;       /* Traced ones, once ranking_count_calls has run. */
     uint32_t key;
     uint32_t first_share; /* A list in `shares`, which index 0 ends. */
     /* These are for functions only. */
@@ -37,7 +40,10 @@ struct ranking {
     VEC(struct ranking_row) rows; /* One for each key, in order, sampled or not. */
     VEC(struct tier_share) shares;
     VEC(const char *) words;
+    uint32_t *frame_keys; /* NULL by thread or process. */
 };
 
 struct ranking ranking_of(const struct selection *selection, enum grouping grouping);
+void ranking_count_calls(struct ranking *ranking, const struct selection *selection,
+                         enum grouping grouping);
 void ranking_free(struct ranking *ranking);

@@ -9,6 +9,7 @@ enum {
     COMFORTABLE_PATH = 16,
     NARROWEST_NAME = 16,
     NARROWEST_PATH = 10,
+    NARROWEST_PROSE = 28,
     /* In a file, a longer cell sticks out instead of widening every row. */
     WIDEST_PADDING = 72,
 };
@@ -53,6 +54,8 @@ static size_t *measure(const struct table *table)
 
 static size_t capped(enum column_kind kind, size_t width, size_t name_cap, size_t path_cap)
 {
+    if (kind == COLUMN_PROSE)
+        return MIN(width, NARROWEST_PROSE);
     return MIN(width, kind == COLUMN_NAME ? name_cap : kind == COLUMN_PATH ? path_cap : SIZE_MAX);
 }
 
@@ -76,7 +79,7 @@ static void fit(const struct table *table, size_t *widths, size_t available)
             widths[i] = 0;
     }
     for (size_t i = table->column_count; i--;) {
-        if (columns[i].kind != COLUMN_NAME &&
+        if (columns[i].kind != COLUMN_NAME && columns[i].kind != COLUMN_PROSE &&
             line_width(table, widths, NARROWEST_NAME, NARROWEST_PATH) > available)
             widths[i] = 0;
     }
@@ -97,7 +100,8 @@ static void shorten_cells(struct table *table, size_t *widths, const char *ellip
     for (size_t i = 0; i < table->cells.count; i++) {
         struct cell *cell = &table->cells.items[i];
         size_t column = i % table->column_count, width = widths[column];
-        if (!width || text_width(cell->lead) + text_width(cell->text) <= width)
+        if (!width || table->columns[column].kind == COLUMN_PROSE ||
+            text_width(cell->lead) + text_width(cell->text) <= width)
             continue;
         cell->lead = text_tail(cell->lead, width / 2);
         width -= text_width(cell->lead);
@@ -134,11 +138,17 @@ static void print_cell(const struct terminal *out, enum column_kind kind, size_t
 static void print_row(const struct table *table, const struct terminal *out, const size_t *widths,
                       const struct cell *cells)
 {
-    size_t owed = 0;
+    size_t owed = 0, indent = 0;
     for (size_t i = 0; i < table->column_count; i++) {
         const struct column *column = &table->columns[i];
         if (!widths[i])
             continue;
+        if (cells && column->kind == COLUMN_PROSE) {
+            fprintf(out->stream, "%*s", (int)owed, "");
+            terminal_paragraph(out, cells[i].style, indent, "%s", cells[i].text);
+            return;
+        }
+        indent += widths[i] + GAP;
         AUTO(free) char *title = cells ? NULL : xformat("%.*s", (int)widths[i], column->title);
         print_cell(out, column->kind, widths[i],
                    cells ? cells[i] : (struct cell){"", title, STYLE_BOLD}, &owed);

@@ -8,8 +8,9 @@
 enum column_kind {
     COLUMN_NUMBER,
     COLUMN_WORD,
-    COLUMN_NAME, /* Loses its parameter lists, then its namespaces or its middle. */
-    COLUMN_PATH, /* Loses its start. */
+    COLUMN_NAME,  /* Loses its parameter lists, then its namespaces or its middle. */
+    COLUMN_PATH,  /* Loses its start. */
+    COLUMN_PROSE, /* The last column. It loses nothing, and goes on in further lines. */
 };
 
 struct column {
@@ -31,9 +32,10 @@ struct table {
     struct arena storage;
 };
 
+#define TABLE_OF(column_array)                                                                     \
+    ((struct table){.columns = (column_array), .column_count = COUNT_OF(column_array)})
 #define TABLE(variable, column_array)                                                              \
-    CLEANUP(table_free)                                                                            \
-    struct table variable = {.columns = (column_array), .column_count = COUNT_OF(column_array)}
+    CLEANUP(table_free) struct table variable = TABLE_OF(column_array)
 
 /* Adds the next cell, row by row. `text` is copied and made printable. */
 void table_add(struct table *table, enum style style, const char *text);

@@ -1,7 +1,7 @@
 /* The flat views: one row for each function, body, thread, process, tier or library. */
 #include "report/views.h"
 
-#include "report/figure.h"
+#include "report/call_fields.h"
 #include "report/top.h"
 
 struct ranked {
@@ -24,6 +24,13 @@ static void add_waiting_cell(struct table *table, const struct ranked *ranked,
 {
     uint64_t waiting = waiting_total(ranked, row);
     table_add(table, STYLE_FAINT, waiting ? figure_percent(waiting, row->total).text : "");
+}
+
+/* By calls, the amount says it already. */
+static void add_calls_cell(struct table *table, const struct ranked *ranked,
+                           const struct ranking_row *row)
+{
+    add_count_cell(table, ranked->selection->metric == METRIC_CALLS ? 0 : row->calls);
 }
 
 static const struct code *code_of(const struct ranked *ranked, const struct ranking_row *row)
@@ -54,6 +61,10 @@ static const struct tier_share *main_share(const struct ranked *ranked,
 static void add_tier_cell(struct table *table, const struct ranked *ranked,
                           const struct ranking_row *row)
 {
+    if (is_traced(ranked->selection)) {
+        table_add(table, STYLE_PLAIN, "");
+        return;
+    }
     const struct tier_share *most = main_share(ranked, row);
     uint64_t percent = row->self ? 100 * most->self / row->self : 100 * most->total / row->total;
     AUTO(free) char *mix = xformat("%s %u%%", most->tier, (unsigned)percent);
@@ -64,10 +75,11 @@ static void add_self_and_total(struct table *table, const struct ranked *ranked,
                                const struct ranking_row *row)
 {
     add_percent_cell(table, ranked->selection, row->self);
-    add_time_cell(table, ranked->selection, row->self);
+    add_amount_cell(table, ranked->selection, row->self);
     add_percent_cell(table, ranked->selection, row->total);
-    add_time_cell(table, ranked->selection, row->total);
+    add_amount_cell(table, ranked->selection, row->total);
     add_waiting_cell(table, ranked, row);
+    add_calls_cell(table, ranked, row);
 }
 
 static void add_hot_line_cell(struct table *table, const struct ranking_row *row,
@@ -104,6 +116,8 @@ static void put_function_members(json_t *object, const struct ranked *ranked,
                                  const struct ranking_row *row)
 {
     put_function(object, "name", &ranked->profile->functions.items[function_of(ranked, row)]);
+    if (is_traced(ranked->selection))
+        return;
     json_put(object, "tier", json_text(main_share(ranked, row)->tier));
     if (ranked->grouping == BY_BODY) {
         const struct code *code = code_of(ranked, row);
@@ -140,9 +154,10 @@ static void add_task_cells(struct table *table, const struct ranked *ranked,
 {
     struct thread task = task_of(ranked, row);
     add_percent_cell(table, ranked->selection, row->self);
-    add_time_cell(table, ranked->selection, row->self);
+    add_amount_cell(table, ranked->selection, row->self);
     add_waiting_cell(table, ranked, row);
-    table_add(table, STYLE_PLAIN, figure_count(row->self).text);
+    add_calls_cell(table, ranked, row);
+    add_count_cell(table, is_traced(ranked->selection) ? 0 : row->self);
     add_id_cell(table, ranked->profile->processes.items[task.process].pid);
     add_id_cell(table, task.tid);
     table_add(table, STYLE_PLAIN, task.name);
@@ -178,11 +193,12 @@ static void put_word_members(json_t *object, const struct ranked *ranked,
     json_put(object, "name", json_text(word_of(ranked, row)));
 }
 
+/* A column with no title is of the metric's amounts. */
 /* clang-format off */
 #define SELF_AND_TOTAL_COLUMNS                                                                     \
-    {"Self", COLUMN_NUMBER, false}, {"Time", COLUMN_NUMBER, true},                                 \
-    {"Total", COLUMN_NUMBER, false}, {"Time", COLUMN_NUMBER, true},                                \
-    {"Waiting", COLUMN_NUMBER, false}
+    {"Self", COLUMN_NUMBER, false}, {NULL, COLUMN_NUMBER, true},                                 \
+    {"Total", COLUMN_NUMBER, false}, {NULL, COLUMN_NUMBER, true},                                \
+    {"Waiting", COLUMN_NUMBER, false}, {"Calls", COLUMN_NUMBER, true}
 /* clang-format on */
 
 static const struct column function_columns[] = {
@@ -192,10 +208,10 @@ static const struct column function_columns[] = {
     {"Place", COLUMN_PATH, false},    {"Hot line", COLUMN_NUMBER, true},
 };
 static const struct column task_columns[] = {
-    {"Share", COLUMN_NUMBER, false},   {"Time", COLUMN_NUMBER, false},
-    {"Waiting", COLUMN_NUMBER, false}, {"Samples", COLUMN_NUMBER, true},
-    {"PID", COLUMN_NUMBER, false},     {"TID", COLUMN_NUMBER, false},
-    {"Name", COLUMN_NAME, false},
+    {"Share", COLUMN_NUMBER, false},   {NULL, COLUMN_NUMBER, false},
+    {"Waiting", COLUMN_NUMBER, false}, {"Calls", COLUMN_NUMBER, false},
+    {"Samples", COLUMN_NUMBER, true},  {"PID", COLUMN_NUMBER, false},
+    {"TID", COLUMN_NUMBER, false},     {"Name", COLUMN_NAME, false},
 };
 static const struct column tier_columns[] = {SELF_AND_TOTAL_COLUMNS, {"Tier", COLUMN_NAME, false}};
 static const struct column library_columns[] = {SELF_AND_TOTAL_COLUMNS,
@@ -231,6 +247,12 @@ static int by_self(const void *left, const void *right)
     return a->self != b->self ? COMPARE(b->self, a->self) : by_total(left, right);
 }
 
+static int by_calls(const void *left, const void *right)
+{
+    const struct ranking_row *a = left, *b = right;
+    return a->calls != b->calls ? COMPARE(b->calls, a->calls) : by_self(left, right);
+}
+
 /* Keeps the rows to show, in order, and returns how many there could have been. */
 static size_t choose_rows(struct ranked *ranked, const struct report_options *options)
 {
@@ -239,7 +261,8 @@ static size_t choose_rows(struct ranked *ranked, const struct report_options *op
     uint64_t min_total = samples_in_percent(ranked->selection, options->min_percent);
     size_t count = 0, kept = 0;
     VEC_FOR (row, ranked->ranking.rows) {
-        if (!row->total || (matches && !matches[function_of(ranked, row)]))
+        if ((!row->total && !(row->calls && is_of_calls(ranked->selection))) ||
+            (matches && !matches[function_of(ranked, row)]))
             continue;
         count++;
         if (row->total >= min_total)
@@ -247,19 +270,26 @@ static size_t choose_rows(struct ranked *ranked, const struct report_options *op
     }
     ranked->ranking.rows.count = kept;
     VEC_KEEP_TOP(ranked->ranking.rows, rows_to_show(options->limit, options->is_json),
-                 options->sort == SORT_BY_TOTAL ? by_total : by_self);
+                 options->sort == SORT_BY_CALLS   ? by_calls
+                 : options->sort == SORT_BY_TOTAL ? by_total
+                                                  : by_self);
     return count;
 }
 
-static void print_json(const struct ranked *ranked, size_t count, const struct terminal *out)
+static void print_json(const struct ranked *ranked, size_t count, json_t *more,
+                       const struct terminal *out)
 {
-    struct json_rows rows = view_begin_json(ranked->selection, grouping_names[ranked->grouping],
-                                            count - ranked->ranking.rows.count, out);
+    json_t *header = view_json_header(ranked->selection, grouping_names[ranked->grouping],
+                                      count - ranked->ranking.rows.count);
+    if (more)
+        json_object_update_new(header, more);
+    struct json_rows rows = json_rows_begin(out->stream, header, "rows");
     VEC_FOR (row, ranked->ranking.rows) {
         json_t *object = json_object();
         layouts[ranked->grouping].put_members(object, ranked, row);
         put_samples(object, ranked->selection, row->self, row->total);
-        if (ranked->profile->counts_waiting)
+        put_calls(object, ranked->selection, row->calls);
+        if (ranked->profile->counts_waiting && !is_traced(ranked->selection))
             json_put(object, "waiting_samples", json_count(waiting_total(ranked, row)));
         json_rows_add(&rows, object);
     }
@@ -269,8 +299,12 @@ static void print_json(const struct ranked *ranked, size_t count, const struct t
 static void print_text(const struct ranked *ranked, size_t count, const struct terminal *out)
 {
     const struct layout *layout = &layouts[ranked->grouping];
+    AUTO(free)
+    struct column *columns = xmemdup(layout->columns, layout->column_count * sizeof *columns);
+    for (size_t i = 0; i < layout->column_count; i++)
+        columns[i].title = columns[i].title ? columns[i].title : amount_title(ranked->selection);
     CLEANUP(table_free)
-    struct table table = {.columns = layout->columns, .column_count = layout->column_count};
+    struct table table = {.columns = columns, .column_count = layout->column_count};
     VEC_FOR (row, ranked->ranking.rows)
         layout->add_cells(&table, ranked, row);
     view_print_header(ranked->selection, out);
@@ -280,14 +314,19 @@ static void print_text(const struct ranked *ranked, size_t count, const struct t
 }
 
 void view_ranking(const struct selection *selection, const struct report_options *options,
-                  const struct terminal *out)
+                  json_t *more, const struct terminal *out)
 {
     struct ranked ranked = {selection, selection->profile, options->grouping,
                             .ranking = ranking_of(selection, options->grouping)};
     if (selection->waiting)
         ranked.waiting = ranking_of(selection->waiting, options->grouping);
+    if (is_traced(selection))
+        ranking_count_calls(&ranked.ranking, selection, options->grouping);
     size_t count = choose_rows(&ranked, options);
-    (options->is_json ? print_json : print_text)(&ranked, count, out);
+    if (options->is_json)
+        print_json(&ranked, count, more, out);
+    else
+        print_text(&ranked, count, out);
     ranking_free(&ranked.ranking);
     ranking_free(&ranked.waiting);
 }

@@ -1,8 +1,7 @@
 /* The call tree, and the tree of a function's callers. */
 #include "report/views.h"
 
-#include "report/call_tree.h"
-#include "report/figure.h"
+#include "report/call_fields.h"
 #include "report/top.h"
 
 enum {
@@ -65,8 +64,10 @@ static void add_node(struct tree_page *page, const struct call_node *node, const
     struct function function = call_label_function(page->selection->profile, node->label);
     AUTO(free) char *name = xformat("%s%s", function.name, node->is_recursive ? " *" : "");
     add_percent_cell(page->table, page->selection, node->total);
-    add_time_cell(page->table, page->selection, node->total);
+    add_amount_cell(page->table, page->selection,
+                    page->selection->metric == METRIC_CALLS ? 0 : node->total);
     add_percent_cell(page->table, page->selection, node->self);
+    add_count_cell(page->table, node->calls);
     table_add_after(page->table, lead, STYLE_PLAIN, name);
     add_place_cell(page->table, &function);
 }
@@ -123,8 +124,9 @@ static void print_text(const struct selection *selection, const struct call_tree
 {
     const struct column columns[] = {
         {"Total", COLUMN_NUMBER, false},
-        {"Time", COLUMN_NUMBER, true},
+        {amount_title(selection), COLUMN_NUMBER, true},
         {"Self", COLUMN_NUMBER, false},
+        {"Calls", COLUMN_NUMBER, false},
         {is_upwards ? "Function and its callers" : "Function", COLUMN_NAME, false},
         {"Place", COLUMN_PATH, false},
     };
@@ -155,38 +157,32 @@ static void print_json(const struct selection *selection, const struct call_tree
         json_put(object, "depth", json_count(node->depth - 1));
         put_function(object, "name", &function);
         json_put(object, "is_recursive", json_boolean(node->is_recursive));
+        put_calls(object, selection, node->calls);
         put_samples(object, selection, node->self, node->total);
         json_rows_add(&rows, object);
     }
     json_rows_end(&rows);
 }
 
-/* The functions called exactly `name`, or else those that match it. Returns their samples. */
-static uint64_t find_targets(const struct profile *profile, const struct call_tree *tree,
-                             const char *name, bool *is_target)
+/* How much of the tree is at or under a target. */
+static uint64_t total_of_targets(const struct call_tree *tree, const bool *is_target)
 {
     AUTO(free) bool *is_inside = xcalloc(tree->nodes.count, sizeof(bool));
     uint64_t samples = 0;
-    for (int is_pattern = 0; is_pattern <= 1 && !samples; is_pattern++) {
-        for (size_t i = 0; i < profile->functions.count; i++) {
-            const char *candidate = profile->functions.items[i].name;
-            is_target[i] = is_pattern ? name_matches(name, candidate) : !strcmp(name, candidate);
-        }
-        for (size_t i = 1; i < tree->nodes.count; i++) {
-            const struct call_node *node = &tree->nodes.items[i];
-            is_inside[i] = is_inside[node->parent] || is_target[node->label];
-            samples += is_inside[i] ? node->self : 0;
-        }
+    for (size_t i = 1; i < tree->nodes.count; i++) {
+        const struct call_node *node = &tree->nodes.items[i];
+        is_inside[i] = is_inside[node->parent] || is_target[node->label];
+        samples += is_inside[i] ? node->self : 0;
     }
     return samples;
 }
 
 /* Folding leaves nodes with no samples behind. */
-static size_t count_sampled(const struct call_tree *tree)
+static size_t count_rows(const struct call_tree *tree, struct call_tree_bounds bounds)
 {
     size_t count = 0;
     for (size_t i = 1; i < tree->nodes.count; i++)
-        count += tree->nodes.items[i].total > 0;
+        count += tree->nodes.items[i].total || bounds.wants_empty;
     return count;
 }
 
@@ -196,14 +192,15 @@ static void print_footer(const struct call_tree *tree, double min_percent,
     bool hides_small = false, hides_deep = false;
     for (size_t i = 1; i < tree->nodes.count; i++) {
         const struct call_node *node = &tree->nodes.items[i];
-        hides_small |= node->total && node->total < bounds.min_total;
-        hides_deep |= node->total && bounds.max_depth && node->depth > bounds.max_depth;
+        bool counts = node->total || bounds.wants_empty;
+        hides_small |= counts && node->total < bounds.min_total;
+        hides_deep |= counts && bounds.max_depth && node->depth > bounds.max_depth;
     }
     bool has_recursion = shows_recursion(tree);
     if (has_recursion || hides_small || hides_deep)
         fputc('\n', out->stream);
     if (has_recursion)
-        terminal_paragraph(out, STYLE_FAINT, 0, "* Recursive: calls that repeat are shown once.");
+        print_recursion_legend(out);
     if (hides_small)
         terminal_paragraph(
             out, STYLE_FAINT, 0,
@@ -214,7 +211,7 @@ static void print_footer(const struct call_tree *tree, double min_percent,
                            "Only %s shown; --depth N or --depth all shows more.",
                            figure_counted(bounds.max_depth, "level").text);
     if (!hides_small && !hides_deep)
-        print_rows_left_out(out, shown, count_sampled(tree), "row");
+        print_rows_left_out(out, shown, count_rows(tree, bounds), "row");
 }
 
 struct error *view_tree(const struct selection *selection, const struct report_options *options,
@@ -226,17 +223,17 @@ struct error *view_tree(const struct selection *selection, const struct report_o
     /* What is small depends on how much was asked about. */
     uint64_t scale = selection->count;
 
-    CLEANUP(call_tree_free) struct call_tree tree = call_tree_folded(selection);
-    size_t label_count = selection->profile->functions.count + STACK_ROOT_COUNT;
-    AUTO(free) bool *is_target = xcalloc(label_count, sizeof(bool));
+    CLEANUP(call_tree_free) struct call_tree tree = call_tree_with_calls(selection);
+    size_t label_count = call_label_count(selection->profile);
+    AUTO(free) bool *is_target = NULL;
     if (options->callers_of) {
-        scale = find_targets(selection->profile, &tree, options->callers_of, is_target);
-        if (!scale && selection->count)
-            return no_function_matches(options->callers_of);
+        TRY(find_targets(selection, &tree, options->callers_of, &is_target));
+        scale = total_of_targets(&tree, is_target);
     }
-    if (prunes_by_default && scale)
+    if (prunes_by_default && selection->base_count)
         min_percent *= (double)scale / (double)selection->base_count;
-    struct call_tree_bounds bounds = {samples_in_percent(selection, min_percent), options->depth};
+    struct call_tree_bounds bounds = {samples_in_percent(selection, min_percent), options->depth,
+                                      is_of_calls(selection)};
     if (options->callers_of && is_for_a_person && options->depth == DEFAULT_LIMIT)
         bounds.max_depth = CALLER_LEVELS_FOR_A_PERSON;
     if (options->callers_of) {
@@ -248,7 +245,7 @@ struct error *view_tree(const struct selection *selection, const struct report_o
     if (options->is_json) {
         print_json(selection, &tree,
                    view_begin_json(selection, options->callers_of ? "callers" : "tree",
-                                   count_sampled(&tree) - shown, out));
+                                   count_rows(&tree, bounds) - shown, out));
         return NULL;
     }
     print_text(selection, &tree, options->callers_of,
