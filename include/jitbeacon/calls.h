@@ -97,7 +97,8 @@ JB_API struct jb_coroutine *jb_coroutine_new(void);
 JB_API void jb_coroutine_free(struct jb_coroutine *coroutine);
 
 /* In `flags`: its calls continue the path that resumes it, as a generator's do. Without it they
- * stay where they were on this thread, or else start at the thread's root. */
+ * stay where they were on this thread, or else start at the thread's root. They also start there
+ * after a fork or a change of mode, until it is next resumed with the flag. */
 #define JB_UNDER_CALLER 1u
 
 /* This thread's calls are now the coroutine's, or with NULL its own again.

@@ -92,7 +92,8 @@ static int add_module_if_holder(struct dl_phdr_info *module, size_t size, void *
     const ElfW(Phdr) *end = module->dlpi_phdr + module->dlpi_phnum;
     for (const ElfW(Phdr) *segment = module->dlpi_phdr; segment < end; segment++) {
         uint64_t start = module->dlpi_addr + segment->p_vaddr;
-        if (segment->p_type == PT_LOAD)
+        /* What runs in a binary's data was generated, and may yet be announced. */
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X)
             range =
                 (struct range){MIN(range.start, start), MAX(range.end, start + segment->p_memsz)};
     }

@@ -80,6 +80,7 @@ int jbi_coroutine_switch(struct jb_coroutine *coroutine, unsigned flags)
         return 0;
     if (coroutine && __atomic_exchange_n(&to->is_running, true, __ATOMIC_ACQUIRE))
         return -EBUSY;
+    jbi_tracer_notice_end(tracer); /* Or a thread that ended in it would keep it for ever. */
     jbi_tracer_open();
     jbi_stack_suspend(from, tracer->tree);
     jbi_stack_resume(to, tracer->tree, coroutine && flags & JB_UNDER_CALLER ? from : NULL);

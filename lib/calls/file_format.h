@@ -152,6 +152,7 @@ struct jbi_tree_chunk {
     uint64_t skipped_leaves, stale_leaves;
     uint64_t folded_recursions; /* Calls counted at an outer call of the same function. */
     uint64_t lost_calls;        /* Not counted at all, for lack of memory or disk. */
+    uint64_t own_ticks;         /* If timed: spent in the library, and given to no node. */
     char name[64];              /* It may change. */
 };
 

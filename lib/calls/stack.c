@@ -2,6 +2,7 @@
 
 #include "lib/calls/folded_totals.h"
 #include "lib/calls/pages.h"
+#include "lib/registry/layout.h"
 
 #include <string.h>
 
@@ -109,6 +110,15 @@ void jbi_stack_suspend(struct jb_coroutine *stack, struct jbi_tree *tree)
         close_flat_frames(stack, tree, 0);
 }
 
+/* If a call's code has gone or moved since it began, its address may be another function's now. Its
+ * node has been given the right key. */
+static void refresh_key(struct jb_call_frame *frame)
+{
+    uint64_t key = JBI_LOAD(frame->node->key);
+    if (key >> JBI_KEY_KIND_SHIFT == JBI_KEY_FUNCTION)
+        frame->key = key;
+}
+
 void jbi_stack_resume(struct jb_coroutine *stack, struct jbi_tree *tree,
                       const struct jb_coroutine *caller)
 {
@@ -127,8 +137,12 @@ void jbi_stack_resume(struct jb_coroutine *stack, struct jbi_tree *tree,
         stack->tree_serial = tree->serial;
         first->node = base;
         uint64_t folded_recursions = tree->chunk->folded_recursions; /* These are no new calls. */
-        for (struct jb_call_frame *frame = first + 1; frame <= top; frame++)
+        for (struct jb_call_frame *frame = first + 1; frame <= top; frame++) {
+            if (stack->store_serial == tree->store->serial)
+                refresh_key(frame);
             place(stack, tree, frame);
+        }
+        stack->store_serial = tree->store->serial;
         tree->chunk->folded_recursions = folded_recursions;
     }
     if (jbi_tree_is_flat(tree, top->node))

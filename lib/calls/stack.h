@@ -16,7 +16,8 @@ struct jb_coroutine {
     uint64_t serial;
     uint64_t tree_serial; /* Its nodes mean nothing in any other tree. */
     struct jb_call_node
-        *last_real; /* While the innermost frame is flat: the node below all such. */
+        *last_real;        /* While the innermost frame is flat: the node below all such. */
+    uint32_t store_serial; /* Of the store that its nodes are in. */
     bool is_running;
     struct jb_call_frame first_frames[JBI_FIRST_FRAMES];
 };

@@ -126,14 +126,25 @@ static void hook_thread_end(struct jbi_tracer *tracer)
         tracer->has_end_hook = pthread_setspecific(key, tracer) == 0;
 }
 
+void jbi_tracer_notice_end(struct jbi_tracer *tracer)
+{
+    if (tracer->has_end_hook || jbi_lock() < 0)
+        return;
+    hook_thread_end(tracer);
+    jbi_unlock();
+}
+
 static void enter_tree(struct jbi_tracer *tracer, struct jbi_store *store)
 {
     store->user_count++;
     leave_tree(tracer);
     tracer->store = store;
+    uint64_t start_ticks = jbi_ticks();
     tracer->tree = jbi_tree_begin(store, tracer->word & JBI_MODE_BITS, introduce);
-    if (tracer->tree)
+    if (tracer->tree) {
+        tracer->tree->chunk->last_ticks = start_ticks;
         tracer->tree->chunk->paused_ticks = store->header->paused_ticks;
+    }
     hook_thread_end(tracer);
 }
 
@@ -187,8 +198,11 @@ void jbi_tracer_close(struct jbi_tracer *tracer)
         return;
     struct jb_call_node *node = jbi_stack_top(tracer->running)->node;
     bool has_moved = tree->chunk->current != (uintptr_t)node;
-    if (tracer->word && is_timed(tracer))
-        tree->chunk->last_ticks = jbi_ticks();
+    if (tracer->word && is_timed(tracer)) {
+        uint64_t now_ticks = jbi_ticks();
+        tree->chunk->own_ticks += now_ticks - tree->chunk->last_ticks;
+        tree->chunk->last_ticks = now_ticks;
+    }
     JBI_STORE(tree->chunk->current, (uintptr_t)node);
     if (!tracer->word)
         return;

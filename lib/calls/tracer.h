@@ -31,6 +31,9 @@ static inline bool jbi_tracer_is_counting(const struct jbi_tracer *tracer)
     return tracer->word && tracer->tree;
 }
 
+/* Has the thread's end noticed, even if it never counts anything. */
+void jbi_tracer_notice_end(struct jbi_tracer *tracer);
+
 /* Whether a token is open. One that is neither open nor 0 is counted as stale. */
 bool jbi_tracer_check(struct jbi_tracer *tracer, jb_token token);
 

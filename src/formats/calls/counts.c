@@ -128,6 +128,8 @@ void calls_skip_times(struct calls_reader *reader, uint64_t end_ticks)
         if (node)
             node->skipped_ticks = ticks;
     }
+    VEC_FOR (tree, reader->trees)
+        tree->own_ticks = calls_load_tree(reader, tree).own_ticks;
     VEC_FOR (block, reader->blocks)
         for (struct call_node *node = block->nodes; node < block->nodes + block->known_count;
              node++) {
@@ -137,9 +139,20 @@ void calls_skip_times(struct calls_reader *reader, uint64_t end_ticks)
         }
 }
 
+/* The library's own time is part of the thread's life, and all of it is overhead. */
+static void emit_own_time(struct calls_reader *reader, struct call_tree *tree)
+{
+    uint64_t ticks = calls_advance(&tree->own_ticks, calls_load_tree(reader, tree).own_ticks);
+    uint64_t own_ns = calls_duration_ns(reader, (double)ticks);
+    if (tree->is_timed && tree->root_path && own_ns && own_ns < CALLS_FIGURE_LIMIT)
+        EMIT(reader->sink, EVENT_CALL_COUNTS, 0,
+             .call_counts = {tree->root_path, .self_ns = own_ns, .overhead_ns = own_ns});
+}
+
 void calls_credit_open_calls(struct calls_reader *reader, uint64_t end_ticks)
 {
     for (uint32_t i = 0; i < reader->trees.count; i++) {
+        emit_own_time(reader, &reader->trees.items[i]);
         uint64_t ticks = 0;
         const struct call_node *node = find_open_call(reader, i, end_ticks, &ticks);
         if (!node)

@@ -34,6 +34,7 @@ struct call_tree {
     uint32_t thread; /* An index in `threads`. */
     uint32_t root_path;
     bool is_timed;
+    uint64_t own_ticks;    /* Those that have been sent or skipped. */
     uint64_t folded_ticks; /* Of the children of its JBI_KEY_FOLDED. */
 };
 
