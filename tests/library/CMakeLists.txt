@@ -29,8 +29,11 @@ foreach(source ${tests})
     get_filename_component(name ${source} NAME_WE)
     add_library_test(library_${name} ${source} jitbeacon_static)
 endforeach()
-target_link_options(library_allocation_test PRIVATE
+
+add_library(failing_allocations OBJECT failing.c)
+target_link_options(failing_allocations INTERFACE
     LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup,--wrap=mmap)
+target_link_libraries(library_allocation_test PRIVATE failing_allocations)
 
 if(JITBEACON_SANITIZE)
     add_library_variant(jitbeacon_plain)

@@ -1,38 +1,12 @@
 /* One session is run again and again, each time in a fresh child and with a later allocation
- * failing. The linker sends the library's allocations here. */
+ * failing. */
+#include "failing.h"
 #include "support.h"
-
-#include <sys/mman.h>
 
 enum { FUNCTIONS = 300, SPACING = 128, NOTHING_FAILED = 77 };
 
-static long allocations_left;
-static bool is_armed, keeps_failing, has_failed;
 static uint8_t *code;
 static const char *sink;
-
-static bool should_fail(void)
-{
-    if (!is_armed || (allocations_left-- != 0 && !(has_failed && keeps_failing)))
-        return false;
-    errno = ENOMEM;
-    return has_failed = true;
-}
-
-#define WRAP(type, name, parameters, arguments, failure)                                           \
-    type real_##name parameters __asm__("__real_" #name);                                          \
-    type wrap_##name parameters __asm__("__wrap_" #name);                                          \
-    type wrap_##name parameters                                                                    \
-    {                                                                                              \
-        return should_fail() ? failure : real_##name arguments;                                    \
-    }
-
-WRAP(void *, malloc, (size_t size), (size), NULL)
-WRAP(void *, calloc, (size_t count, size_t size), (count, size), NULL)
-WRAP(void *, realloc, (void *old, size_t size), (old, size), NULL)
-WRAP(char *, strdup, (const char *text), (text), NULL)
-WRAP(void *, mmap, (void *start, size_t size, int access, int flags, int fd, off_t offset),
-     (start, size, access, flags, fd, offset), MAP_FAILED)
 
 static bool has_worked(int64_t rc)
 {
