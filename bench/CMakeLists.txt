@@ -1,3 +1,5 @@
+find_package(Threads REQUIRED)
+
 add_executable(unwind_time unwind_time.c)
 target_link_libraries(unwind_time PRIVATE live_process)
 jitbeacon_sanitize(unwind_time)
@@ -5,3 +7,11 @@ jitbeacon_sanitize(unwind_time)
 add_executable(library_time library_time.c)
 target_link_libraries(library_time PRIVATE jitbeacon_shared)
 jitbeacon_sanitize(library_time)
+
+# topics/calls.py builds the same source for the peers.
+foreach(kind static shared)
+    add_executable(calls_time_${kind} calls_time.c)
+    target_compile_definitions(calls_time_${kind} PRIVATE WITH_JITBEACON)
+    target_link_libraries(calls_time_${kind} PRIVATE jitbeacon_${kind} Threads::Threads)
+    jitbeacon_sanitize(calls_time_${kind})
+endforeach()
