@@ -17,7 +17,7 @@ enum node_kind { NUMBER, VARIABLE, BINARY, CALL, PRIMITIVE, ASSIGN, IF, WHILE, T
 typedef int64_t entry_point(int64_t *arguments);
 
 struct node;
-typedef int64_t primitive(int64_t *operands, const struct node *node);
+typedef int64_t primitive(const int64_t *operands, const struct node *node);
 
 struct node {
     enum node_kind kind;

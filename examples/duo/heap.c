@@ -166,7 +166,7 @@ static void collect(const int64_t *roots_end)
     jb_gc_end(token, &gc.run);
 }
 
-int64_t heap_allocate(int64_t *operands, const struct node *node)
+int64_t heap_allocate(const int64_t *operands, const struct node *node)
 {
     const struct type *type = node->type;
     size_t size = size_of(type);
@@ -181,7 +181,7 @@ int64_t heap_allocate(int64_t *operands, const struct node *node)
     return (intptr_t)place(&heap.young, type, operands);
 }
 
-int64_t heap_read_field(int64_t *operands, const struct node *node)
+int64_t heap_read_field(const int64_t *operands, const struct node *node)
 {
     const struct object *young = find(&heap.young, *operands);
     const struct object *object = young ? young : find(&heap.old, *operands);

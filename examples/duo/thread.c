@@ -59,7 +59,7 @@ static void *run_child(void *context)
     return NULL;
 }
 
-int64_t thread_spawn(int64_t *operands, const struct node *node)
+int64_t thread_spawn(const int64_t *operands, const struct node *node)
 {
     struct child *child = checked(malloc(sizeof *child));
     *child = (struct child){.spawn = node, .origin = jb_thread_origin()};
