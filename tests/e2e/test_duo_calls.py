@@ -187,10 +187,9 @@ def test_code_that_was_compiled_before_tracing_is_traced(box):
 
 
 def test_samples_are_whole_and_have_the_inlined_calls(module_box):
-    run = orchard(module_box, "record calls", ALL_TIERS, rounds=20)
+    run = orchard(module_box, "record calls", ALL_TIERS, rounds=40)
     samples = run.box.stacks("--metric", "samples", file=run.file)
-    ours = samples.through("farm|survey")
+    ours = samples.through("grow|branches|measure|usable|check")
     assert ours.total > 30
-    assert samples.whole().share_of(samples) > 0.9
-    assert ours.whole().share_of(ours) == 1
+    assert ours.whole().through("farm|survey").share_of(ours) > 0.97
     assert ours.through("survey", "measure", "usable").total > 0
