@@ -59,6 +59,11 @@ static const struct call_counts_event *counts_at(const struct collector *seen, s
     return &collector_get(seen, EVENT_CALL_COUNTS, index)->call_counts;
 }
 
+static uint64_t start_of(const struct collector *seen)
+{
+    return collector_get(seen, EVENT_RECORDING, 0)->time_ns;
+}
+
 static uint64_t call_count(const struct collector *seen)
 {
     uint64_t sum = 0;
@@ -98,7 +103,7 @@ static void assert_has_memory(const struct collector *seen)
     assert_int_equal(freed->deallocations.type, made->type);
     assert_memory_equal(freed->deallocations.counts, ((uint64_t[]){11, 22, 33}), 24);
     const struct event *helper = collector_get(seen, EVENT_GC, 0);
-    assert_true(helper->time_ns == 50000 && helper->gc.duration_ns == 7000);
+    assert_true(helper->time_ns == start_of(seen) + 50000 && helper->gc.duration_ns == 7000);
     assert_true(helper->gc.kept_bytes == 1 && helper->gc.promoted_bytes == 2);
     assert_true(helper->gc.freed_bytes == 3 && helper->gc.old_root_count == 4);
     assert_int_equal(helper->gc.kind, JB_GC_ASSIST);
@@ -113,7 +118,8 @@ static void assert_is_whole(const char *text)
     assert_has_memory(&seen);
     const struct call_thread_event *second =
         &collector_get(&seen, EVENT_CALL_THREAD, 1)->call_thread;
-    assert_true(second->start_ns == 40000 && second->end_ns == 60000);
+    assert_true(second->start_ns == start_of(&seen) + 40000);
+    assert_int_equal(second->end_ns - second->start_ns, 20000);
     assert_int_equal(tid_of(&seen, path_of(&seen, second->origin)->thread), 1);
     assert_int_equal(collector_count(&seen, EVENT_CALL_THREAD), 3);
 }

@@ -2,76 +2,9 @@
  * the tables may come in any order, and only 8 bytes are kept for each call. */
 #include "formats/moarvm/events.h"
 
-#include "base/sort.h"
-#include "base/u64map.h"
-#include "formats/moarvm/tables.h"
+#include "formats/moarvm/reader.h"
 
 #include <inttypes.h>
-#include <jitbeacon/calls.h>
-
-enum { MAIN_THREAD_ID = 1, NS_PER_US = 1000, MAX_ID_GAP = 4096 };
-
-/* Three years. A time that wrapped below zero is some 580 years. */
-#define MAX_TIME_US INT64_C(100000000000000)
-
-struct thread {
-    int64_t id, parent_id; /* MoarVM's. */
-    bool has_profile_row, has_calls;
-    uint32_t root_path;
-    uint64_t gc_ns;
-    struct call_thread_event facts;
-};
-
-struct collection {
-    uint64_t sequence, start_ns;
-    bool is_full, is_responsible;
-    struct gc_event facts;
-};
-
-struct place {
-    uint32_t path, thread;
-};
-
-struct call {
-    uint64_t id, parent_id;
-    uint32_t name;
-    struct call_counts_event counts;
-};
-
-typedef VEC(uint64_t) id_list;
-
-struct reader {
-    struct moar_script script;
-    const char *path;
-    struct event_sink *sink;
-    uint32_t name_count, path_count;
-    text_buffer name, file;
-
-    /* By MoarVM's ids. A type has the size of an object in the upper half. */
-    struct u64map routines, types;
-    struct u64map threads_by_id, threads_by_root; /* An index plus 1. */
-    VEC(struct thread) threads;
-    VEC(struct collection) collections;
-    VEC(struct deallocations_event) deallocations; /* Each type is an index into the next. */
-    VEC(int64_t) deallocated_types;
-    struct u64map deallocations_by_key, deallocated_types_by_id;
-
-    VEC(struct place) places;     /* By the id of a call, */
-    struct u64map far_places;     /* unless that would leave a large gap. */
-    VEC(struct call) early_calls; /* Those that came before their callers. */
-
-    uint64_t underflow_count, unnamed_count, repeated_count, orphan_count, stray_allocation_count;
-};
-
-static uint64_t count_of(struct sql_value value)
-{
-    return value.number > 0 ? (uint64_t)value.number : 0;
-}
-
-static uint64_t ns_of(struct sql_value time_us)
-{
-    return time_us.number <= MAX_TIME_US ? count_of(time_us) * NS_PER_US : 0;
-}
 
 /* ---- Names ---- */
 
@@ -134,7 +67,7 @@ static void read_type(struct reader *r, const struct moar_type *row)
 }
 
 /* The entry of a routine or a type. One that its table lacks is named by its id. */
-static uint64_t look_up(struct reader *r, enum call_name_kind kind, int64_t id)
+uint64_t moar_look_up(struct reader *r, enum call_name_kind kind, int64_t id)
 {
     bool is_type = kind == CALL_NAME_TYPE;
     uint64_t *known = u64map_slot(is_type ? &r->types : &r->routines, (uint64_t)id);
@@ -148,7 +81,7 @@ static uint64_t look_up(struct reader *r, enum call_name_kind kind, int64_t id)
 
 /* ---- Threads ---- */
 
-static struct place add_path(struct reader *r, struct place parent, uint32_t name)
+struct place moar_add_path(struct reader *r, struct place parent, uint32_t name)
 {
     EMIT(r->sink, EVENT_CALL_PATH, 0,
          .call_path = {++r->path_count, parent.path, name, parent.thread});
@@ -163,12 +96,12 @@ static uint32_t add_thread(struct reader *r, int64_t id)
                     .tid = id > 0 && id <= INT32_MAX ? (uint32_t)id : 0,
                     .name = id == MAIN_THREAD_ID ? "main" : "thread"});
     struct thread thread = {.id = id, .facts = {.thread = index, .timing = TIMING_EXACT}};
-    thread.root_path = add_path(r, (struct place){0, index}, 0).path;
+    thread.root_path = moar_add_path(r, (struct place){0, index}, 0).path;
     VEC_PUSH(r->threads, thread);
     return index;
 }
 
-static uint32_t thread_with_id(struct reader *r, struct sql_value id)
+uint32_t moar_thread_with_id(struct reader *r, struct sql_value id)
 {
     /* Old versions name no threads. */
     int64_t number = id.number == SQL_NULL ? MAIN_THREAD_ID : id.number;
@@ -178,18 +111,18 @@ static uint32_t thread_with_id(struct reader *r, struct sql_value id)
     return (uint32_t)*known - 1;
 }
 
-static struct place root_of(const struct reader *r, uint32_t thread)
+struct place moar_root_of(const struct reader *r, uint32_t thread)
 {
     return (struct place){r->threads.items[thread].root_path, thread};
 }
 
 static void read_profile(struct reader *r, const struct moar_profile *row)
 {
-    uint32_t index = thread_with_id(r, row->thread_id);
+    uint32_t index = moar_thread_with_id(r, row->thread_id);
     struct thread *thread = &r->threads.items[index];
     thread->has_profile_row = true;
     thread->parent_id = row->parent_thread_id.number;
-    thread->facts.start_ns = ns_of(row->first_entry_time);
+    thread->facts.start_ns = START_NS + ns_of(row->first_entry_time);
     if (ns_of(row->total_time))
         thread->facts.end_ns = thread->facts.start_ns + ns_of(row->total_time);
     thread->facts.optimizing_ns = ns_of(row->spesh_time);
@@ -199,13 +132,13 @@ static void read_profile(struct reader *r, const struct moar_profile *row)
 
 /* A thread's row of `profile` is written after its calls, so a file that is cut short lacks the
  * last. Its collections may have named it; and the first thread to be written is the main one. */
-static uint32_t thread_of_root(struct reader *r, uint64_t call_id)
+uint32_t moar_thread_of_root(struct reader *r, uint64_t call_id)
 {
     uint64_t known = u64map_get(&r->threads_by_root, call_id);
     if (known)
         return (uint32_t)known - 1;
     if (!call_id)
-        return thread_with_id(r, (struct sql_value){.number = MAIN_THREAD_ID});
+        return moar_thread_with_id(r, (struct sql_value){.number = MAIN_THREAD_ID});
     struct thread *last = r->threads.count ? &r->threads.items[r->threads.count - 1] : NULL;
     bool is_last = r->script.is_cut_short && last && !last->has_profile_row && !last->has_calls;
     uint32_t thread = is_last ? last->facts.thread : add_thread(r, 0);
@@ -216,12 +149,12 @@ static uint32_t thread_of_root(struct reader *r, uint64_t call_id)
 static void emit_threads(struct reader *r)
 {
     uint32_t gc_name = r->collections.count ? add_name(r, CALL_NAME_GC, "", "", 0) : 0;
-    uint64_t end_ns = 0;
+    uint64_t end_ns = START_NS;
     VEC_FOR (thread, r->threads) {
         /* MoarVM keeps collections out of the times of routines, and does not say whom they
          * interrupted. */
         if (thread->gc_ns) {
-            uint32_t path = add_path(r, root_of(r, thread->facts.thread), gc_name).path;
+            uint32_t path = moar_add_path(r, moar_root_of(r, thread->facts.thread), gc_name).path;
             EMIT(r->sink, EVENT_CALL_COUNTS, 0,
                  .call_counts = {.path = path, .self_ns = thread->gc_ns});
         }
@@ -231,199 +164,7 @@ static void emit_threads(struct reader *r)
         EMIT(r->sink, EVENT_CALL_THREAD, 0, .call_thread = thread->facts);
         end_ns = MAX(end_ns, thread->facts.end_ns);
     }
-    r->sink->emit(r->sink, &(struct event){.kind = EVENT_END, .time_ns = end_ns});
-}
-
-/* ---- Collections ---- */
-
-static void read_gc(struct reader *r, const struct moar_gc *row)
-{
-    struct collection collection = {
-        .sequence = (uint64_t)row->sequence_num.number,
-        .start_ns = ns_of(row->start_time),
-        .is_full = count_of(row->full),
-        .is_responsible = count_of(row->responsible),
-        .facts = {.thread = thread_with_id(r, row->thread_id),
-                  .kind = JB_GC_ASSIST,
-                  .count = 1,
-                  .duration_ns = ns_of(row->time),
-                  .longest_ns = ns_of(row->time),
-                  .kept_bytes = count_of(row->retained_bytes),
-                  .promoted_bytes = count_of(row->promoted_bytes),
-                  .freed_bytes = count_of(row->cleared_bytes),
-                  .old_root_count = count_of(row->gen2_roots)},
-    };
-    if (row->sequence_num.number == SQL_NULL)
-        collection.sequence += r->collections.count;
-    r->threads.items[collection.facts.thread].gc_ns += collection.facts.duration_ns;
-    VEC_PUSH(r->collections, collection);
-}
-
-static bool leads(const struct collection *a, const struct collection *b)
-{
-    return a->is_responsible != b->is_responsible ? a->is_responsible : a->start_ns < b->start_ns;
-}
-
-/* A run has a row for each thread that took part. One stands for the run and the others assist. The
- * thread that was responsible may be one that MoarVM does not list. */
-static void emit_collections(struct reader *r)
-{
-    VEC_SORT_BY(r->collections, .sequence);
-    struct collection *rows = r->collections.items;
-    for (size_t first = 0, next = 0; first < r->collections.count; first = next) {
-        struct collection *leader = &rows[first];
-        for (; next < r->collections.count && rows[next].sequence == leader->sequence; next++)
-            leader = leads(&rows[next], leader) ? &rows[next] : leader;
-        leader->facts.kind = leader->is_full ? JB_GC_MAJOR : JB_GC_MINOR;
-    }
-    VEC_FOR (row, r->collections)
-        EMIT(r->sink, EVENT_GC, row->start_ns, .gc = row->facts);
-}
-
-/* They are summed over the runs, and wait there for `types`. */
-static void read_deallocation(struct reader *r, const struct moar_deallocation *row)
-{
-    uint64_t *type = u64map_slot(&r->deallocated_types_by_id, (uint64_t)row->type_id.number);
-    if (!*type) {
-        VEC_PUSH(r->deallocated_types, row->type_id.number);
-        *type = r->deallocated_types.count;
-    }
-    struct deallocations_event empty = {.thread = thread_with_id(r, row->gc_thread_id),
-                                        .type = (uint32_t)*type - 1};
-    uint64_t *known = u64map_slot(&r->deallocations_by_key, key_of_pair(empty.thread, empty.type));
-    if (!*known) {
-        VEC_PUSH(r->deallocations, empty);
-        *known = r->deallocations.count;
-    }
-    uint64_t *counts = r->deallocations.items[*known - 1].counts;
-    counts[JB_AGE_FRESH] += count_of(row->nursery_fresh);
-    counts[JB_AGE_SURVIVOR] += count_of(row->nursery_seen);
-    counts[JB_AGE_OLD] += count_of(row->gen2);
-}
-
-static void emit_deallocations(struct reader *r)
-{
-    VEC_FOR (sum, r->deallocations) {
-        sum->type = (uint32_t)look_up(r, CALL_NAME_TYPE, r->deallocated_types.items[sum->type]);
-        EMIT(r->sink, EVENT_DEALLOCATIONS, 0, .deallocations = *sum);
-    }
-}
-
-/* ---- Calls ---- */
-
-/* Its path is 0 if there is no such call. */
-static struct place place_of(const struct reader *r, uint64_t id)
-{
-    if (id < r->places.count && r->places.items[id].path)
-        return r->places.items[id];
-    uint64_t far = u64map_get(&r->far_places, id);
-    return (struct place){(uint32_t)(far >> 32), (uint32_t)far};
-}
-
-static void add_call(struct reader *r, struct call *call, struct place parent)
-{
-    if (place_of(r, call->id).path) {
-        r->repeated_count++;
-        return;
-    }
-    struct place place = add_path(r, parent, call->name);
-    if (call->id < 2 * (uint64_t)r->path_count + MAX_ID_GAP) {
-        VEC_GROW_TO(r->places, call->id + 1);
-        r->places.items[call->id] = place;
-    } else {
-        *u64map_slot(&r->far_places, call->id) = key_of_pair(place.path, place.thread);
-    }
-    r->threads.items[place.thread].has_calls = true;
-    call->counts.path = place.path;
-    EMIT(r->sink, EVENT_CALL_COUNTS, 0, .call_counts = call->counts);
-}
-
-static uint64_t take_up_to(uint64_t *left, uint64_t wanted)
-{
-    uint64_t taken = MIN(*left, wanted);
-    *left -= taken;
-    return taken;
-}
-
-/* Our four kinds do not overlap. MoarVM counts an inlined entry as compiled or specialised too, and
- * likewise each on-stack replacement, which is no entry at all. It does not say as which. */
-static void split_entries(const struct moar_call *row, uint64_t entries[CALL_HOW_COUNT])
-{
-    uint64_t extra = count_of(row->inlined_entries) + count_of(row->osr);
-    uint64_t compiled = count_of(row->jit_entries), specialized = count_of(row->spesh_entries);
-    compiled -= take_up_to(&extra, compiled);
-    specialized -= take_up_to(&extra, specialized);
-    uint64_t left = count_of(row->entries);
-    entries[JB_INLINED] = take_up_to(&left, count_of(row->inlined_entries));
-    entries[JB_COMPILED] = take_up_to(&left, compiled);
-    entries[JB_SPECIALIZED] = take_up_to(&left, specialized);
-    entries[JB_INTERPRETED] = left;
-}
-
-static void read_call(struct reader *r, const struct moar_call *row)
-{
-    struct call call = {
-        .id = (uint64_t)row->id.number,
-        .parent_id = (uint64_t)row->parent_id.number,
-        .name = (uint32_t)look_up(r, CALL_NAME_FUNCTION, row->routine_id.number),
-        .counts = {.self_ns = ns_of(row->exclusive_time),
-                   .osr_count = count_of(row->osr),
-                   .deoptimization_count = count_of(row->deopt_one) + count_of(row->deopt_all)},
-    };
-    split_entries(row, call.counts.entries);
-    int64_t exclusive = row->exclusive_time.number;
-    r->underflow_count += exclusive != SQL_NULL && (exclusive < 0 || exclusive > MAX_TIME_US);
-
-    bool is_root = call.parent_id == call.id || row->parent_id.number == SQL_NULL;
-    struct place parent =
-        is_root ? root_of(r, thread_of_root(r, call.id)) : place_of(r, call.parent_id);
-    if (parent.path)
-        add_call(r, &call, parent);
-    else
-        VEC_PUSH(r->early_calls, call);
-}
-
-/* Each thread's calls are numbered in one run from its root. `roots` is sorted. */
-static uint32_t thread_of_orphan(struct reader *r, const id_list *roots, uint64_t id)
-{
-    size_t before = COUNT_UP_TO(roots->items, roots->count, , id);
-    return thread_of_root(r, before ? roots->items[before - 1] : 0);
-}
-
-static void add_early_calls(struct reader *r)
-{
-    AUTO(vec) id_list roots = {0};
-    const struct u64map_entry *root;
-    for (size_t at = 0; (root = u64map_next(&r->threads_by_root, &at));)
-        VEC_PUSH(roots, root->key);
-    VEC_SORT_BY(roots, );
-    VEC_SORT_BY(r->early_calls, .id); /* Callers have lower ids. */
-    VEC_FOR (call, r->early_calls) {
-        struct place parent = place_of(r, call->parent_id);
-        if (!parent.path) {
-            parent = (struct place){NO_ID, thread_of_orphan(r, &roots, call->id)};
-            r->orphan_count++;
-        }
-        add_call(r, call, parent);
-    }
-}
-
-static void read_allocation(struct reader *r, const struct moar_allocation *row)
-{
-    uint32_t path = place_of(r, (uint64_t)row->call_id.number).path;
-    if (!path) {
-        r->stray_allocation_count++;
-        return;
-    }
-    uint64_t type = look_up(r, CALL_NAME_TYPE, row->type_id.number);
-    EMIT(r->sink, EVENT_ALLOCATIONS, 0,
-         .allocations = {.path = path,
-                         .type = (uint32_t)type,
-                         .count = count_of(row->count),
-                         .bytes = count_of(row->count) * (type >> 32),
-                         .avoided_count = count_of(row->replaced),
-                         .specialized_count = count_of(row->spesh),
-                         .compiled_count = count_of(row->jit)});
+    EMIT(r->sink, EVENT_END, end_ns, );
 }
 
 /* ---- The whole ---- */
@@ -442,16 +183,16 @@ static void take_row(struct moar_script *script, enum moar_table table, const un
         read_profile(r, &row->profile);
         break;
     case MOAR_GCS:
-        read_gc(r, &row->gc);
+        moar_read_gc(r, &row->gc);
         break;
     case MOAR_DEALLOCATIONS:
-        read_deallocation(r, &row->deallocation);
+        moar_read_deallocation(r, &row->deallocation);
         break;
     case MOAR_CALLS:
-        read_call(r, &row->call);
+        moar_read_call(r, &row->call);
         break;
     default:
-        read_allocation(r, &row->allocation);
+        moar_read_allocation(r, &row->allocation);
     }
 }
 
@@ -510,18 +251,19 @@ struct error *moar_emit_profile(const struct source_file *file, struct event_sin
     struct reader r = {.script = {{(const char *)file->data, file->size}, take_row},
                        .path = file->path,
                        .sink = sink};
-    EMIT(sink, EVENT_PROCESS, 0, .process = {.forked_from = NO_ID, .name = "MoarVM"});
+    EMIT(sink, EVENT_RECORDING, START_NS, .recording = {.command = "", .sampler = ""});
+    EMIT(sink, EVENT_PROCESS, START_NS, .process = {.forked_from = NO_ID, .name = "MoarVM"});
     moar_script_survey(&r.script);
     moar_script_read(&r.script, MOAR_CALLS);
-    add_early_calls(&r);
+    moar_add_early_calls(&r);
     if (!r.threads.count)
         return error_suggest(error_new("%s is a MoarVM profile %s", file->path,
                                        r.script.is_cut_short ? "that is cut short before its calls"
                                                              : "with no readable calls"),
                              "profile the program again, and let MoarVM finish writing the file");
     moar_script_read(&r.script, MOAR_ALLOCATIONS);
-    emit_collections(&r);
-    emit_deallocations(&r);
+    moar_emit_collections(&r);
+    moar_emit_deallocations(&r);
     emit_threads(&r);
     add_notes(&r);
     return NULL;
