@@ -76,6 +76,7 @@ static void print_json(const struct selection *selection, const struct collectio
     struct json_rows json = json_rows_begin(out->stream, header, "rows");
     VEC_FOR (run, collections->pauses) {
         json_t *object = run_json(&run->facts), *thread = json_object();
+        json_put(object, "old_roots", json_count(run->facts.old_root_count));
         json_put(object, "time_ns",
                  json_count_if(run->start_ns, elapsed_ns(profile, run->start_ns)));
         put_thread(thread, profile, run->facts.thread);
@@ -124,9 +125,9 @@ static void print_pauses(const struct profile *profile, const struct collections
                          bool names_threads, const struct terminal *out)
 {
     static const struct column columns[] = {
-        {"Pause", COLUMN_NUMBER, false}, {"At", COLUMN_NUMBER, false},
-        {"Kind", COLUMN_WORD, false},    BYTES_COLUMNS,
-        {"Thread", COLUMN_NAME, false},
+        {"Pause", COLUMN_NUMBER, false},    {"At", COLUMN_NUMBER, false},
+        {"Kind", COLUMN_WORD, false},       BYTES_COLUMNS,
+        {"Old roots", COLUMN_NUMBER, true}, {"Thread", COLUMN_NAME, false},
     };
     TABLE(table, columns);
     VEC_FOR (run, collections->pauses) {
@@ -135,6 +136,7 @@ static void print_pauses(const struct profile *profile, const struct collections
         add_moment_cell(&table, profile, run->start_ns);
         table_add(&table, STYLE_PLAIN, gc_kind_name(run->facts.kind));
         add_bytes_cells(&table, &run->facts);
+        add_count_cell(&table, run->facts.old_root_count);
         table_add(&table, STYLE_FAINT, names_threads ? thread : "");
     }
     if (collections->pauses.count)

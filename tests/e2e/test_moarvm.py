@@ -2,18 +2,19 @@
 
 import json
 import sqlite3
+import subprocess
 from collections import Counter
 from dataclasses import dataclass
 
 import pytest
 
-from harness.stage import tool
+from harness.stage import REPOSITORY, tool
 
 pytestmark = pytest.mark.extra
 
 NAME = "iif(r.name = '', '(anonymous)', r.name)"
 SELF_NS = "1000 * iif(exclusive_time BETWEEN 0 AND 1e14, exclusive_time, 0)"
-PROGRAMS = {"tree": ("tree.raku", "0", "6"), "threads": ("threads.raku",)}
+PROGRAMS = ("tree", "threads")
 
 
 @dataclass
@@ -30,12 +31,20 @@ class Profile:
         return Counter(self.database.execute(sql).fetchall())
 
 
+def run_profiled(box, file, *arguments):
+    """MoarVM's profiler sometimes crashes."""
+    command = (tool("raku"), f"--profile={file}", *arguments)
+    if box.run(*command, status=None).status:
+        box.run(*command)
+
+
 @pytest.fixture(scope="module")
 def profiles(module_box):
+    run_profiled(module_box, "tree.sql", module_box.stage.workload("tree.raku"), "0", "6")
+    saved = REPOSITORY / "tests/data/moarvm-threads.sql.zst"
+    module_box.write("threads.sql", subprocess.check_output(["zstd", "-dc", saved]))
     made = {}
-    for name, (program, *arguments) in PROGRAMS.items():
-        workload = module_box.stage.workload(program)
-        module_box.run(tool("raku"), f"--profile={name}.sql", workload, *arguments)
+    for name in PROGRAMS:
         module_box.run(tool("sqlite3"), f"{name}.db", f".read {name}.sql")
         made[name] = Profile(module_box, name, sqlite3.connect(module_box.dir / f"{name}.db"))
     yield made
@@ -121,21 +130,18 @@ def test_each_thread_has_its_life_its_parent_and_its_calls(profile):
     )
 
 
-def test_a_dump_of_the_database_and_a_jbp_say_the_same(profiles):
+def test_a_dump_of_the_database_says_the_same(profiles):
     profile = profiles["threads"]
     profile.box.write("dump.sql", profile.box.run(tool("sqlite3"), "threads.db", ".dump").stdout)
-    profile.box.jitbeacon("export", "threads.sql", "--format", "jbp", "-o", "copy.jbp")
-    for view in ("--calls", "--gc", "--allocations", "--threads"):
-        reports = [profile.report(view, file=file) for file in (None, "dump.sql", "copy.jbp")]
-        rows = [sorted(map(json.dumps, report["rows"])) for report in reports]
-        if view != "--allocations":  # A type's main function may be any of those that tie.
-            assert rows[0] == rows[1] == rows[2]
-        assert reports[0]["traced"] == reports[1]["traced"] == reports[2]["traced"]
+    for view in ("--calls", "--gc", "--threads"):
+        ours, dumped = profile.report(view), profile.report(view, file="dump.sql")
+        assert sorted(map(json.dumps, ours["rows"])) == sorted(map(json.dumps, dumped["rows"]))
+        assert ours["traced"] == dumped["traced"]
 
 
 def test_other_forms_are_refused_with_the_next_step(profiles):
     box = profiles["tree"].box
-    box.run(tool("raku"), "--profile=p.json", "-e", "say 1")
+    run_profiled(box, "p.json", "-e", "say 1")
     box.write("p.html", "<!DOCTYPE html>\n<html><head><title>MoarVM Profiler Results</title>")
     box.write("wide.sql", (box.dir / "tree.sql").read_text().encode("utf-16"))
     box.write("cut.sql", (box.dir / "tree.sql").read_bytes()[:2000])

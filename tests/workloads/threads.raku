@@ -1,5 +1,5 @@
 # Threads that allocate enough to be collected, for MoarVM's own profiler.
-use nqp;
+# That often crashes on such programs, so tests read tests/data/moarvm-threads.sql.zst instead.
 
 class Leaf { has $.value }
 
@@ -7,7 +7,7 @@ sub it's-a-list($size) { my @leaves = (^$size).map({ Leaf.new(value => $_) }); @
 
 sub größe($rounds) { my $sum = 0; $sum += it's-a-list(50) for ^$rounds; $sum }
 
-# The main thread has a collection of its own, and is idle while the others start theirs.
-größe(100);
-nqp::force_gc();
-for ^2 { Thread.start({ größe(100); nqp::force_gc() }).finish }
+my @threads = (^2).map: { Thread.start({ größe(400) }) };
+.finish for @threads;
+await start { größe(100) };
+say größe(300);

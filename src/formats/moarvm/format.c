@@ -66,4 +66,4 @@ static struct error *read_file(const struct source_file *file, struct event_sink
                          "profile the program again with 'raku --profile=profile.sql'");
 }
 
-const struct source_format moarvm_format = {"MoarVM SQL profile", recognises, read_file};
+const struct source_format moarvm_format = {"MoarVM SQL", recognises, read_file};

@@ -114,7 +114,7 @@ static void read_rows(struct moar_script *script, struct sql *sql, enum moar_tab
                       const struct moar_layout *layout)
 {
     const char *file_end = script->text.text + script->text.length;
-    union moar_row row;
+    union moar_row row = {0};
     for (bool has_more = true; has_more; sql_release_pages(sql)) {
         const char *start = sql->at;
         if (take_row(sql, &schemas[table], layout, &row)) {
