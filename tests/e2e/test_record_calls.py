@@ -96,6 +96,17 @@ def test_each_attach_counts_its_own_calls_and_switches_tracing_off(box, sampler)
         assert not is_traced(server, f"after_{name}")
 
 
+@both_samplers
+def test_a_child_that_is_forked_during_an_attach_is_counted_and_switched_off(box, sampler):
+    server = start_server(box)
+    recorder = attach(box, server.pid, "--trace", "calls", "--sampler", sampler)
+    assert is_traced(server, "parent")
+    assert is_traced(server, "fork")
+    stop(recorder)
+    assert by_function(box) == {"parent": 100, "fork": 100}
+    assert not is_traced(server, "after")
+
+
 def test_an_attach_undoes_the_request_of_a_killed_recorder(box):
     server = start_server(box)
     killed = attach(box, server.pid, "--trace", "calls")

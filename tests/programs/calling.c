@@ -101,7 +101,8 @@ static void shares(void)
     printf("%ju %ju\n", (uintmax_t)working_ns, (uintmax_t)sleeping_ns);
 }
 
-/* Each line of input is a name, which it calls 100 times and then answers. */
+/* Each line of input is a name, which it calls 100 times and then answers. From "fork" on,
+ * a child does so. */
 static void serve(void)
 {
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
@@ -109,6 +110,8 @@ static void serve(void)
     enter("serving");
     say("ready");
     for (char name[64]; scanf("%63s", name) == 1;) {
+        if (strcmp(name, "fork") == 0 && fork() > 0)
+            pause();
         jb_token token = enter(name);
         jb_leave(token);
         call(name, 99);

@@ -26,15 +26,21 @@ static void auto_found(struct found_file *found)
     auto_close(&found->fd);
 }
 
+/* The magic comes before the time, by which we know the file. */
+static bool read_whole_header(int fd, struct jbi_calls_header *header)
+{
+    struct stat file;
+    return fstat(fd, &file) == 0 && S_ISREG(file.st_mode) &&
+           pread(fd, header, sizeof *header, 0) == sizeof *header &&
+           calls_file_is_recognised((const uint8_t *)header, sizeof *header) && header->pid &&
+           header->first.time_ns;
+}
+
 /* Takes over `fd`, which may be -1. */
 static struct found_file examine(int fd)
 {
     struct found_file found = {.fd = fd};
-    struct stat file;
-    if (fd >= 0 &&
-        (fstat(fd, &file) < 0 || !S_ISREG(file.st_mode) ||
-         pread(fd, &found.header, sizeof found.header, 0) != sizeof found.header ||
-         !calls_file_is_recognised((const uint8_t *)&found.header, sizeof found.header))) {
+    if (fd >= 0 && !read_whole_header(fd, &found.header)) {
         close(fd);
         found.fd = -1;
     }
