@@ -114,7 +114,7 @@ static void read_rows(struct moar_script *script, struct sql *sql, enum moar_tab
                       const struct moar_layout *layout)
 {
     const char *file_end = script->text.text + script->text.length;
-    union moar_row row = {0};
+    union moar_row row;
     for (bool has_more = true; has_more; sql_release_pages(sql)) {
         const char *start = sql->at;
         if (take_row(sql, &schemas[table], layout, &row)) {
@@ -270,7 +270,7 @@ void moar_script_read(struct moar_script *script, enum moar_table table)
             continue;
         sql.at = stretch->text.text;
         sql.end = sql.at + stretch->text.length;
-        struct insert insert;
+        struct insert insert = {0};
         while (sql_take_keyword(&sql, "INSERT") && take_insert(script, &sql, &insert) &&
                insert.table == table) {
             read_rows(script, &sql, table, &insert.layout);
