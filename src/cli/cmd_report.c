@@ -44,9 +44,10 @@ static struct error *check_one_view(void)
     }
     if ((settings.shows_gc || settings.shows_threads) && (settings.has_grouping || filter.name))
         return error_new("--%s takes no --%s", chosen, filter.name ? "name" : "by");
-    if (settings.shows_threads && (filter.from_ns || filter.to_ns || filter.state))
-        return error_new(
-            "--threads is of the whole run; --by thread takes --from, --to and --state");
+    if ((settings.shows_threads || settings.shows_gc || settings.shows_allocations) &&
+        (filter.from_ns || filter.to_ns || filter.state))
+        return error_new("--%s is of the whole run, so it takes no --from, --to or --state",
+                         settings.shows_allocations ? "allocations" : chosen);
     return NULL;
 }
 

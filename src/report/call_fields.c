@@ -38,8 +38,8 @@ char *thread_title(const struct profile *profile, uint32_t thread)
 
 char *function_title(const struct function *function)
 {
-    bool is_anonymous = strcasestr(function->name, "anonymous") ||
-                        strstr(function->name, "<anon") || strstr(function->name, "<lambda>");
+    bool is_anonymous = strstr(function->name, "(anonymous)") || strstr(function->name, "<anon") ||
+                        strstr(function->name, "<lambda>");
     if (!is_anonymous || !*function->file || !function->line)
         return xstrdup(function->name);
     return xformat("%s %s:%u", function->name, file_name_of(function->file), function->line);

@@ -26,6 +26,7 @@ static void groups_free(group_list *groups)
 static group_list find_groups(const thread_list *threads, bool is_by_origin)
 {
     group_list groups = {0};
+    VEC_RESERVE(groups, threads->count);
     CLEANUP(u64map_free) struct u64map index = {0};
     VEC_FOR (facts, *threads) {
         if (is_by_origin ? !facts->origin : facts->origin || !facts->main_path.count)
@@ -207,6 +208,12 @@ static void print_text(const struct selection *selection, const thread_list *thr
     table_print(&table, out);
     print_origins(selection->profile, threads, NO_LIMIT, options->depth, out);
     print_main_paths(selection->profile, threads, options->depth, out);
+    if (!has_traced_calls(selection->profile) && selection->profile->period_ns &&
+        !selection->profile->counts_waiting) {
+        fputc('\n', out->stream);
+        terminal_paragraph(out, STYLE_FAINT, 0,
+                           "To see the threads that only wait as well, record with --wall.");
+    }
 }
 
 void view_threads(const struct selection *selection, const struct report_options *options,

@@ -7,6 +7,7 @@ static allocation_list find_sites(const struct selection *selection, const uint3
 {
     const struct profile *profile = selection->profile;
     allocation_list sites = {0};
+    VEC_RESERVE(sites, profile->calls.types.count);
     CLEANUP(u64map_free) struct u64map index = {0};
     VEC_FOR (event, profile->calls.allocations) {
         const struct traced_path *path = &profile->calls.paths.items[event->path];

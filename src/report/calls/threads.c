@@ -68,6 +68,7 @@ static place_list find_places(const thread_list *threads, struct thread_facts *c
                               const struct profile *profile)
 {
     place_list places = {0};
+    VEC_RESERVE(places, threads->count);
     VEC_FOR (path, profile->calls.paths) {
         const struct thread_facts *facts = facts_of[path->thread];
         uint64_t weight = !facts           ? 0
