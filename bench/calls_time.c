@@ -20,12 +20,12 @@ static int64_t functions[WIDTH];
 #define ENTER(index) jb_token token = jb_enter(functions[index])
 #define LEAVE() jb_leave(token)
 #elif defined(WITH_TRACY)
-#include <tracy/TracyC.h>
-typedef struct ___tracy_source_location_data location;
-static location functions[WIDTH];
-#define DECLARE(index, name) (functions[index] = (location){name, name, __FILE__, 1, 0})
-#define ENTER(index) TracyCZoneCtx zone = ___tracy_emit_zone_begin(&functions[index], 1)
-#define LEAVE() TracyCZoneEnd(zone)
+/* Compiled as C++: Tracy's C functions cost twice what its ZoneScoped does. */
+#include <tracy/Tracy.hpp>
+static tracy::SourceLocationData functions[WIDTH];
+#define DECLARE(index, name) (functions[index] = {name, name, __FILE__, 1, 0})
+#define ENTER(index) tracy::ScopedZone zone(&functions[index])
+#define LEAVE()
 #elif defined(WITH_CLOCK)
 #define DECLARE(index, name)
 #define ENTER(index) uint64_t start = __builtin_ia32_rdtsc()
@@ -97,7 +97,7 @@ static double thread_ns(void)
 
 static void *run_rounds(void *result)
 {
-    double *best_ns = result;
+    double *best_ns = (double *)result;
     for (long round = 0; round < round_count; round++) {
         pthread_barrier_wait(&start_line);
         double start_ns = thread_ns();

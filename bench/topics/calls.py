@@ -30,9 +30,9 @@ class Cost:
 
 
 def build_variants(bench: Bench) -> dict[str, Variant]:
-    def compiled(name: str, *flags: str) -> Path:
+    def compiled(name: str, *flags: str, compiler: str = "cc") -> Path:
         source = REPOSITORY / "bench/calls_time.c"
-        Trial(bench.dir).run(["cc", "-O2", "-pthread", source, "-o", name, *flags])
+        Trial(bench.dir).run([compiler, "-O2", "-pthread", source, "-o", name, *flags])
         return bench.dir / name
 
     def count_ours(trial: Trial) -> int:
@@ -46,7 +46,8 @@ def build_variants(bench: Bench) -> dict[str, Variant]:
 
     tracy = tools_directory() / "tracy"
     tracy_flags = ["-DWITH_TRACY", "-DTRACY_ENABLE", f"-I{tracy}/include/tracy", f"-L{tracy}/lib"]
-    with_tracy = compiled("tracy", *tracy_flags, f"-Wl,-rpath,{tracy}/lib", "-lTracyClient")
+    tracy_flags += [f"-Wl,-rpath,{tracy}/lib", "-lTracyClient"]
+    with_tracy = compiled("tracy", *tracy_flags, compiler="c++")
     uftrace = ["uftrace", "record", "--no-libcall", "--no-event"]
     variants = {
         "bare": Variant([compiled("bare")]),
