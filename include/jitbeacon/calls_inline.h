@@ -113,7 +113,9 @@ JB_INLINE struct jb_call_node **jb_calls_slot(char *table, uint32_t mask,
     for (;; at += sizeof(void *)) {
         struct jb_call_node **slot =
             JB_CAST(struct jb_call_node **, JB_CONVERT(void *, table + (at & mask)));
-        if (JB_RARELY(!*slot) || !JB_RARELY((*slot)->key != key || (*slot)->parent != parent))
+        if (JB_RARELY(!*slot) ||
+            !JB_RARELY(__atomic_load_n(&(*slot)->key, __ATOMIC_RELAXED) != key ||
+                       (*slot)->parent != parent))
             return slot;
     }
 }

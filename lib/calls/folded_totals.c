@@ -1,6 +1,7 @@
 #include "lib/calls/folded_totals.h"
 
 #include "lib/calls/pages.h"
+#include "lib/registry/layout.h"
 
 struct jb_call_node *jbi_total_open(struct jbi_tree *tree, struct jb_call_node *flat)
 {
@@ -53,7 +54,7 @@ void jbi_totals_open_path(struct jbi_tree *tree, struct jb_call_node *node)
     }
     node = call_at(node);
     for (size_t i = count; i > tree->mark_count; i--, node = call_at(node->parent))
-        tree->marks[i - 1] =
-            (struct jbi_mark){node, jbi_total_open(tree, jbi_tree_flat_node(tree, node->key))};
+        tree->marks[i - 1] = (struct jbi_mark){
+            node, jbi_total_open(tree, jbi_tree_flat_node(tree, JBI_LOAD(node->key)))};
     tree->mark_count = count;
 }

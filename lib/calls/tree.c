@@ -138,7 +138,7 @@ static bool is_on_path(struct jb_call_node *node, uint64_t key)
 {
     node = jbi_node_anchor(node);
     for (int steps = 0; node && steps < MAX_SEARCH_STEPS; steps++) {
-        if (node->key == key)
+        if (JBI_LOAD(node->key) == key)
             return true;
         node = jbi_node_anchor(node->parent);
     }
@@ -149,7 +149,7 @@ static bool is_on_path(struct jb_call_node *node, uint64_t key)
  * function's total time stays as it is. */
 static struct jb_call_node *find_outer_call(struct jb_call_node *node, uint64_t key)
 {
-    for (int steps = 0; node->key != key; steps++, node = node->parent)
+    for (int steps = 0; JBI_LOAD(node->key) != key; steps++, node = node->parent)
         if (!node->anchor || steps == MAX_SEARCH_STEPS)
             return NULL;
     return node;
@@ -184,7 +184,8 @@ struct jb_call_node *jbi_tree_counter(struct jbi_tree *tree, struct jb_call_node
     if (node)
         return node;
     if (parent != tree->root && !jbi_tree_is_flat(tree, parent) && !has_room_for_path(tree))
-        parent = parent->key ? jbi_tree_flat_node(tree, parent->key) : tree->root;
+        parent =
+            JBI_LOAD(parent->key) ? jbi_tree_flat_node(tree, JBI_LOAD(parent->key)) : tree->root;
     return jbi_tree_child(tree, parent, key);
 }
 

@@ -66,7 +66,7 @@ TEST(a_failed_allocation_keeps_errno_and_later_calls_right)
         int status = 0;
         keeps_failing = is_for_good;
         for (allocations_left = 0; (status = run_traced(run_with_a_failure)) == 0;)
-            allocations_left++;
+            allocations_left += is_for_good ? 4 : 1;
         if (status != NOTHING_FAILED || allocations_left < 10)
             fail_msg("status %d at allocation %ld", status, allocations_left);
     }

@@ -21,4 +21,4 @@ struct random_program {
 };
 
 /* Ends the process with a failure unless its file is just as the model says. */
-void run_random_program(const struct random_program *program);
+void run_random_program(const struct random_program *wanted);

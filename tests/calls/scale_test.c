@@ -1,6 +1,7 @@
 #include "traced.h"
 
 #include <malloc.h>
+#include <pthread.h>
 
 TRACED_TEST(five_million_calls_take_under_a_megabyte)
 {
@@ -68,12 +69,17 @@ static void *live_briefly(void *unused)
 
 TRACED_TEST(twenty_thousand_short_threads_stay_within_the_budget)
 {
-    enum { THREADS = 20000 };
+    enum { THREADS = 20000, AT_ONCE = 16 };
     use_smallest_budget();
     CHECK(jb_enable("timed") == 0);
     size_t heap_bytes = mallinfo2().uordblks;
-    for (int i = 0; i < THREADS; i++)
-        run_thread(live_briefly, NULL);
+    for (int batch = 0; batch < THREADS / AT_ONCE; batch++) {
+        pthread_t threads[AT_ONCE];
+        for (size_t i = 0; i < AT_ONCE; i++)
+            CHECK(pthread_create(&threads[i], NULL, live_briefly, NULL) == 0);
+        for (size_t i = 0; i < AT_ONCE; i++)
+            CHECK(pthread_join(threads[i], NULL) == 0);
+    }
     CHECK(mallinfo2().uordblks < heap_bytes + MIB);
     CHECK_BETWEEN(calls_file_bytes(), 1, 2 * MIB);
     struct profile *profile = open_calls_of(getpid());

@@ -102,8 +102,9 @@ const char *stack_text(const struct profile *profile, uint32_t stack)
         if (length >= (size_t)(start - text))
             break;
         start -= length + 1;
+        char next = start[length + 1];
         *start = ';';
-        memmove(start + 1, name, length);
+        *stpcpy(start + 1, name) = next;
     }
     return start + (start < end);
 }
