@@ -15,3 +15,6 @@ foreach(kind static shared)
     target_link_libraries(calls_time_${kind} PRIVATE jitbeacon_${kind} Threads::Threads)
     jitbeacon_sanitize(calls_time_${kind})
 endforeach()
+
+add_executable(instrumented_time instrumented_time.c)
+target_compile_options(instrumented_time PRIVATE -finstrument-functions)

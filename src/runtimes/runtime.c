@@ -1,6 +1,7 @@
 #include "runtimes/row.h"
 
 #include "lib/journal_format.h"
+#include "runtimes/instrumented.h"
 
 #include <fnmatch.h>
 
@@ -96,6 +97,7 @@ void runtimes_add_hints(struct hints *hints)
     for (const struct runtime *const *runtime = runtimes; *runtime; runtime++)
         if ((*runtime)->add_hints)
             (*runtime)->add_hints(hints);
+    instrumented_add_hints(hints);
 }
 
 void runtimes_clean_up(const struct hints *hints, int command_pid)
