@@ -31,7 +31,8 @@ function(install_library target)
 endfunction()
 
 install_library(jitbeacon-object)
-install(FILES shim.cpp linked_object.h DESTINATION ${CMAKE_INSTALL_DATADIR}/jitbeacon/llvm)
+install(FILES shim.cpp instrument.cpp linked_object.h
+    DESTINATION ${CMAKE_INSTALL_DATADIR}/jitbeacon/llvm)
 
 # An LLVM that the shim is not known to compile with must not break the build unasked.
 set(known_versions 14 15 16 17 18 19 20 21 22)
@@ -97,7 +98,7 @@ foreach(config ${configs})
         "$<$<COMPILE_LANGUAGE:CXX>:-std=c++17;${cxx_options}>")
 
     set(shim jitbeacon-llvm-${version})
-    add_library(${shim} SHARED shim.cpp)
+    add_library(${shim} SHARED shim.cpp instrument.cpp)
     set_target_properties(${shim} PROPERTIES
         CXX_VISIBILITY_PRESET hidden
         VISIBILITY_INLINES_HIDDEN ON)

@@ -16,6 +16,7 @@ extern "C" {
 struct LLVMOrcOpaqueLLJIT;
 struct LLVMOrcOpaqueObjectLayer;
 struct LLVMOpaqueMCJITMemoryManager;
+struct LLVMOpaqueModule;
 
 /* ORC, whether it links with RuntimeDyld or with JITLink.
  * Returns: 0, -EINVAL for NULL, or -ENOTSUP if the layer is neither an RTDyldObjectLinkingLayer nor
@@ -30,6 +31,18 @@ JB_API int jb_llvm_attach_layer(struct LLVMOrcOpaqueObjectLayer *layer);
 JB_API struct LLVMOpaqueMCJITMemoryManager *
 jb_llvm_mcjit_memory(struct LLVMOpaqueMCJITMemoryManager *own);
 
+/* Makes each function that the module defines enter and leave the call profiler. The module then
+ * holds addresses of this process. A function that has JB_LLVM_SKIP as a string attribute is left
+ * alone, and each that is instrumented gets it.
+ * Returns: 0, -EINVAL for NULL, or jb_function's first failure; the other functions are done. */
+JB_API int jb_llvm_instrument(struct LLVMOpaqueModule *module);
+#define JB_LLVM_SKIP "jitbeacon-skip"
+
+/* The same for each module that the JIT compiles, ahead of the transform that its IRTransformLayer
+ * has now. Setting a transform afterwards undoes this.
+ * Returns: 0, or -EINVAL for NULL. */
+JB_API int jb_llvm_instrument_all(struct LLVMOrcOpaqueLLJIT *jit);
+
 #ifdef __cplusplus
 }
 
@@ -37,6 +50,7 @@ jb_llvm_mcjit_memory(struct LLVMOpaqueMCJITMemoryManager *own);
 
 namespace llvm
 {
+class Module;
 class RTDyldMemoryManager;
 namespace orc
 {
@@ -54,6 +68,9 @@ JB_API int attach(llvm::orc::ObjectLayer &layer);
 /* For EngineBuilder::setMCJITMemoryManager. `own` may be nullptr. */
 JB_API std::unique_ptr<llvm::RTDyldMemoryManager>
 mcjit_memory(std::unique_ptr<llvm::RTDyldMemoryManager> own);
+
+JB_API int instrument(llvm::Module &module);
+JB_API int instrument_all(llvm::orc::LLJIT &jit);
 } // namespace jitbeacon
 #endif
 

@@ -8,6 +8,7 @@ import pytest
 from harness.chains import assert_whole
 from harness.sandbox import isolated
 from harness.stage import REPOSITORY, tool
+from test_instrument import SOURCES, THROWS, counted
 from test_lib_gdb import TRACED, Gdb, Lldb
 from test_lib_perf import perf
 from test_lib_perf import record as perf_record
@@ -182,3 +183,35 @@ def test_the_installed_source_needs_only_installed_files(box, llvm):
     needed = box.run(tool("g++"), *flags, f"-I{llvm.prefix}/include", "-MM", shim).stdout
     assert f"{llvm.prefix}/include/jitbeacon/llvm.h" in needed
     assert f"{shim.parent}/linked_object.h" in needed
+
+
+def run_counted(box, llvm, linker, version, ir, status=0):
+    box.run(*llvm.host("counted", version, linker, ir), env={"JITBEACON": "calls"}, status=status)
+    (file,) = box.dir.glob("*.calls")
+    return file
+
+
+@each(HALF)
+def test_instrumented_calls_keep_their_paths_through_inlining(box, llvm, linker, version):
+    source = box.copy_in(SOURCES / "throws.cpp")
+    flags = ["-O1", "-g", "-fPIC", "-Xclang", "-disable-llvm-passes", "-DCALLED=", "-emit-llvm"]
+    box.run(tool(f"clang++-{version}"), *flags, "-S", source.name, "-o", "throws.ll")
+    file = run_counted(box, llvm, linker, version, "throws.ll")
+    paths = {re.sub(r"Guard::~Guard[^;]*", "~", p): n for p, n in counted(box, file).items()}
+    assert paths == {path: 3 * count for path, count in THROWS.items()}
+    line = source.read_text().split("\n").index("CALLED void passes(int kind)") + 1
+    assert f"throws.cpp:{line}" in box.jitbeacon("report", file).stdout
+
+
+@each(OTHER_HALF)
+def test_instrumented_tail_calls_and_unwinding_are_exact(box, llvm, linker, version):
+    ir = box.copy_in(REPOSITORY / "tests/llvm/counted.ll")
+    assert counted(box, run_counted(box, llvm, linker, version, ir, status=3)) == {
+        "main": 3,
+        "main;square": 6,
+        "main;even": 1500003,
+        "main;odd": 1500000,
+        "main;spin": 3000000,
+        "main;wants_double": 3,
+        "main;wants_double;passes": 3,
+    }
