@@ -16,11 +16,12 @@ def measure(bench: Bench) -> Iterator[Row]:
         return figure(10**7, "env", f"LD_PRELOAD={library}", f"JITBEACON={mode}")
 
     uftrace = figure(10**6, "uftrace", "record", "--no-libcall", "--no-event")
-    for mode, title, peer, target in (
+    cases: list[tuple[str, str, Callable[[Trial], float], TimesBetter | AtMost]] = [
         ("calls", "counted, beside uftrace", uftrace, TimesBetter(5)),
         ("timed", "timed, beside uftrace", uftrace, TimesBetter(2)),
         ("", "off, beside empty hooks", figure(10**7), AtMost(8)),
-    ):
+    ]
+    for mode, title, peer, target in cases:
         pairs = bench.pairs(ours(mode), peer, repeats=5)
         least, peers_least = min(pair[0] for pair in pairs), min(pair[1] for pair in pairs)
         yield Row(f"instrumented call, {title}", "ns", least, peers_least, target)
