@@ -1,6 +1,7 @@
 /* This copy's own entry points: each takes the lock around its work. */
 #include "lib/api.h"
 
+#include "lib/calls/binaries.h"
 #include "lib/calls/calls.h"
 #include "lib/calls/names.h"
 #include "lib/calls/tracer.h"
@@ -96,6 +97,11 @@ static int64_t intern_name(const char *name, const char *file, uint32_t line, bo
     return LOCKED(jbi_name_intern(name, file, line, is_type));
 }
 
+static int libraries_changed(void)
+{
+    return LOCKED((jbi_binaries_check(), 0));
+}
+
 const struct jbi_api jbi_own_api = {
     .size = sizeof(struct jbi_api),
     .code_load = code_load,
@@ -130,4 +136,5 @@ const struct jbi_api jbi_own_api = {
     .coroutine_new = jbi_coroutine_new,
     .coroutine_free = jbi_coroutine_free,
     .coroutine_switch = jbi_coroutine_switch,
+    .libraries_changed = libraries_changed,
 };

@@ -42,6 +42,7 @@ struct jbi_api {
     __typeof__(jb_coroutine_new) *coroutine_new;
     __typeof__(jb_coroutine_free) *coroutine_free;
     __typeof__(jb_coroutine_switch) *coroutine_switch;
+    __typeof__(jb_libraries_changed) *libraries_changed;
 };
 
 /* This copy's own. */

@@ -34,6 +34,10 @@ JB_API jb_token jb_enter_as(int64_t function, enum jb_how how);
 /* Enters the function that holds `address`, in announced code or in a binary. */
 JB_API jb_token jb_enter_address(const void *address, enum jb_how how);
 
+/* Call it after a dlclose of a library whose addresses were entered. Otherwise a function that is
+ * later loaded at the very same address, and called on the same path, can count as the old one. */
+JB_API int jb_libraries_changed(void);
+
 /* Closes the call, and any above it whose leave was skipped. A token that is no longer open, or is
  * of another thread or coroutine, changes nothing. Both repairs are counted. */
 JB_API void jb_leave(jb_token token);

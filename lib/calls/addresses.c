@@ -1,16 +1,11 @@
 #include "lib/calls/addresses.h"
 
+#include "lib/calls/binaries.h"
 #include "lib/calls/names.h"
-#include "lib/note.h"
 #include "lib/registry/registry.h"
 
-#include <limits.h>
-#include <link.h>
-#include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
-#include <unistd.h>
-
-enum { MAX_BUILD_ID_BYTES = 64 };
 
 /* A node whose address is in no binary. Lists link them by their index plus 1. */
 struct watched {
@@ -23,11 +18,11 @@ struct range {
     uint64_t start, end;
 };
 
-static struct jbi_pool watched_pool, list_pool, module_pool;
+static struct jbi_pool watched_pool, list_pool;
 
 static struct {
     struct jbi_store *store;
-    uint32_t watched_count, module_count;
+    uint32_t watched_count;
     uint32_t unannounced; /* A list, like that of each entry of the registry. */
     struct range unannounced_range;
 } known;
@@ -42,11 +37,6 @@ static uint32_t *list_of(uint32_t entry)
     return jbi_pool_item(&list_pool, entry, sizeof(uint32_t));
 }
 
-static struct range *module_at(uint32_t index)
-{
-    return jbi_pool_item(&module_pool, index, sizeof(struct range));
-}
-
 static bool holds(struct range range, uint64_t address)
 {
     return address >= range.start && address < range.end;
@@ -57,75 +47,8 @@ void jbi_addresses_forget(void)
     for (uint32_t entry = 0; entry < list_pool.count; entry++)
         *list_of(entry) = 0;
     memset(&known, 0, sizeof known);
+    jbi_binaries_forget();
 }
-
-/* ---- Binaries ---- */
-
-static void write_build_id(const struct dl_phdr_info *module, const ElfW(Phdr) * segment, char *hex)
-{
-    struct cursor notes =
-        cursor_over((const void *)(module->dlpi_addr + segment->p_vaddr), segment->p_filesz);
-    struct cursor id = jbi_note_next(&notes, segment->p_align, ELF_NOTE_GNU, NT_GNU_BUILD_ID);
-    for (size_t i = 0; i < MIN(id.len, MAX_BUILD_ID_BYTES); i++) {
-        hex[2 * i] = "0123456789abcdef"[id.data[i] >> 4];
-        hex[2 * i + 1] = "0123456789abcdef"[id.data[i] & 15];
-    }
-}
-
-/* The loader's name is empty for the program, and may be relative for a library. */
-static const char *path_of(const struct dl_phdr_info *module)
-{
-    static char path[PATH_MAX];
-    if (*module->dlpi_name == '/')
-        return module->dlpi_name;
-    if (*module->dlpi_name)
-        return realpath(module->dlpi_name, path) ? path : module->dlpi_name;
-    ssize_t length = readlink("/proc/self/exe", path, sizeof path - 1);
-    path[MAX(length, 0)] = '\0';
-    return path;
-}
-
-static int add_module_if_holder(struct dl_phdr_info *module, size_t size, void *address)
-{
-    (void)size;
-    struct range range = {UINT64_MAX, 0};
-    const ElfW(Phdr) *end = module->dlpi_phdr + module->dlpi_phnum;
-    for (const ElfW(Phdr) *segment = module->dlpi_phdr; segment < end; segment++) {
-        uint64_t start = module->dlpi_addr + segment->p_vaddr;
-        /* What runs in a binary's data was generated, and may yet be announced. */
-        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X)
-            range =
-                (struct range){MIN(range.start, start), MAX(range.end, start + segment->p_memsz)};
-    }
-    if (!holds(range, (uintptr_t)address))
-        return 0;
-    char build_id[2 * MAX_BUILD_ID_BYTES + 1] = "";
-    for (const ElfW(Phdr) *segment = module->dlpi_phdr; segment < end; segment++)
-        if (segment->p_type == PT_NOTE)
-            write_build_id(module, segment, build_id);
-    struct jbi_module_chunk *chunk =
-        jbi_pool_grow(&module_pool, known.module_count + 1, sizeof range)
-            ? jbi_store_add_with_texts(known.store, JBI_CHUNK_MODULE, sizeof *chunk,
-                                       path_of(module), build_id)
-            : NULL;
-    if (!chunk)
-        return -1;
-    *chunk = (struct jbi_module_chunk){chunk->chunk, range.start, range.end, module->dlpi_addr};
-    jbi_store_publish(known.store);
-    *module_at(known.module_count++) = range;
-    return 1;
-}
-
-/* 1 if a binary holds it and the file now says so, 0 if none does, or -1. */
-static int describe_in_binary(uint64_t address)
-{
-    for (uint32_t i = known.module_count; i-- > 0;)
-        if (holds(*module_at(i), address))
-            return 1;
-    return dl_iterate_phdr(add_module_if_holder, (void *)(uintptr_t)address);
-}
-
-/* ---- Generated code ---- */
 
 static bool add_alias(uint64_t address, uint32_t function)
 {
@@ -172,7 +95,7 @@ bool jbi_addresses_describe(struct jbi_store *store, uint64_t address, struct jb
     known.store = store;
     struct jbi_sighting code;
     bool is_announced = jbi_registry_sight(address, &code);
-    int in_binary = is_announced ? 0 : describe_in_binary(address);
+    int in_binary = is_announced ? 0 : jbi_binaries_describe(store, address);
     if (in_binary)
         return in_binary > 0;
     uint32_t link = known.watched_count + 1;

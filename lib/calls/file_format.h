@@ -84,7 +84,8 @@ struct jbi_name_chunk {
 };
 
 /* A binary that holds an address that was entered. Its path and its build id in hex follow, each
- * with a NUL. */
+ * with a NUL. It replaces any earlier one in its range: a binary that is unloaded is written again
+ * at addresses that no process has, and its nodes' keys move there first. */
 struct jbi_module_chunk {
     struct jbi_chunk chunk;
     uint64_t start, end, bias; /* Its own address is ours minus the bias. */
@@ -135,6 +136,12 @@ struct jbi_nodes_chunk {
     struct jbi_chunk chunk;
     uint64_t tree;
 };
+
+static inline uint64_t jbi_first_node_offset(uint64_t chunk_offset)
+{
+    return (chunk_offset + sizeof(struct jbi_nodes_chunk) + sizeof(struct jbi_node) - 1) &
+           -sizeof(struct jbi_node);
+}
 
 /* One thread in one mode. A thread that changes mode goes on in a new tree with the same `thread`.
  */

@@ -22,7 +22,7 @@ struct jbi_name *jbi_name_at(uint64_t id)
                : NULL;
 }
 
-static uint64_t hash_text(uint64_t hash, const char *text)
+uint64_t jbi_hash_text(uint64_t hash, const char *text)
 {
     for (; *text; text++)
         hash = (hash ^ (uint8_t)*text) * UINT64_C(0x100000001b3);
@@ -78,7 +78,7 @@ int64_t jbi_name_intern(const char *name, const char *file, uint32_t line, bool 
         return -EINVAL;
     if (strlen(name) > MAX_TEXT_BYTES || strlen(file) > MAX_TEXT_BYTES)
         return -E2BIG;
-    uint64_t hash = hash_text(hash_text(line + UINT64_C(0xcbf29ce484222325), file), name);
+    uint64_t hash = jbi_hash_text(jbi_hash_text(line + UINT64_C(0xcbf29ce484222325), file), name);
     struct jbi_name wanted = {name, file, line, (uint32_t)(hash ^ hash >> 32), 0, is_type};
     if (count >= slot_count / 2 && !grow_slots())
         return -ENOMEM;

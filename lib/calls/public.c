@@ -39,6 +39,11 @@ void jb_calls_leave_token(jb_token token)
     jbi_api()->leave(token);
 }
 
+int jb_libraries_changed(void)
+{
+    return jbi_api()->libraries_changed();
+}
+
 void jb_catch(jb_token token)
 {
     if (token)

@@ -64,7 +64,7 @@ static bool add_node_chunk(struct jbi_tree *tree)
 {
     size_t count = MIN(MAX(tree->node_count, FIRST_CHUNK_NODES), LARGEST_CHUNK_NODES);
     uint64_t start = tree->store->end;
-    size_t skipped = roundup(start + sizeof(struct jbi_nodes_chunk), NODE_BYTES) - start;
+    size_t skipped = jbi_first_node_offset(start) - start;
     struct jbi_nodes_chunk *chunk =
         jbi_store_add(tree->store, JBI_CHUNK_NODES, skipped + count * NODE_BYTES);
     if (!chunk)

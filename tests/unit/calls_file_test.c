@@ -265,14 +265,13 @@ TEST(a_binary_is_also_found_beside_the_file)
     assert_int_equal(tally_path(tally, "static_function")->counts.entries[0], 1);
 }
 
-TEST(an_address_that_two_libraries_held_is_named_by_neither)
+TEST(a_later_binary_replaces_one_in_its_range)
 {
     MADE_FILE(file);
     made_module(&file, BIAS, FIXTURE("pie"), "0123");
     enter_library(&file, FIXTURE("library"), NULL);
     TALLY(tally, file);
-    assert_string_equal(tally->names.items[tally->paths.items[2].path.name].name, "");
-    assert_int_equal(tally_notes(tally, "held in turn have no name, on 2 call paths"), 1);
+    assert_int_equal(tally_path(tally, "static_function")->counts.entries[0], 1);
 }
 
 TEST_MAIN(cmocka_unit_test(paths_have_their_counts_times_and_overhead),
@@ -288,4 +287,4 @@ TEST_MAIN(cmocka_unit_test(paths_have_their_counts_times_and_overhead),
           cmocka_unit_test(an_address_in_a_binary_gets_its_function_file_and_line),
           cmocka_unit_test(a_binary_that_changed_or_went_gives_a_gap_and_a_note),
           cmocka_unit_test(a_binary_is_also_found_beside_the_file),
-          cmocka_unit_test(an_address_that_two_libraries_held_is_named_by_neither))
+          cmocka_unit_test(a_later_binary_replaces_one_in_its_range))

@@ -32,29 +32,6 @@ static void free_binary(struct shared *shared)
     free(binary);
 }
 
-static bool is_same(const struct traced_binary *a, const struct traced_binary *b)
-{
-    return a && a->bias == b->bias && strcmp(a->path, b->path) == 0 &&
-           strcmp(a->build_id, b->build_id) == 0;
-}
-
-/* A node does not say when it was entered, so addresses that two binaries held in turn are given to
- * neither. Their range has no value. */
-static void place(struct range_map *binaries, struct range range)
-{
-    struct range contested = {range.end, range.start, NULL};
-    for (const struct range *old = range_map_next(binaries, range.start);
-         old && old->start < range.end; old = range_map_next(binaries, old->end)) {
-        if (is_same((struct traced_binary *)old->value, (struct traced_binary *)range.value))
-            continue;
-        contested.start = MIN(contested.start, MAX(old->start, range.start));
-        contested.end = MIN(old->end, range.end);
-    }
-    range_map_set(binaries, range);
-    if (contested.start < contested.end)
-        range_map_set(binaries, contested);
-}
-
 bool calls_add_binary(struct calls_reader *reader, uint64_t offset, size_t size)
 {
     struct jbi_module_chunk chunk;
@@ -67,7 +44,7 @@ bool calls_add_binary(struct calls_reader *reader, uint64_t offset, size_t size)
     struct traced_binary *binary = xmalloc(sizeof *binary);
     *binary =
         (struct traced_binary){{1, free_binary}, TAKE(copy), path, build_id, .bias = chunk.bias};
-    place(&reader->binaries, (struct range){chunk.start, chunk.end, &binary->shared});
+    range_map_set(&reader->binaries, (struct range){chunk.start, chunk.end, &binary->shared});
     shared_release(&binary->shared);
     return true;
 }
@@ -152,10 +129,6 @@ uint32_t calls_name_in_binary(struct calls_reader *reader, uint64_t address)
     const struct range *range = range_map_find(&reader->binaries, address);
     if (!range)
         return 0;
-    if (!range->value) {
-        reader->reused_addresses++;
-        return calls_emit_name(reader, (struct call_name_event){.kind = CALL_NAME_NATIVE});
-    }
     struct traced_binary *binary = (struct traced_binary *)range->value;
     address -= binary->bias;
     uint64_t known = u64map_get(&binary->names, address);

@@ -69,7 +69,7 @@ static void add_alias(struct calls_reader *reader, uint64_t offset)
 
 static void add_block(struct calls_reader *reader, uint64_t offset, uint64_t end, uint32_t tree)
 {
-    uint64_t first = roundup(offset + sizeof(struct jbi_nodes_chunk), sizeof(struct jbi_node));
+    uint64_t first = jbi_first_node_offset(offset);
     uint32_t capacity = first < end ? (uint32_t)((end - first) / sizeof(struct jbi_node)) : 0;
     if (!capacity)
         return;

@@ -92,7 +92,7 @@ struct calls_reader {
     struct range_map binaries;
 
     uint64_t end_ns; /* Set by calls_reader_finish. */
-    uint64_t folded_calls, reused_addresses;
+    uint64_t folded_calls;
     struct calls_damage damage;
 };
 

@@ -53,11 +53,6 @@ static void note_addresses(struct calls_reader *reader)
                   "%s: [unknown] stands for %zu address%s in no binary and no announced code; "
                   "announce generated code with jb_code_load",
                   reader->label, reader->homeless.count, reader->homeless.count == 1 ? "" : "es");
-    if (reader->reused_addresses)
-        emit_note(reader->sink, NOTE_WARNING,
-                  "%s: addresses that several libraries held in turn have no name, on %" PRIu64
-                  " call path%s; keep libraries loaded while tracing",
-                  reader->label, COUNTED(reader->reused_addresses));
 }
 
 static void note_limits(struct calls_reader *reader)
