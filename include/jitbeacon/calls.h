@@ -42,7 +42,8 @@ JB_API int jb_libraries_changed(void);
  * of another thread or coroutine, changes nothing. Both repairs are counted. */
 JB_API void jb_leave(jb_token token);
 
-/* The call has caught an exception: closes all above it, which counts as no repair. */
+/* The call has caught an exception: closes all above it, which counts as no repair. With 0, the
+ * catcher began before tracing came on, so it closes what has been entered since. */
 JB_API void jb_catch(jb_token token);
 
 /* `function` takes the place of the call. Returns the token to leave it with, which is `token` if

@@ -58,7 +58,8 @@ static struct binary measure(const struct dl_phdr_info *module, char *build_id)
          segment < module->dlpi_phdr + module->dlpi_phnum; segment++) {
         if (segment->p_type == PT_NOTE)
             write_build_id(module, segment, build_id);
-        if (segment->p_type != PT_LOAD)
+        /* What runs in a binary's data was generated, and may yet be announced. */
+        if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
             continue;
         binary.start = MIN(binary.start, module->dlpi_addr + segment->p_vaddr);
         binary.end = MAX(binary.end, module->dlpi_addr + segment->p_vaddr + segment->p_memsz);

@@ -44,8 +44,13 @@ void jbi_leave(jb_token token)
 void jbi_catch(jb_token token)
 {
     struct jbi_tracer *tracer = jbi_tracer_open();
+    struct jb_coroutine *stack = tracer->running;
     if (jbi_tracer_check(tracer, token))
-        jbi_stack_pop_to(tracer->running, tracer->tree, (uint32_t)token);
+        jbi_stack_pop_to(stack, tracer->tree, (uint32_t)token);
+    else if (!token && tracer->word)
+        jbi_stack_pop_to(
+            stack, tracer->tree,
+            jbi_stack_holds(stack, stack->before_switch) ? (uint32_t)stack->before_switch : 0);
     jbi_tracer_close(tracer);
 }
 
@@ -84,6 +89,7 @@ int jbi_coroutine_switch(struct jb_coroutine *coroutine, unsigned flags)
     jbi_tracer_open();
     jbi_stack_suspend(from, tracer->tree);
     jbi_stack_resume(to, tracer->tree, coroutine && flags & JB_UNDER_CALLER ? from : NULL);
+    jbi_stack_notice_switch(to, tracer->word);
     tracer->running = to;
     JBI_STORE(from->is_running, false);
     jbi_tracer_close(tracer);

@@ -46,7 +46,7 @@ int jb_libraries_changed(void)
 
 void jb_catch(jb_token token)
 {
-    if (token)
+    if (token || jb_calls_mode())
         jbi_api()->catch_in(token);
 }
 

@@ -18,6 +18,10 @@ struct jb_coroutine {
     struct jb_call_node
         *last_real;        /* While the innermost frame is flat: the node below all such. */
     uint32_t store_serial; /* Of the store that its nodes are in. */
+    /* The innermost call when the stack first ran under this value of the switch. Any untraced call
+     * lies below what has been entered since. */
+    jb_token before_switch;
+    uint32_t word;
     bool is_running;
     struct jb_call_frame first_frames[JBI_FIRST_FRAMES];
 };
@@ -42,6 +46,13 @@ static inline void jbi_stack_load(const struct jb_coroutine *stack, struct jb_ca
 static inline struct jb_call_frame *jbi_stack_top(const struct jb_coroutine *stack)
 {
     return jb_calls_frame(stack->frames, stack->top);
+}
+
+static inline void jbi_stack_notice_switch(struct jb_coroutine *stack, uint32_t word)
+{
+    if (stack->word != word)
+        stack->before_switch = jbi_stack_top(stack)->token;
+    stack->word = word;
 }
 
 bool jbi_stack_holds(const struct jb_coroutine *stack, jb_token token);

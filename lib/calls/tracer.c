@@ -164,6 +164,7 @@ static bool follow_switch(struct jbi_tracer *tracer)
     jbi_unlock();
     if (tracer->tree && tracer->running->tree_serial != tracer->tree->serial)
         jbi_stack_resume(tracer->running, tracer->tree, NULL);
+    jbi_stack_notice_switch(tracer->running, tracer->word);
     return true;
 }
 

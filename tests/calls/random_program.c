@@ -147,7 +147,7 @@ static void leave_wrong_token(void)
     for (size_t i = 0; i < self->stack->depth; i++)
         if (self->stack->calls[i].token == token)
             return;
-    if (below(4))
+    if (below(4) || !token)
         jb_leave(token);
     else
         jb_catch(token);

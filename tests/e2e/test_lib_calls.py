@@ -80,3 +80,45 @@ def test_a_read_only_directory_leaves_the_host_running_and_silent(box):
     script = 'mount -t tmpfs -o ro tmpfs /mnt; "$@"'
     result = box.run(*isolated(script, *in_plugins(box, 2)), env=CALLS | {"JITBEACON_DIR": "/mnt"})
     assert (result.stdout, result.stderr, box.files()) == ("", "", [])
+
+
+def paths_of_main(box, library, body, *flags):
+    source = box.write("host.c", "#include <jitbeacon/jitbeacon.h>\n#include <dlfcn.h>\n" + body)
+    include = box.stage.jitbeacon.parents[1] / "include"
+    link = [library, f"-Wl,-rpath,{library.parent}", *flags]
+    box.run(tool("gcc"), "-I", include, source, *link, "-o", "host")
+    box.run("./host", env=CALLS)
+    return counted(box)
+
+
+def test_a_catcher_that_began_untraced_closes_what_was_thrown_through(box, library):
+    body = """int main(void) {
+        jb_enter(jb_function("traced", 0, 0));
+        jb_disable("calls");
+        jb_token catcher = jb_enter(jb_function("catcher", 0, 0));
+        jb_enable("calls");
+        for (int i = 0; i < 3; i++) {
+            jb_enter(jb_function("thrower", 0, 0));
+            jb_catch(catcher);
+        }
+    }"""
+    assert paths_of_main(box, library, body) == {"traced": 1, "traced;thrower": 3}
+
+
+def test_libraries_that_hold_an_address_in_turn_keep_their_names(box, library):
+    for name in ("alpha", "gamma"):
+        source = box.write(f"{name}.c", f"void {name}(void) {{}}")
+        box.run(tool("gcc"), "-shared", "-fPIC", "-fno-builtin", source, "-o", f"{name}.so")
+    body = """static void *visit(const char *path, const char *name) {
+        void *handle = dlopen(path, RTLD_NOW), *function = dlsym(handle, name);
+        jb_leave(jb_enter_address(function, JB_COMPILED));
+        dlclose(handle);
+        jb_libraries_changed();
+        return function;
+    }
+    int main(void) {
+        jb_leave(jb_enter(jb_function("first", 0, 0)));
+        void *alpha = visit("./alpha.so", "alpha"), *gamma = visit("./gamma.so", "gamma");
+        return (visit("./alpha.so", "alpha") != alpha) | (gamma != alpha);
+    }"""
+    assert paths_of_main(box, library, body) == {"first": 1, "alpha": 2, "gamma": 1}
