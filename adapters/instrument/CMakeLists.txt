@@ -1,5 +1,5 @@
 # libjitbeacon-instrument. The shared one has its own copy of libjitbeacon, so it can be preloaded.
-set(sources contexts.c frames.c hooks.c threads.c)
+set(sources contexts.c frames.c hooks.c libraries.c threads.c)
 add_library(instrument_shared SHARED ${sources})
 add_library(instrument_static STATIC ${sources})
 foreach(library instrument_shared instrument_static)

@@ -17,7 +17,7 @@ def measure(bench: Bench) -> Iterator[Row]:
 
     uftrace = figure(10**6, "uftrace", "record", "--no-libcall", "--no-event")
     cases: list[tuple[str, str, Callable[[Trial], float], TimesBetter | AtMost]] = [
-        ("calls", "counted, beside uftrace", uftrace, TimesBetter(5)),
+        ("calls", "counted, beside uftrace", uftrace, TimesBetter(10)),
         ("timed", "timed, beside uftrace", uftrace, TimesBetter(2)),
         ("", "off, beside empty hooks", figure(10**7), AtMost(8)),
     ]

@@ -1,5 +1,6 @@
 /* Entering and leaving are the sequences of "Emitting it" in docs/call-profiler.md, with r8 in the
- * place of rbx. A simpler JIT can test the switch and then call, as probe_avoided_allocation does. */
+ * place of rbx. A simpler JIT can test the switch and then call, as probe_avoided_allocation does.
+ */
 #include "probes.h"
 
 #include "thread.h"
@@ -53,10 +54,15 @@ static uint32_t begin_slow_path(struct assembler *out, const struct misses *miss
     return done;
 }
 
+static void load_calls(struct assembler *out)
+{
+    emit_thread_local(out, "\x4c\x8b\x04\x25", &self.calls); /* mov r8, [...] */
+}
+
 /* With the mode in eax. Reading the clock is left to the library. */
 static void check_mode(struct assembler *out, struct misses *misses)
 {
-    emit_thread_local(out, "\x4c\x8b\x04\x25", &self.calls); /* mov r8, [...] */
+    load_calls(out);
     emit_8(out, "\x41\x3b\x40", CALLS(mode)); /* cmp eax, [r8 + ...] */
     miss(out, misses, JUMP_IF_NOT_EQUAL);
     emit_8(out, "\xa8", JB_CALLS_TIMED); /* test al, ... */
@@ -66,16 +72,17 @@ static void check_mode(struct assembler *out, struct misses *misses)
 /* Finds the child rdx of the node rdi, if it is in the first slot that it could have. */
 static void find_child(struct assembler *out, struct misses *misses, int32_t id)
 {
-    emit_64(out, "\x48\xba", (int64_t)(id * JB_CALLS_HASH_FACTOR)); /* mov rdx, ... */
-    EMIT(out, "\x48\x31\xfa"); /* xor rdx, rdi */
+    EMIT(out, "\x48\x89\xfa");        /* mov rdx, rdi */
+    emit_8(out, "\x48\xc1\xe2", 16);  /* shl rdx, ... */
+    emit_32(out, "\x48\x81\xc2", id); /* add rdx, ... */
     emit_64(out, LOAD_NUMBER, (int64_t)JB_CALLS_HASH_FACTOR);
-    EMIT(out, "\x48\x0f\xaf\xd0"); /* imul rdx, rax */
-    emit_8(out, "\x48\xc1\xea", 32); /* shr rdx, ... */
-    emit_8(out, "\x41\x23\x50", CALLS(mask)); /* and edx, [r8 + ...] */
-    emit_8(out, "\x49\x03\x50", CALLS(table)); /* add rdx, [r8 + ...] */
-    EMIT(out, "\x48\x8b\x12"); /* mov rdx, [rdx] */
+    EMIT(out, "\x48\x0f\xaf\xd0");                   /* imul rdx, rax */
+    emit_8(out, "\x48\xc1\xea", 32);                 /* shr rdx, ... */
+    emit_8(out, "\x41\x23\x50", CALLS(mask));        /* and edx, [r8 + ...] */
+    emit_8(out, "\x49\x03\x50", CALLS(table));       /* add rdx, [r8 + ...] */
+    EMIT(out, "\x48\x8b\x12");                       /* mov rdx, [rdx] */
     miss(out, misses, "\x48\x85\xd2" JUMP_IF_EQUAL); /* test rdx, rdx */
-    emit_32(out, "\x48\x81\x3a", id); /* cmp qword [rdx], ... */
+    emit_32(out, "\x48\x81\x3a", id);                /* cmp qword [rdx], ... */
     miss(out, misses, JUMP_IF_NOT_EQUAL);
     emit_8(out, "\x48\x39\x7a", NODE(parent)); /* cmp [rdx + ...], rdi */
     miss(out, misses, JUMP_IF_NOT_EQUAL);
@@ -85,30 +92,30 @@ static void find_child(struct assembler *out, struct misses *misses, int32_t id)
 static void publish(struct assembler *out)
 {
     emit_8(out, "\x49\x8b\x48", CALLS(position)); /* mov rcx, [r8 + ...] */
-    EMIT(out, "\x48\x89\x11"); /* mov [rcx], rdx */
+    EMIT(out, "\x48\x89\x11");                    /* mov [rcx], rdx */
 }
 
 /* Leaves the token in rax. */
 static void push(struct assembler *out, struct misses *misses, int32_t id, enum jb_how how)
 {
     check_mode(out, misses);
-    emit_8(out, "\x41\x8b\x48", CALLS(top)); /* mov ecx, [r8 + ...] */
+    emit_8(out, "\x41\x8b\x48", CALLS(top));   /* mov ecx, [r8 + ...] */
     emit_8(out, "\x41\x3b\x48", CALLS(limit)); /* cmp ecx, [r8 + ...] */
     miss(out, misses, JUMP_IF_EQUAL);
     emit_8(out, "\x49\x8b\x70", CALLS(frames)); /* mov rsi, [r8 + ...] */
-    EMIT(out, "\x48\x01\xce"); /* add rsi, rcx */
-    emit_8(out, "\x48\x8b\x7e", FRAME(node)); /* mov rdi, [rsi + ...] */
+    EMIT(out, "\x48\x01\xce");                  /* add rsi, rcx */
+    emit_8(out, "\x48\x8b\x7e", FRAME(node));   /* mov rdi, [rsi + ...] */
     find_child(out, misses, id);
     emit_8(out, "\x48\xff\x42", NODE(counts) + how * sizeof(uint64_t)); /* inc qword [rdx + ...] */
-    emit_8(out, "\x83\xc1", FRAME_BYTES); /* add ecx, ... */
-    emit_8(out, "\x41\x89\x48", CALLS(top)); /* mov [r8 + ...], ecx */
+    emit_8(out, "\x83\xc1", FRAME_BYTES);                               /* add ecx, ... */
+    emit_8(out, "\x41\x89\x48", CALLS(top));                            /* mov [r8 + ...], ecx */
     emit_64(out, LOAD_NUMBER, JB_TOKEN_STEP);
-    emit_8(out, "\x49\x03\x40", CALLS(serial)); /* add rax, [r8 + ...] */
-    emit_8(out, "\x49\x89\x40", CALLS(serial)); /* mov [r8 + ...], rax */
-    EMIT(out, "\x48\x09\xc8"); /* or rax, rcx */
+    emit_8(out, "\x49\x03\x40", CALLS(serial));              /* add rax, [r8 + ...] */
+    emit_8(out, "\x49\x89\x40", CALLS(serial));              /* mov [r8 + ...], rax */
+    EMIT(out, "\x48\x09\xc8");                               /* or rax, rcx */
     emit_8(out, "\x48\x89\x46", FRAME_BYTES + FRAME(token)); /* mov [rsi + ...], rax */
-    emit_8(out, "\x48\x89\x56", FRAME_BYTES + FRAME(node)); /* mov [rsi + ...], rdx */
-    emit_8(out, "\x48\xc7\x46", FRAME_BYTES + FRAME(key)); /* mov qword [rsi + ...], id */
+    emit_8(out, "\x48\x89\x56", FRAME_BYTES + FRAME(node));  /* mov [rsi + ...], rdx */
+    emit_8(out, "\x48\xc7\x46", FRAME_BYTES + FRAME(key));   /* mov qword [rsi + ...], id */
     emit(out, &id, sizeof id);
     publish(out);
 }
@@ -116,16 +123,17 @@ static void push(struct assembler *out, struct misses *misses, int32_t id, enum 
 /* Of the token in rdi. */
 static void pop(struct assembler *out, struct misses *misses)
 {
-    load_mode(out);
-    check_mode(out, misses);
-    EMIT(out, "\x89\xf9"); /* mov ecx, edi */
+    load_calls(out);
+    EMIT(out, "\x41\xf6\x00\x02"); /* test byte [r8], JB_CALLS_TIMED */
+    miss(out, misses, JUMP_IF_NOT_EQUAL);
+    EMIT(out, "\x89\xf9");                   /* mov ecx, edi */
     emit_8(out, "\x41\x3b\x48", CALLS(top)); /* cmp ecx, [r8 + ...] */
     miss(out, misses, JUMP_IF_NOT_EQUAL);
     emit_8(out, "\x49\x8b\x70", CALLS(frames)); /* mov rsi, [r8 + ...] */
-    EMIT(out, "\x48\x39\x3c\x0e"); /* cmp [rsi + rcx], rdi */
+    EMIT(out, "\x48\x39\x3c\x0e");              /* cmp [rsi + rcx], rdi */
     miss(out, misses, JUMP_IF_NOT_EQUAL);
-    emit_8(out, "\x83\xe9", FRAME_BYTES); /* sub ecx, ... */
-    emit_8(out, "\x41\x89\x48", CALLS(top)); /* mov [r8 + ...], ecx */
+    emit_8(out, "\x83\xe9", FRAME_BYTES);         /* sub ecx, ... */
+    emit_8(out, "\x41\x89\x48", CALLS(top));      /* mov [r8 + ...], ecx */
     emit_8(out, "\x48\x8b\x54\x0e", FRAME(node)); /* mov rdx, [rsi + rcx + ...] */
     publish(out);
 }

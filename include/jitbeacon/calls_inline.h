@@ -19,7 +19,8 @@ JB_API extern const uint32_t *jb_calls_switch;
 #define JB_KEY_ADDRESS (UINT64_C(1) << 56)
 #define JB_KEY_ALLOCATION (UINT64_C(2) << 56)
 
-#define JB_CALLS_HASH_FACTOR UINT64_C(0x9e3779b97f4a7c15)
+/* Chosen to spread consecutive ids, and consecutive nodes, evenly over tables of each size. */
+#define JB_CALLS_HASH_FACTOR UINT64_C(0x4219b4f1a6261f3f)
 #define JB_TOKEN_STEP (UINT64_C(1) << 32)
 
 /* One call path. */
@@ -46,8 +47,8 @@ struct jb_call_position {
 
 /* A thread's. */
 struct jb_calls {
-    uint32_t mode;       /* The rest may be used only while this equals the switch. */
-    uint32_t mask;       /* For offsets in bytes into `table`. */
+    uint32_t mode; /* The rest may be used while this equals the switch; all ones if it may not. */
+    uint32_t mask; /* For offsets in bytes into `table`. */
     uint32_t top, limit; /* Offsets in bytes into `frames`. */
     uint64_t serial;
     char *frames; /* struct jb_call_frame[] */
@@ -104,20 +105,28 @@ JB_INLINE struct jb_call_frame *jb_calls_frame(char *frames, uint32_t offset)
     return JB_CAST(struct jb_call_frame *, JB_CONVERT(void *, frames + offset));
 }
 
-/* The slot that holds the child of `parent` with this key, or else an empty one for it. */
-JB_INLINE struct jb_call_node **jb_calls_slot(char *table, uint32_t mask,
-                                              const struct jb_call_node *parent, uint64_t key)
+/* Returns the child of `parent` with this key, or 0. `*slot` is where it is, or else belongs. */
+JB_INLINE struct jb_call_node *jb_calls_find(char *table, uint32_t mask,
+                                             const struct jb_call_node *parent, uint64_t key,
+                                             struct jb_call_node ***slot)
 {
     uint64_t at =
-        (JB_CAST(uintptr_t, parent) ^ key * JB_CALLS_HASH_FACTOR) * JB_CALLS_HASH_FACTOR >> 32;
+        ((JB_CONVERT(uint64_t, JB_CAST(uintptr_t, parent)) << 16) + key) * JB_CALLS_HASH_FACTOR >>
+        32;
     for (;; at += sizeof(void *)) {
-        struct jb_call_node **slot =
-            JB_CAST(struct jb_call_node **, JB_CONVERT(void *, table + (at & mask)));
-        if (JB_RARELY(!*slot) ||
-            !JB_RARELY(__atomic_load_n(&(*slot)->key, __ATOMIC_RELAXED) != key ||
-                       (*slot)->parent != parent))
-            return slot;
+        *slot = JB_CAST(struct jb_call_node **, JB_CONVERT(void *, table + (at & mask)));
+        struct jb_call_node *node = **slot;
+        if (JB_RARELY(!node) || !JB_RARELY(__atomic_load_n(&node->key, __ATOMIC_RELAXED) != key ||
+                                           node->parent != parent))
+            return node;
     }
+}
+
+JB_INLINE struct jb_call_node *jb_calls_child(const struct jb_calls *calls,
+                                              const struct jb_call_node *parent, uint64_t key)
+{
+    struct jb_call_node **slot;
+    return jb_calls_find(calls->table, calls->mask, parent, key, &slot);
 }
 
 JB_INLINE void jb_calls_move(struct jb_call_position *position, uint32_t mode,
@@ -141,7 +150,7 @@ JB_INLINE jb_token jb_calls_push(struct jb_calls *calls, uint32_t mode, uint64_t
         return 0;
     struct jb_call_frame *caller = jb_calls_frame(calls->frames, top);
     struct jb_call_node *parent = caller->node;
-    struct jb_call_node *node = *jb_calls_slot(calls->table, calls->mask, parent, key);
+    struct jb_call_node *node = jb_calls_child(calls, parent, key);
     if (JB_RARELY(!node))
         return 0;
     top += JB_CONVERT(uint32_t, sizeof *caller);
@@ -204,7 +213,12 @@ JB_INLINE_API jb_token jb_enter_address(const void *address, enum jb_how how)
 
 JB_INLINE_API void jb_leave(jb_token token)
 {
-    if (token && JB_RARELY(!jb_calls_pop(jb_calls_self, jb_calls_mode(), token)))
+    if (!token)
+        return;
+    /* Only a clock has to notice that the switch has changed. */
+    struct jb_calls *calls = jb_calls_self;
+    uint32_t mode = calls->mode & JB_CALLS_TIMED ? jb_calls_mode() : calls->mode;
+    if (JB_RARELY(!jb_calls_pop(calls, mode, token)))
         jb_calls_leave_token(token);
 }
 
@@ -215,9 +229,9 @@ JB_INLINE_API void jb_count_allocation(int64_t type, size_t bytes)
         return;
     struct jb_calls *calls = jb_calls_self;
     if (!JB_RARELY(calls->mode != mode)) {
-        struct jb_call_node *node = *jb_calls_slot(calls->table, calls->mask,
-                                                   jb_calls_frame(calls->frames, calls->top)->node,
-                                                   JB_KEY_ALLOCATION | JB_CONVERT(uint64_t, type));
+        struct jb_call_node *node =
+            jb_calls_child(calls, jb_calls_frame(calls->frames, calls->top)->node,
+                           JB_KEY_ALLOCATION | JB_CONVERT(uint64_t, type));
         if (!JB_RARELY(!node)) {
             node->counts[0]++;
             node->counts[1] += bytes;

@@ -70,9 +70,8 @@ static void count(enum jbi_key_kind kind, int64_t type, unsigned index, uint64_t
         return;
     struct jb_calls *calls = jb_calls_of_thread();
     struct jb_call_node *node =
-        calls->mode == mode
-            ? *jb_calls_slot(calls->table, calls->mask, calls->position->node, JBI_KEY(kind, type))
-            : NULL;
+        calls->mode == mode ? jb_calls_child(calls, calls->position->node, JBI_KEY(kind, type))
+                            : NULL;
     if (node)
         node->counts[index] += amount;
     else

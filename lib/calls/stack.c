@@ -16,7 +16,7 @@ void jbi_stack_init(struct jb_coroutine *stack)
     *stack = (struct jb_coroutine){
         .frames = (char *)stack->first_frames,
         .limit = sizeof stack->first_frames - JBI_FRAME_BYTES,
-        .serial = number * JB_CALLS_HASH_FACTOR & -JB_TOKEN_STEP,
+        .serial = number * UINT64_C(0x9e3779b97f4a7c15) & -JB_TOKEN_STEP,
     };
 }
 

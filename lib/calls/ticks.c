@@ -65,17 +65,17 @@ static struct jb_calls *hidden(struct jb_calls *calls)
 /* Empty calls through the real sequence, in a tree of two nodes. */
 static void time_empty_calls(uint64_t *callee_ticks, uint64_t *caller_ticks)
 {
-    enum { SLOTS = 2, KEY = 1 };
-    struct jb_call_node caller = {0}, callee = {.key = KEY, .parent = &caller}, *table[SLOTS] = {0};
+    enum { KEY = 1 };
+    struct jb_call_node caller = {0}, callee = {.key = KEY, .parent = &caller}, *table[1];
     struct jb_call_frame frames[2] = {{.node = &caller}};
     struct jb_call_position position = {&caller, jb_calls_ticks()};
     struct jb_calls calls = {.mode = JB_CALLS_TIMED,
-                             .mask = (SLOTS - 1) * sizeof(void *),
+
                              .limit = sizeof *frames,
                              .frames = (char *)frames,
                              .table = (char *)table,
                              .position = &position};
-    *jb_calls_slot(calls.table, calls.mask, &caller, KEY) = &callee;
+    table[0] = &callee; /* With a mask of 0, every search starts there. */
     for (int i = 0; i < CALLS_PER_ROUND; i++) {
         jb_token token = jb_calls_push(hidden(&calls), JB_CALLS_TIMED, KEY, JB_INTERPRETED);
         jb_calls_pop(hidden(&calls), JB_CALLS_TIMED, token);

@@ -40,6 +40,13 @@ static size_t table_size(const struct jbi_tree *tree)
     return tree->table ? (size_t)tree->mask + SLOT_BYTES : 0;
 }
 
+static void insert(char *table, uint32_t mask, struct jb_call_node *node)
+{
+    struct jb_call_node **slot;
+    jb_calls_find(table, mask, node->parent, JBI_LOAD(node->key), &slot);
+    *slot = node;
+}
+
 static bool grow_table(struct jbi_tree *tree)
 {
     size_t old_size = table_size(tree), size = MAX(2 * old_size, (size_t)FIRST_SLOTS * SLOT_BYTES);
@@ -50,7 +57,7 @@ static bool grow_table(struct jbi_tree *tree)
     for (size_t at = 0; at < old_size; at += SLOT_BYTES) {
         struct jb_call_node *node = *(struct jb_call_node **)(void *)(tree->table + at);
         if (node)
-            *jb_calls_slot(table, mask, node->parent, node->key) = node;
+            insert(table, mask, node);
     }
     if (old_size)
         munmap(tree->table, old_size);
@@ -106,8 +113,8 @@ static struct jb_call_node *add_node(struct jbi_tree *tree, struct jb_call_node 
     if ((tree->node_count < slots / (slots < SPARSE_SLOTS ? 4 : 2) || grow_table(tree)) &&
         (tree->end_node - tree->next_node > !tree->folded || add_node_chunk(tree)) &&
         describe_key(tree, key, tree->next_node)) {
-        struct jb_call_node **slot = jb_calls_slot(tree->table, tree->mask, parent, key);
-        node = *slot = put_node(tree, parent, key, anchor);
+        node = put_node(tree, parent, key, anchor);
+        insert(tree->table, tree->mask, node);
     }
     jbi_unlock();
     return node;
@@ -116,7 +123,8 @@ static struct jb_call_node *add_node(struct jbi_tree *tree, struct jb_call_node 
 static struct jb_call_node *find(const struct jbi_tree *tree, const struct jb_call_node *parent,
                                  uint64_t key)
 {
-    return *jb_calls_slot(tree->table, tree->mask, parent, key);
+    struct jb_call_node **slot;
+    return jb_calls_find(tree->table, tree->mask, parent, key, &slot);
 }
 
 struct jb_call_node *jbi_tree_child(struct jbi_tree *tree, struct jb_call_node *parent,

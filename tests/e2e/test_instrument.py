@@ -217,3 +217,21 @@ def test_a_real_program_has_the_counts_that_uftrace_finds(box):
     assert len(theirs) > 100
     box.record("./pictures", flags=TRACE)
     assert by_function(counted(box)) == theirs
+
+
+def test_plug_ins_that_take_each_others_addresses_keep_their_names(box, preloaded):
+    for name in ("alpha", "omega"):
+        source = box.write(f"{name}.c", f"void {name}(void) {{}}")
+        box.run(tool("gcc"), "-shared", "-fPIC", HOOKED, source, "-o", f"{name}.so")
+    host = """#include <dlfcn.h>
+    int main(void) {
+        const char *names[] = {"./alpha.so", "alpha", "./omega.so", "omega"};
+        for (int i = 0; i < 12; i += 2) {
+            void *handle = dlopen(names[i % 4], RTLD_NOW);
+            ((void (*)(void))dlsym(handle, names[i % 4 + 1]))();
+            dlclose(handle);
+        }
+    }"""
+    box.run(tool("gcc"), HOOKED, box.write("host.c", host), "-o", "host")
+    expected = {"main": 1, "main;alpha": 3, "main;omega": 3}
+    assert run_alone(box, "./host", **preloaded)[1] == expected
