@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 #define JBI_CALLS_MAGIC "JBCALLS"
-enum { JBI_CALLS_VERSION = 1 };
+enum { JBI_CALLS_VERSION = 1, JBI_COST_UNITS_PER_TICK = 256 };
 
 /* The host's own file is $JITBEACON_DIR/jitbeacon-PID.calls, or PID-N if that is taken. A
  * recorder's is named JBI_RECORDER_PREFIX PID[-N].calls in its directory, or failing that is a

@@ -63,6 +63,21 @@ static void place(struct jb_coroutine *stack, struct jbi_tree *tree, struct jb_c
         stack->last_real = parent;
 }
 
+/* Readers take the cost of a call out of its node's parent, which for a folded recursion is not the
+ * caller. So the ticks go there too. */
+static void move_callers_cost(const struct jbi_tree *tree, struct jb_call_node *caller,
+                              struct jb_call_node *node)
+{
+    if (node->parent == caller || !(tree->chunk->mode & JBI_SWITCH_TIMED) ||
+        jbi_tree_is_flat(tree, node))
+        return;
+    /* The difference of two wholes, so that rounding does not add up. */
+    uint64_t cost = tree->store->header->caller_cost, sum = tree->chunk->folded_recursions * cost;
+    uint64_t ticks = sum / JBI_COST_UNITS_PER_TICK - (sum - cost) / JBI_COST_UNITS_PER_TICK;
+    caller->ticks -= ticks;
+    node->parent->ticks += ticks;
+}
+
 jb_token jbi_stack_push(struct jb_coroutine *stack, struct jbi_tree *tree, uint64_t key,
                         enum jb_how how)
 {
@@ -72,6 +87,7 @@ jb_token jbi_stack_push(struct jb_coroutine *stack, struct jbi_tree *tree, uint6
         frame = jbi_stack_top(stack);
         *frame = (struct jb_call_frame){(stack->serial += JB_TOKEN_STEP) | stack->top, .key = key};
         place(stack, tree, frame);
+        move_callers_cost(tree, frame[-1].node, frame->node);
     }
     struct jb_call_node *node = frame ? frame->node : jbi_tree_flat_node(tree, key);
     if (node == tree->folded)

@@ -7,7 +7,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-enum { ROUNDS = 9, CALLS_PER_ROUND = 256, MOMENT_TRIES = 3 };
+enum { ROUNDS = 9, CALLS_PER_ROUND = JBI_COST_UNITS_PER_TICK, MOMENT_TRIES = 3 };
 
 bool jbi_ticks_are_cycles;
 

@@ -127,6 +127,30 @@ TRACED_TEST(times_stay_right_past_the_budget)
     CHECK(calls_of_path(open_calls_of(getpid()), FOLDED_FRAME_NAME ";inner") == 1);
 }
 
+static void recurse_often(void)
+{
+    int64_t recursive = jb_function("recursive", NULL, 0);
+    call_every_path(12); /* It spends half of the budget. */
+    for (int i = 0; i < 1000000; i++)
+        call(recursive);
+}
+
+static void work_and_recurse(void)
+{
+    work();
+    inner = time_call("recursive", recurse_often);
+}
+
+TRACED_TEST(the_cost_of_folded_recursion_is_not_taken_from_the_outer_caller)
+{
+    use_smallest_budget();
+    CHECK(jb_enable("timed") == 0);
+    struct span outer = time_call("outer", work_and_recurse);
+    struct profile *profile = open_calls_of(getpid());
+    CHECK(sum_of_threads(profile).folded_recursions >= 1000000);
+    CHECK_SPAN(self_ns(profile, "outer"), less(outer, inner));
+}
+
 static struct span pause_span;
 
 static void work_and_pause(void)
@@ -197,6 +221,7 @@ TRACED_TEST(the_profilers_own_cost_is_taken_out)
 
 TEST_MAIN(cmocka_unit_test(busy_loops_get_their_own_time_and_recursion_counts_once),
           cmocka_unit_test(times_stay_right_past_the_budget),
+          cmocka_unit_test(the_cost_of_folded_recursion_is_not_taken_from_the_outer_caller),
           cmocka_unit_test(time_while_switched_off_goes_to_no_function),
           cmocka_unit_test(self_times_and_overhead_add_up_to_the_lifetime_of_a_thread),
           cmocka_unit_test(the_profilers_own_cost_is_taken_out))

@@ -1,8 +1,6 @@
 /* Emits what the nodes' counters have gained. */
 #include "formats/calls/internal.h"
 
-#define COST_UNITS_PER_TICK 256.0
-
 static bool is_folded(const struct call_node *node)
 {
     return node->parent && node->parent->kind == JBI_KEY_FOLDED;
@@ -27,7 +25,7 @@ static double cost_of(const struct calls_reader *reader, const struct call_node 
 {
     return ((double)sum_of(node->counts) * reader->header.callee_cost +
             (double)node->child_entries * reader->header.caller_cost) /
-           COST_UNITS_PER_TICK;
+           JBI_COST_UNITS_PER_TICK;
 }
 
 /* Times are converted as wholes, so rounding does not add up, and a better rate corrects them. */
