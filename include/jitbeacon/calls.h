@@ -47,7 +47,7 @@ JB_API void jb_leave(jb_token token);
 JB_API void jb_catch(jb_token token);
 
 /* `function` takes the place of the call. Returns the token to leave it with, which is `token` if
- * that was open. */
+ * that was open. While tracing is off it only closes the call, and returns 0. */
 JB_API jb_token jb_tail_call(jb_token token, int64_t function, enum jb_how how);
 
 /* These count for the path of the innermost open call. */

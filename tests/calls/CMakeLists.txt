@@ -14,6 +14,9 @@ foreach(source ${tests})
     add_test(NAME calls_${name} COMMAND calls_${name})
 endforeach()
 target_link_libraries(calls_guest_test PRIVATE failing_allocations)
+target_compile_definitions(calls_timeline_test PRIVATE
+    COMMAND_PATH="$<TARGET_FILE:jitbeacon>" CALLING_PATH="$<TARGET_FILE:program_calling>")
+add_dependencies(calls_timeline_test jitbeacon program_calling)
 
 # For tests/e2e/test_lib_calls.py.
 add_executable(calls_host hosts/calls_host.c)

@@ -3,7 +3,7 @@
 import struct
 
 BASE = 0x7F0000000000
-HEADER_BYTES, TREE_AT, NODES_AT, FIRST_NODE_AT, END = 200, 224, 392, 448, 576
+HEADER_BYTES, TREE_AT, NODES_AT, FIRST_NODE_AT, END = 200, 224, 400, 448, 576
 TIMED, ROOT = 2, 6 << 56
 
 
@@ -12,7 +12,7 @@ def calls_file():
     header = struct.pack("8s4I4Q", b"JBCALLS", 1, 0, 42, 0, BASE, END, 1 << 20, 0)
     header += struct.pack("6Q2I", 100, 100, 4100, 2100, 0, 0, 0, 1)
     name = struct.pack("4I8s", 1, 24, 1, 7, b"work\0a")
-    tree = struct.pack("2I6Q4I4Q64s", 4, 168, 0, 0, 0, 100, 0, 0, 1, 42, TIMED, *[0] * 5, b"vm")
+    tree = struct.pack("2I6Q4I5Q64s", 4, 176, 0, 0, 0, 100, 0, 0, 1, 42, TIMED, *[0] * 6, b"vm")
     nodes = struct.pack("2IQ", 5, END - NODES_AT, BASE + TREE_AT)
     before_nodes = header.ljust(HEADER_BYTES, b"\0") + name + tree + nodes
     root = struct.pack("8Q", ROOT, *[0] * 7)
