@@ -4,7 +4,7 @@
 #include "base/span.h"
 #include "model/natives.h"
 
-enum { NEAR_TRIES = 8 };
+enum { NEAR_TRIES = 8, FEWEST_SAMPLED_PERIODS = 10 };
 
 struct finisher {
     struct calls_draft *draft;
@@ -125,6 +125,40 @@ static void make_stacks(struct finisher *finisher)
     finisher->stack_slots = NULL;
 }
 
+/* A few looks would pass for the time of all the calls, and rank them by chance. */
+static void drop_scant_samples(struct profile *profile)
+{
+    struct calls *calls = &profile->calls;
+    AUTO(free) bool *is_sampled = xcalloc(profile->threads.count, sizeof *is_sampled);
+    VEC_FOR (thread, calls->threads)
+        is_sampled[thread->facts.thread] = thread->facts.timing == TIMING_SAMPLED;
+    uint64_t sampled_ns = 0;
+    VEC_FOR (path, calls->paths)
+        sampled_ns +=
+            is_sampled[path->thread] && path->stack >= STACK_ROOT_COUNT ? path->self_ns : 0;
+    if (sampled_ns / FEWEST_SAMPLED_PERIODS >= profile->period_ns ||
+        !memchr(is_sampled, true, profile->threads.count))
+        return;
+    VEC_FOR (path, calls->paths)
+        path->self_ns = is_sampled[path->thread] ? 0 : path->self_ns;
+    VEC_FOR (thread, calls->threads)
+        if (is_sampled[thread->facts.thread])
+            thread->facts.timing = TIMING_NONE;
+    VEC_PUSH(profile->notes,
+             (struct note){.level = NOTE_INFO,
+                           .text = profile_string(
+                               profile, "the traced calls were too brief to be timed by sampling; "
+                                        "'--trace timed' measures each call")});
+}
+
+/* A function that no code stands for may have been interpreted. */
+static void unmark_as_generated(struct profile *profile, size_t first_function)
+{
+    for (size_t i = first_function; i < profile->functions.count; i++)
+        if (strcmp(profile->functions.items[i].library, LIBRARY_GENERATED) == 0)
+            profile->functions.items[i].library = profile_string(profile, "");
+}
+
 static void take_out_overhead(struct finisher *finisher)
 {
     const struct profile *profile = finisher->profile;
@@ -181,9 +215,12 @@ void calls_draft_finish(struct calls_draft *draft)
     calls->first_frame = (uint32_t)profile->frames.count;
     AUTO(free) uint64_t *folded_ns = xcalloc(profile->threads.count, sizeof *folded_ns);
     struct finisher finisher = {draft, profile, .folded_ns = folded_ns};
+    size_t first_function = profile->functions.count;
     make_stacks(&finisher);
+    drop_scant_samples(profile);
     take_out_overhead(&finisher);
     scale_folded_totals(&finisher);
+    unmark_as_generated(profile, first_function);
     u64map_free(&finisher.frame_of_function);
 
     VEC_FOR (thread, calls->threads)

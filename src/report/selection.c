@@ -230,6 +230,8 @@ static struct error *select_by(const struct profile *profile, enum metric metric
     };
     if (profile_has_metric(profile, metric))
         TRY(fill(selection, filter));
+    else /* The heading still counts the traced calls of these threads. */
+        memset(selection->keeps_thread, true, profile->threads.count);
     if (selection->waiting_count && selection->waiting_count < selection->count) {
         struct sample_filter only_waiting = *filter;
         only_waiting.state = STATE_WAITING;

@@ -31,7 +31,8 @@ static void write_calls(FILE *line, const struct call_summary *summary)
     const struct call_sums *sums = &summary->sums;
     fputs(figure_counted(sums->calls, "traced call").text, line);
     if (sums->self_ns)
-        fprintf(line, " taking %s", figure_fine_duration(sums->self_ns).text);
+        fprintf(line, " taking %s%s", summary->timing == TIMING_SAMPLED ? "about " : "",
+                figure_fine_duration(sums->self_ns).text);
     if (summary->thread_count > 1)
         fprintf(line, " on %s", figure_counted(summary->thread_count, "thread").text);
     if (summary->gc_ns)
@@ -51,7 +52,11 @@ static void write_timing(FILE *line, const struct call_summary *summary)
     else if (summary->untimed_thread_count)
         fprintf(line, " Times leave out %s that only counted.",
                 figure_counted(summary->untimed_thread_count, "thread").text);
-    if (summary->timing == TIMING_SAMPLED)
+    uint64_t seen_ns = summary->sums.self_ns + summary->outside_ns;
+    if (summary->timing == TIMING_SAMPLED && seen_ns < summary->lifetimes_ns / 10 * 9)
+        fprintf(line, " Counts are exact; times are sampled, over %s of the threads' lives.",
+                figure_percent(seen_ns, summary->lifetimes_ns).text);
+    else if (summary->timing == TIMING_SAMPLED)
         fputs(" Counts are exact; times are sampled.", line);
     if (summary->overhead_ns)
         fprintf(line, " The profiler's own %s is taken out.",
@@ -61,7 +66,7 @@ static void write_timing(FILE *line, const struct call_summary *summary)
                 figure_fine_duration(summary->optimizing_ns).text);
 }
 
-static void write_repairs(FILE *line, const struct call_summary *summary)
+static void write_repairs(FILE *line, const struct call_summary *summary, enum metric metric)
 {
     if (summary->skipped_leaves)
         fprintf(line, " Repaired %s.",
@@ -76,6 +81,8 @@ static void write_repairs(FILE *line, const struct call_summary *summary)
                 " Past the budget, %s went under " FOLDED_FRAME_NAME
                 " with no path; the table of functions counts them all the same.",
                 figure_counted(summary->folded_calls, "call").text);
+    if (summary->folded_calls && (metric != METRIC_TIME || summary->timing != TIMING_EXACT))
+        fputs(" Their callers' Total leaves them out.", line);
     if (!summary->folded_recursions && !summary->folded_calls)
         fputs(" Nothing was folded.", line);
     if (summary->lost_calls)
@@ -141,7 +148,7 @@ void view_print_calls_summary(const struct selection *selection, const struct ca
                            metric_figure(selection->metric, selection->count).text,
                            figure_percent(selection->count, selection->base_count).text);
     write_timing(draft_begin(&draft), summary);
-    write_repairs(draft.stream, summary);
+    write_repairs(draft.stream, summary, selection->metric);
     draft_print(&draft, STYLE_FAINT, out);
     fputc('\n', out->stream);
 }

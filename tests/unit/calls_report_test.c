@@ -97,6 +97,43 @@ TEST(recursion_counts_once_and_a_call_with_no_time_is_listed)
                 "leaf 7, work 0");
 }
 
+static const char *report_of_sampled(struct scene *scene, uint64_t more_ns)
+{
+    trace(scene, METRIC_DEFAULT);
+    EMIT(scene->sink, EVENT_CALL_COUNTS, 0, .call_counts = {LEAF_2, .self_ns = more_ns});
+    EMIT(scene->sink, EVENT_CALL_THREAD, 0, .call_thread = {0, .timing = TIMING_SAMPLED});
+    EMIT(scene->sink, EVENT_CALL_THREAD, 0,
+         .call_thread = {1, .timing = TIMING_SAMPLED, .start_ns = scene->time_ns,
+                         .end_ns = scene->time_ns + 4 * more_ns});
+    return REPORT(scene, 0);
+}
+
+TEST(scant_samples_are_not_given_as_the_time_of_calls)
+{
+    SCENE(scene);
+    const char *text = report_of_sampled(&scene, 0);
+    assert_contains(text, "Calls were counted, not timed.");
+    assert_null(strstr(text, "taking"));
+}
+
+TEST(sampled_time_says_how_much_it_covers)
+{
+    SCENE(scene);
+    const char *text = report_of_sampled(&scene, 1000000000);
+    assert_contains(text, "taking about 1.00s");
+    assert_contains(text, "sampled, over 25.0% of");
+}
+
+TEST(a_summary_without_samples_counts_the_calls)
+{
+    SCENE(scene);
+    trace(&scene, METRIC_DEFAULT);
+    AUTO(selection_free) struct selection *selection = NULL;
+    assert_null(selection_of_samples(scene_profile(&scene), &scene.filter, &selection));
+    AUTO(free) char *summary = report_summary(selection);
+    assert_contains(summary, "; 40 traced calls");
+}
+
 TEST(the_plain_report_has_a_heading_origins_and_no_empty_column)
 {
     SCENE(scene);
@@ -107,6 +144,7 @@ TEST(the_plain_report_has_a_heading_origins_and_no_empty_column)
     assert_contains(text, "Repaired 4 skipped leaves. Nothing was folded.");
     assert_contains(text, "Function  Inlined  OSR");
     assert_null(strstr(text, "Deopts"));
+    assert_null(strstr(text, "generated"));
     assert_contains(text, "worker-1 (100) started worker-10 (101) from:\n  main > spawn\n");
     assert_contains(text, "--allocations, --gc, --threads");
 }
@@ -123,6 +161,9 @@ TEST(folded_calls_count_for_what_was_open)
     assert_list(ROWS(&scene, .sort = SORT_BY_TOTAL, .limit = 3), "name calls total_ns",
                 "main 1 2,800, work 5 1,950, leaf 39 1,800");
     assert_contains(REPORT(&scene, 0), "6 calls went under [folded]");
+    assert_null(strstr(REPORT(&scene, 0), "Total leaves them out"));
+    scene.filter.metric = METRIC_BYTES;
+    assert_contains(REPORT(&scene, 0), "Total leaves them out");
 }
 
 TEST(trees_have_the_calls_of_each_node)
@@ -250,6 +291,9 @@ TEST(a_fine_duration_has_three_digits)
 }
 
 TEST_MAIN(cmocka_unit_test(recursion_counts_once_and_a_call_with_no_time_is_listed),
+          cmocka_unit_test(scant_samples_are_not_given_as_the_time_of_calls),
+          cmocka_unit_test(sampled_time_says_how_much_it_covers),
+          cmocka_unit_test(a_summary_without_samples_counts_the_calls),
           cmocka_unit_test(the_plain_report_has_a_heading_origins_and_no_empty_column),
           cmocka_unit_test(folded_calls_count_for_what_was_open),
           cmocka_unit_test(trees_have_the_calls_of_each_node), cmocka_unit_test(groups_have_calls),

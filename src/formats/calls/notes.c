@@ -78,12 +78,12 @@ static void note_limits(struct calls_reader *reader)
     if (reader->folded_calls && reader->header.error)
         emit_note(sink, NOTE_WARNING,
                   "%s: [folded] holds %" PRIu64
-                  " call%s whose path had no room; each function's totals include them",
+                  " call%s whose path had no room; each function's own figures include them",
                   label, COUNTED(reader->folded_calls));
     else if (reader->folded_calls)
         emit_note(sink, NOTE_WARNING,
                   "%s: the budget of %g MiB was reached, so [folded] holds %" PRIu64
-                  " call%s without a path; each function's totals include them. For whole "
+                  " call%s without a path; each function's own figures include them. For whole "
                   "paths, " RAISE_BUDGET,
                   label, budget_mib, COUNTED(reader->folded_calls));
     if (sharers)
@@ -118,7 +118,7 @@ static void note_timing(struct calls_reader *reader, enum calls_ending ending)
                   label);
     if (!reader->header.has_exited && ending == CALLS_END_UNKNOWN)
         emit_note(
-            sink, NOTE_INFO,
+            sink, has_timed ? NOTE_WARNING : NOTE_INFO,
             "%s: the process is still running, was killed, crashed, or called exec or _exit; %s",
             label,
             has_timed ? "open calls are timed up to its last traced event"

@@ -117,7 +117,7 @@ struct call_summary call_summary_of(const struct selection *selection)
 {
     struct call_summary summary = {0};
     uint64_t gc_frames_ns = add_paths(&summary, selection);
-    uint64_t lifetimes_ns = add_threads(&summary, selection);
+    summary.lifetimes_ns = add_threads(&summary, selection);
     add_heap(&summary, selection);
     /* Runs are always timed. Exact frames stand in for them, so that the share is that of the
      * collector's row in a table. */
@@ -125,6 +125,6 @@ struct call_summary call_summary_of(const struct selection *selection)
         summary.gc_ns = gc_frames_ns;
     summary.gc_whole_ns = summary.sums.self_ns > gc_frames_ns
                               ? summary.sums.self_ns - gc_frames_ns + summary.gc_ns
-                              : MAX(lifetimes_ns, summary.gc_ns);
+                              : MAX(summary.lifetimes_ns, summary.gc_ns);
     return summary;
 }

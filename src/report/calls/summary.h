@@ -20,6 +20,7 @@ struct call_summary {
     uint64_t outside_ns;   /* Outside any call. */
     uint64_t overhead_ns;  /* The profiler's own cost, which the times are without. */
     uint64_t optimizing_ns;
+    uint64_t lifetimes_ns;
     enum call_timing timing; /* The least exact of the threads that have times. */
     size_t thread_count, untimed_thread_count;
     uint64_t skipped_leaves, stale_leaves, folded_recursions, lost_calls;
