@@ -118,6 +118,7 @@ def test_each_thread_has_the_path_that_started_it(run):
     origins = {
         row["name"]: row["origin"] and ";".join(step["name"] for step in row["origin"]["path"])
         for row in run.report("--threads")["rows"]
+        if row["calls"]  # A sanitizer's leak check starts a thread of its own.
     }
     assert origins == {
         "main": None,
