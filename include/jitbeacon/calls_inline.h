@@ -80,6 +80,7 @@ JB_API extern __thread struct jb_calls *jb_calls_self;
 #define JB_INLINE                                                                                  \
     extern __inline__ __attribute__((__gnu_inline__, __always_inline__, __no_instrument_function__))
 #define JB_RARELY(condition) __builtin_expect(!!(condition), 0)
+#define JB_USUALLY(condition) __builtin_expect(!!(condition), 1)
 
 /* The library leaves the fast path closed in timed mode unless this counter is stable. */
 JB_INLINE uint64_t jb_calls_ticks(void)
@@ -149,7 +150,7 @@ JB_INLINE jb_token jb_calls_push(struct jb_calls *calls, uint32_t mode, uint64_t
     if (JB_RARELY(calls->mode != mode || top == calls->limit))
         return 0;
     struct jb_call_frame *caller = jb_calls_frame(calls->frames, top);
-    struct jb_call_node *parent = caller->node;
+    struct jb_call_node *parent = calls->position->node; /* The caller's, but one load sooner. */
     struct jb_call_node *node = jb_calls_child(calls, parent, key);
     if (JB_RARELY(!node))
         return 0;
@@ -182,7 +183,7 @@ JB_INLINE int jb_calls_pop(struct jb_calls *calls, uint32_t mode, jb_token token
 JB_INLINE jb_token jb_calls_enter(uint64_t key, enum jb_how how)
 {
     uint32_t mode = jb_calls_mode();
-    if (!mode)
+    if (JB_USUALLY(!mode))
         return 0;
     jb_token token = jb_calls_push(jb_calls_self, mode, key, how);
     return JB_RARELY(!token) ? jb_calls_enter_key(key, how) : token;
@@ -213,7 +214,7 @@ JB_INLINE_API jb_token jb_enter_address(const void *address, enum jb_how how)
 
 JB_INLINE_API void jb_leave(jb_token token)
 {
-    if (!token)
+    if (JB_USUALLY(!token))
         return;
     /* Only a clock has to notice that the switch has changed. */
     struct jb_calls *calls = jb_calls_self;
@@ -225,13 +226,12 @@ JB_INLINE_API void jb_leave(jb_token token)
 JB_INLINE_API void jb_count_allocation(int64_t type, size_t bytes)
 {
     uint32_t mode = jb_calls_mode();
-    if (!mode)
+    if (JB_USUALLY(!mode))
         return;
     struct jb_calls *calls = jb_calls_self;
     if (!JB_RARELY(calls->mode != mode)) {
-        struct jb_call_node *node =
-            jb_calls_child(calls, jb_calls_frame(calls->frames, calls->top)->node,
-                           JB_KEY_ALLOCATION | JB_CONVERT(uint64_t, type));
+        struct jb_call_node *node = jb_calls_child(calls, calls->position->node,
+                                                   JB_KEY_ALLOCATION | JB_CONVERT(uint64_t, type));
         if (!JB_RARELY(!node)) {
             node->counts[0]++;
             node->counts[1] += bytes;

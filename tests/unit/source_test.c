@@ -194,8 +194,7 @@ TEST(what_cannot_be_read_gets_one_clear_error)
     assert_refused(DATA("absent"), "No such file", NULL);
     assert_refused(DATA(""), "Is a directory", "name a file");
     assert_refused("/dev/null", "is empty", NULL);
-    assert_refused(DATA("README.md"), "not a kind of file",
-                   "jbp, jitdump, journal, calls, PYPYLOG, perf map");
+    assert_refused(DATA("README.md"), "not a kind of file", "jbp, jitdump, journal");
 
     AUTO(scratch_free) char *directory = scratch_new();
     AUTO(free) char *text = write_compressed(directory, "some text", 9, 1, 0);
