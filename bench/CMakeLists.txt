@@ -18,3 +18,7 @@ endforeach()
 
 add_executable(instrumented_time instrumented_time.c)
 target_compile_options(instrumented_time PRIVATE -finstrument-functions)
+
+add_executable(large_profile large_profile.c)
+target_link_libraries(large_profile PRIVATE jitbeacon_core)
+jitbeacon_sanitize(large_profile)

@@ -247,12 +247,15 @@ static void add_sample(struct profile_builder *builder, const struct event *even
 {
     struct profile *profile = builder->profile;
     uint32_t stack = stack_index(builder, event->sample.stack);
-    const struct address_stack *leaf = stack == NO_ID ? NULL : &builder->naming.stacks.items[stack];
-    if (!leaf || leaf->parent == NO_ID || event->time_ns == UINT64_MAX) {
+    if (stack == NO_ID || event->time_ns == UINT64_MAX) {
         profile->lost_samples++;
         return;
     }
-    uint32_t thread = numbering_thread(&builder->numbering, event->sample.thread, leaf->process);
+    /* The stack is seldom in a cache, so it is read only for a thread that is new. */
+    uint32_t thread = (uint32_t)u64map_get(&builder->numbering.threads, event->sample.thread) - 1;
+    if (thread == NO_ID)
+        thread = numbering_thread(&builder->numbering, event->sample.thread,
+                                  builder->naming.stacks.items[stack].process);
     VEC_PUSH(profile->samples,
              (struct sample){event->time_ns, stack, thread, event->sample.is_waiting});
     if (event->sample.inferred_frames) {

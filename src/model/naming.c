@@ -7,7 +7,7 @@
 
 #include <inttypes.h>
 
-enum { FRAME_CACHE_SIZE = 1 << 14, MAX_INLINED_DEPTH = 256, NO_OWNER = 1 };
+enum { MAX_CACHED_FRAMES = 1 << 19, MAX_INLINED_DEPTH = 256, NO_OWNER = 1 };
 
 #define REGION_LABEL "generated code at "
 
@@ -29,6 +29,7 @@ struct namer {
     struct naming_input *input;
     struct named *stacks; /* One for each of input->stacks. */
     struct cached_frame *frame_cache;
+    size_t frame_cache_mask;
     struct u64map frame_index, stack_index;
     VEC(uint32_t) path;
     struct u64map owners;         /* By function: a runtime, or NO_OWNER. */
@@ -169,7 +170,7 @@ static struct named name_frame(struct namer *namer, const struct address_stack *
                                uint64_t time_ns)
 {
     struct cached_frame *cached =
-        &namer->frame_cache[hash_u64(node->address + node->process) % FRAME_CACHE_SIZE];
+        &namer->frame_cache[hash_u64(node->address + node->process) & namer->frame_cache_mask];
     if (cached->address == node->address && cached->process == node->process &&
         holds_at(&cached->frame, time_ns))
         return cached->frame;
@@ -279,22 +280,47 @@ static void count_inferred_inlines(struct profile *profile)
     }
 }
 
+/* Only a damaged file has them. */
+static void drop_empty_samples(struct profile *profile)
+{
+    size_t kept = 0, inferred_count = 0;
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        if (profile->samples.items[i].stack < STACK_ROOT_COUNT)
+            continue;
+        profile->samples.items[kept++] = profile->samples.items[i];
+        if (i < profile->inferred_frames.count)
+            profile->inferred_frames.items[inferred_count++] = profile->inferred_frames.items[i];
+    }
+    profile->lost_samples += profile->samples.count - kept;
+    profile->samples.count = kept;
+    profile->inferred_frames.count = inferred_count;
+}
+
 uint64_t name_samples(struct profile *profile, struct naming_input *input)
 {
     for (int root = 0; root < STACK_ROOT_COUNT; root++)
         VEC_PUSH(profile->stacks, (struct stack){NO_ID, NO_ID, 0, (uint32_t)root});
     AUTO(free) struct named *stacks = xcalloc(input->stacks.count, sizeof *stacks);
-    AUTO(free) struct cached_frame *frame_cache = xcalloc(FRAME_CACHE_SIZE, sizeof *frame_cache);
-    struct namer namer = {profile, input, stacks, .frame_cache = frame_cache};
+    size_t cached_count = 1;
+    while (cached_count < MIN(input->stacks.count / 2, MAX_CACHED_FRAMES))
+        cached_count *= 2;
+    AUTO(free) struct cached_frame *frame_cache = xcalloc(cached_count, sizeof *frame_cache);
+    struct namer namer = {profile, input, stacks, frame_cache,
+                          .frame_cache_mask = cached_count - 1};
 
     uint64_t ambiguous = 0;
+    bool has_empty_stacks = false;
     VEC_FOR (sample, profile->samples) {
+        __builtin_prefetch(&stacks[upcoming_sample(profile, sample)->stack]);
         const struct named *named = &stacks[sample->stack];
         if (!holds_at(named, sample->time_ns))
             named = name_stack(&namer, sample->stack, sample->time_ns);
         sample->stack = named->index;
         ambiguous += named->is_ambiguous;
+        has_empty_stacks |= named->index < STACK_ROOT_COUNT;
     }
+    if (has_empty_stacks)
+        drop_empty_samples(profile);
     if (namer.inline_callers.count)
         count_inferred_inlines(profile);
     VEC_FREE(namer.inline_callers);

@@ -241,6 +241,15 @@ static inline uint64_t traced_path_calls(const struct profile *profile,
     return calls;
 }
 
+/* The one whose stack a loop over all samples should fetch now, to have it in time. */
+static inline const struct sample *upcoming_sample(const struct profile *profile,
+                                                   const struct sample *sample)
+{
+    enum { AHEAD = 24 };
+    return profile->samples.items + profile->samples.count - sample > AHEAD ? sample + AHEAD
+                                                                            : sample;
+}
+
 /* Makes a function of each source line that a frame is on, so that every view counts lines. Traced
  * calls have none, and keep their functions. */
 void profile_split_by_line(struct profile *profile);

@@ -88,6 +88,9 @@ void timeline_seal(struct timeline *timeline)
         for (size_t i = 0; i < cover.count; i++)
             timeline->lists[starts[cover.nodes[i] + 1]++] = (uint32_t)entry;
     }
+    timeline->first_used_node = 1;
+    while (timeline->first_used_node < node_count && !starts[timeline->first_used_node + 1])
+        timeline->first_used_node++;
 }
 
 void timeline_free(struct timeline *timeline)
@@ -98,6 +101,19 @@ void timeline_free(struct timeline *timeline)
     free(timeline->lists);
 }
 
+static size_t count_until(const struct timeline_entry *entries, const uint32_t *list, size_t length,
+                          uint64_t time_ns)
+{
+    size_t count = 0;
+    while (length) {
+        size_t half = length / 2;
+        bool is_earlier = entries[list[count + half]].time_ns <= time_ns;
+        count += is_earlier ? half + 1 : 0;
+        length = is_earlier ? length - half - 1 : half;
+    }
+    return count;
+}
+
 struct timeline_neighbours timeline_find(const struct timeline *timeline, uint64_t address,
                                          uint64_t time_ns)
 {
@@ -106,11 +122,11 @@ struct timeline_neighbours timeline_find(const struct timeline *timeline, uint64
     if (points == 0 || points == timeline->points.count)
         return found;
     const struct timeline_entry *entries = timeline->entries.items;
-    size_t past = COUNT_UP_TO(entries, timeline->entries.count, .time_ns, time_ns);
-    for (size_t node = timeline->leaf_count + points - 1; node; node /= 2) {
+    for (size_t node = timeline->leaf_count + points - 1; node >= timeline->first_used_node;
+         node /= 2) {
         const uint32_t *list = timeline->lists + timeline->list_starts[node];
         size_t length = timeline->list_starts[node + 1] - timeline->list_starts[node];
-        size_t earlier = past ? COUNT_UP_TO(list, length, , past - 1) : 0;
+        size_t earlier = count_until(entries, list, length, time_ns);
         if (earlier && (!found.current || &entries[list[earlier - 1]] > found.current))
             found.current = &entries[list[earlier - 1]];
         if (earlier < length && (!found.next || &entries[list[earlier]] < found.next))

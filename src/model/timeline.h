@@ -16,6 +16,7 @@ struct timeline {
     VEC(struct timeline_entry) entries; /* In order of time, once sealed. */
     VEC(uint64_t) points;
     size_t leaf_count;
+    size_t first_used_node; /* Where code seldom overlaps, the nodes above the leaves are empty. */
     uint32_t *list_starts, *lists;
 };
 

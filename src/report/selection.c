@@ -77,6 +77,7 @@ static void count_samples(struct selection *selection, const struct sample_filte
     uint64_t *restrict self = selection->self, *restrict by_thread = selection->by_thread;
     uint64_t base_count = 0, waiting_count = 0;
     VEC_FOR (sample, profile->samples) {
+        __builtin_prefetch(&self[upcoming_sample(profile, sample)->stack]);
         uint64_t time_ns = elapsed_ns(profile, sample->time_ns);
         if (time_ns < from_ns || time_ns >= to_ns || !keeps_thread[sample->thread] ||
             filter->state == (sample->is_waiting ? STATE_RUNNING : STATE_WAITING))

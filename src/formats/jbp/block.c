@@ -132,11 +132,3 @@ enum block_status block_unpack(struct cursor *file, ZSTD_DCtx *decompressor, str
     bool ran_out = file->failed;
     return find_header(file, start) || !ran_out ? BLOCK_DAMAGED : BLOCK_TORN;
 }
-
-bool block_has_failed(const struct block *block)
-{
-    for (size_t i = 0; i < JBP_MAX_COLUMNS; i++)
-        if (block->columns[i].failed)
-            return true;
-    return false;
-}

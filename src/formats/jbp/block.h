@@ -92,4 +92,11 @@ enum block_status { BLOCK_GOOD, BLOCK_DAMAGED, BLOCK_TORN };
 /* Reads the block at the file's position, and moves on to the next one that looks sound. */
 enum block_status block_unpack(struct cursor *file, ZSTD_DCtx *decompressor, struct block *block);
 
-bool block_has_failed(const struct block *block);
+static inline bool block_has_failed(const struct block *block)
+{
+    bool has_failed = false;
+#pragma GCC unroll JBP_MAX_COLUMNS
+    for (size_t i = 0; i < JBP_MAX_COLUMNS; i++)
+        has_failed |= block->columns[i].failed;
+    return has_failed;
+}

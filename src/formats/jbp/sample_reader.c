@@ -123,7 +123,11 @@ bool sample_reader_read(struct sample_reader *reader, struct block *block, struc
         *last_us = time_us + 1;
         first_time_us = first_time_us ? first_time_us : time_us;
         uint64_t sure = cursor_uleb(&columns[COLUMN_SAMPLE_INFERRED]);
-        struct unpacked_stack leaf = reader->stacks.items[stack];
+        /* Until a stack is lost the numbers are the same, and the table is too large for a cache.
+         */
+        struct unpacked_stack leaf = sure || reader->stacks_emitted + 1 != reader->stacks.count
+                                         ? reader->stacks.items[stack]
+                                         : (struct unpacked_stack){.emitted_as = (uint32_t)stack};
         if (block_has_failed(block) || time_us > UINT64_MAX / NS_PER_US)
             return false;
         event.time_ns = time_us * NS_PER_US;
