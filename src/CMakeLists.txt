@@ -7,6 +7,11 @@ find_path(CAPSTONE_INCLUDE_DIRECTORY capstone/capstone.h REQUIRED)
 find_path(DWARF_INCLUDE_DIRECTORY dwarf.h REQUIRED)
 find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
+# Each serves one command, and as shared libraries they would slow the start of all.
+foreach(name sqlite3 protobuf-c ncursesw tinfo)
+    find_library(${name}_LIBRARY NAMES lib${name}.a ${name} REQUIRED)
+    list(APPEND seldom_used_libraries ${${name}_LIBRARY})
+endforeach()
 
 # Everything but main(), so that the tests can link it.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
@@ -18,7 +23,7 @@ target_include_directories(jitbeacon_core SYSTEM
     PRIVATE ${CAPSTONE_INCLUDE_DIRECTORY} ${DWARF_INCLUDE_DIRECTORY})
 target_link_libraries(jitbeacon_core
     PUBLIC jitbeacon_static PkgConfig::DEPENDENCIES ${IBERTY_LIBRARY} ${ZYDIS_LIBRARY}
-    Threads::Threads m)
+    ${seldom_used_libraries} Threads::Threads m)
 jitbeacon_sanitize(jitbeacon_core)
 
 add_executable(jitbeacon cli/main.c)
