@@ -37,23 +37,40 @@ static void announce_functions(struct event_sink *sink, uint32_t count)
     }
 }
 
-/* Stack 1 is the root, and the paths follow. Returns the first of the leaves, which come last. */
-static uint32_t define_stacks(struct event_sink *sink, uint32_t function_count)
+struct node {
+    uint64_t address;
+    uint32_t parent, stack; /* Its stack is 0 until it is sampled. */
+};
+
+/* Node 0 is the root, the paths follow, and the leaves come last. */
+static struct node *make_nodes(uint32_t function_count)
 {
     uint32_t path_count = PATHS_PER_FUNCTION * function_count;
-    AUTO(free) struct stack_event *paths = xcalloc(path_count, sizeof *paths);
-    EMIT(sink, EVENT_STACK, 0, .stack = {0, ROOT_THREAD, 0});
-    for (uint32_t i = 0; i < path_count; i++) {
-        paths[i].parent = 1 + (uint32_t)(i * (0.3 + 0.7 * random_fraction()));
-        paths[i].address = FIRST_ADDRESS + (uint64_t)(i % function_count) * CODE_BYTES;
-        EMIT(sink, EVENT_STACK, 0, .stack = paths[i]);
-    }
+    struct node *nodes = xcalloc(1 + (size_t)path_count * (1 + LEAVES_PER_PATH), sizeof *nodes);
+    nodes[0].stack = 1;
+    for (uint32_t i = 0; i < path_count; i++)
+        nodes[1 + i] = (struct node){FIRST_ADDRESS + (uint64_t)(i % function_count) * CODE_BYTES,
+                                     .parent = (uint32_t)(i * (0.3 + 0.7 * random_fraction()))};
     for (uint32_t i = 0; i < LEAVES_PER_PATH * path_count; i++) {
-        struct stack_event leaf = paths[i / LEAVES_PER_PATH];
-        leaf.address += 1 + i % LEAVES_PER_PATH * 16;
-        EMIT(sink, EVENT_STACK, 0, .stack = leaf);
+        struct node *leaf = &nodes[1 + path_count + i];
+        *leaf = nodes[1 + i / LEAVES_PER_PATH];
+        leaf->address += 1 + i % LEAVES_PER_PATH * 16;
     }
-    return 2 + path_count;
+    return nodes;
+}
+
+/* As in a recording, a stack is defined just before its first sample. */
+static uint32_t stack_of(struct event_sink *sink, struct node *nodes, uint32_t leaf)
+{
+    static uint32_t stack_count = 1;
+    while (!nodes[leaf].stack) {
+        struct node *node = &nodes[leaf];
+        while (!nodes[node->parent].stack)
+            node = &nodes[node->parent];
+        EMIT(sink, EVENT_STACK, 0, .stack = {nodes[node->parent].stack, .address = node->address});
+        node->stack = ++stack_count;
+    }
+    return nodes[leaf].stack;
 }
 
 int main(int argc, char **argv)
@@ -70,14 +87,18 @@ int main(int argc, char **argv)
     for (uint32_t i = 0; i < THREADS; i++)
         EMIT(sink, EVENT_THREAD, NS_PER_S, .thread = {i, 0, 100 + i, i ? "worker" : "main"});
     announce_functions(sink, function_count);
-    uint32_t first_leaf = define_stacks(sink, function_count);
+    AUTO(free) struct node *nodes = make_nodes(function_count);
+    EMIT(sink, EVENT_STACK, 0, .stack = {0, ROOT_THREAD, 0});
+    uint32_t first_leaf = 1 + PATHS_PER_FUNCTION * function_count;
     double leaf_count = (double)LEAVES_PER_PATH * PATHS_PER_FUNCTION * function_count;
     uint64_t time_ns = NS_PER_S;
     for (long i = 0; i < sample_count; i++) {
         double rank = random_fraction();
+        uint32_t stack =
+            stack_of(sink, nodes, first_leaf + (uint32_t)(rank * rank * rank * leaf_count));
         time_ns += NS_PER_MS / THREADS;
         EMIT(sink, EVENT_SAMPLE, time_ns + (uint64_t)(20 * NS_PER_US * random_fraction()),
-             .sample = {i % THREADS, first_leaf + (uint32_t)(rank * rank * rank * leaf_count)});
+             .sample = {i % THREADS, stack});
         if (i % SAMPLES_PER_FLUSH == 0)
             jbp_writer_flush(writer);
     }
