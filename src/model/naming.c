@@ -166,11 +166,26 @@ static uint32_t add_frames(struct namer *namer, struct frame machine)
     return index;
 }
 
+static struct cached_frame *cache_place(const struct namer *namer, const struct address_stack *node)
+{
+    return &namer->frame_cache[hash_u64(node->address + node->process) & namer->frame_cache_mask];
+}
+
+/* Stacks are mostly first sampled in the order of their numbers. */
+static void fetch_ahead(const struct namer *namer, uint32_t stack)
+{
+    enum { AHEAD = 4 };
+    const struct address_stack *node =
+        &namer->input->stacks.items[MIN(stack + AHEAD, namer->input->stacks.count - 1)];
+    __builtin_prefetch(cache_place(namer, node));
+    if (node->parent != NO_ID)
+        __builtin_prefetch(&namer->stacks[node->parent]);
+}
+
 static struct named name_frame(struct namer *namer, const struct address_stack *node,
                                uint64_t time_ns)
 {
-    struct cached_frame *cached =
-        &namer->frame_cache[hash_u64(node->address + node->process) & namer->frame_cache_mask];
+    struct cached_frame *cached = cache_place(namer, node);
     if (cached->address == node->address && cached->process == node->process &&
         holds_at(&cached->frame, time_ns))
         return cached->frame;
@@ -253,6 +268,7 @@ static const struct named *name_stack(struct namer *namer, uint32_t stack, uint6
     }
     while (namer->path.count) {
         uint32_t at = namer->path.items[--namer->path.count];
+        fetch_ahead(namer, at);
         struct named above = namer->stacks[nodes[at].parent];
         struct named frame = name_frame(namer, &nodes[at], time_ns);
         frame.index = label_with_owner(namer, above.index, frame.index);

@@ -13,7 +13,7 @@ void sample_reader_free(struct sample_reader *reader)
 {
     VEC_FREE(reader->frames);
     VEC_FREE(reader->stacks);
-    u64map_free(&reader->callee_of_rank);
+    VEC_FREE(reader->callees);
 }
 
 /* Fills in for the stacks and frames of lost blocks. */
@@ -48,8 +48,22 @@ static uint64_t address_of(const struct sample_reader *reader, uint64_t frame)
 
 static uint32_t callee_of(const struct sample_reader *reader, uint32_t caller, uint64_t rank)
 {
-    uint64_t callee = u64map_get(&reader->callee_of_rank, key_of_pair(caller, (uint32_t)rank));
-    return callee ? (uint32_t)callee : UNKNOWN_FRAME;
+    if (caller >= reader->frames.count || rank >= reader->frames.items[caller].callee_count)
+        return UNKNOWN_FRAME;
+    return reader->callees.items[reader->frames.items[caller].first_callee + rank];
+}
+
+/* A full run, whose length is a power of two, moves to the end and doubles. */
+static void add_callee(struct sample_reader *reader, struct packed_frame *caller, uint32_t callee)
+{
+    size_t count = caller->callee_count++, end = reader->callees.count;
+    if (!(count & (count - 1))) {
+        VEC_GROW_TO(reader->callees, end + MAX(2 * count, 1));
+        memcpy(&reader->callees.items[end], &reader->callees.items[caller->first_callee],
+               count * sizeof callee);
+        caller->first_callee = (uint32_t)end;
+    }
+    reader->callees.items[caller->first_callee + count] = callee;
 }
 
 static uint32_t take_frame(struct sample_reader *reader, struct cursor *columns, uint32_t caller,
@@ -68,10 +82,8 @@ static uint32_t take_frame(struct sample_reader *reader, struct cursor *columns,
                  (struct packed_frame){.address = base == UNKNOWN_ADDRESS ? base : address});
     }
     /* A lost block may have given this caller more callees, and then the rank is not known. */
-    if (!reader->has_missed_blocks && frame && caller < reader->frames.count) {
-        uint32_t rank = reader->frames.items[caller].callee_count++;
-        *u64map_slot(&reader->callee_of_rank, key_of_pair(caller, rank)) = frame;
-    }
+    if (!reader->has_missed_blocks && frame && caller < reader->frames.count)
+        add_callee(reader, &reader->frames.items[caller], frame);
     return frame;
 }
 

@@ -68,7 +68,7 @@ void sample_writer_forget(struct sample_writer *writer);
 struct sample_reader {
     VEC(struct packed_frame) frames; /* UNKNOWN_ADDRESS if its block was lost. */
     VEC(struct unpacked_stack) stacks;
-    struct u64map callee_of_rank;
+    VEC(uint32_t) callees; /* A frame has a run of them by rank, from its `first_callee` on. */
     uint64_t era;
     uint32_t stacks_emitted;
     bool has_missed_blocks;   /* In this era. */
