@@ -3,7 +3,7 @@
 #include "cli/messages.h"
 #include "record/stacks.h"
 #include "report/destination.h"
-#include "report/export.h"
+#include "report/export/export.h"
 
 #include <sys/stat.h>
 

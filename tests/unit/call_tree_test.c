@@ -1,6 +1,6 @@
 #include "scene.h"
 
-#include "report/export.h"
+#include "report/export/export.h"
 #include "report/top.h"
 
 static const char *folded(struct scene *scene)

@@ -3,7 +3,7 @@
 #include "scene.h"
 
 #include "formats/jbp.h"
-#include "report/export.h"
+#include "report/export/export.h"
 
 #include <sys/mman.h>
 

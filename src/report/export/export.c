@@ -1,4 +1,4 @@
-#include "report/export.h"
+#include "report/export/export.h"
 
 const struct export_format export_formats[] = {
     {"folded", "One line for each stack, for flame graph tools", .write = export_folded},

@@ -1,5 +1,5 @@
 /* Folded stacks: "root;caller;leaf COUNT". The format has no quoting, so names are altered. */
-#include "report/export.h"
+#include "report/export/export.h"
 
 #include "base/text.h"
 #include "report/call_tree.h"

@@ -1,5 +1,5 @@
 /* A symbol file for a debugger: the code that was live at the end, in one process. */
-#include "report/export.h"
+#include "report/export/export.h"
 
 #include "base/text.h"
 #include "lib/elf/image.h"
