@@ -13,10 +13,19 @@ foreach(name sqlite3 protobuf-c ncursesw tinfo)
     list(APPEND seldom_used_libraries ${${name}_LIBRARY})
 endforeach()
 
+find_program(PROTOC_C protoc-c REQUIRED)
+set(pprof_messages ${CMAKE_CURRENT_BINARY_DIR}/pprof.pb-c)
+add_custom_command(OUTPUT ${pprof_messages}.c ${pprof_messages}.h
+    COMMAND ${PROTOC_C} --c_out=${CMAKE_CURRENT_BINARY_DIR} pprof.proto
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/report/export
+    DEPENDS report/export/pprof.proto VERBATIM)
+
 # Everything but main(), so that the tests can link it.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/cli/main\\.c$")
-add_library(jitbeacon_core STATIC ${sources})
+add_library(jitbeacon_core STATIC ${sources} ${pprof_messages}.c)
+set_source_files_properties(report/export/pprof.c ${pprof_messages}.c
+    PROPERTIES COMPILE_OPTIONS -isystem${CMAKE_CURRENT_BINARY_DIR})
 set_target_properties(jitbeacon_core PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(jitbeacon_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR})
 target_include_directories(jitbeacon_core SYSTEM

@@ -42,9 +42,6 @@ static struct error *export_code(struct invocation *call, struct destination *ou
         return usage_error(call, error_new("--format %s holds no samples, so of the filters only "
                                            "--pid applies",
                                            settings.format->name));
-    if (isatty(fileno(destination_stream(output))))
-        return usage_error(
-            call, error_new("--format %s is binary: name a file with -o", settings.format->name));
     AUTO(profile_close) struct profile *profile = NULL;
     if (settings.running_pid) {
         TRY(code_of_process((int)settings.running_pid, &profile));
@@ -66,11 +63,16 @@ static struct error *run_export(struct invocation *call)
                                 "--pid PID chooses one process in a file"));
     AUTO(destination_close) struct destination *output = NULL;
     TRY(destination_open(settings.output, input_path(call), DEFFILEMODE, &output));
+    if (settings.format->is_binary && isatty(fileno(destination_stream(output))))
+        return usage_error(
+            call, error_new("--format %s is binary: name a file with -o", settings.format->name));
     if (settings.format->write_code)
         return export_code(call, output);
     AUTO(profile_close) struct profile *profile = NULL;
     AUTO(selection_free) struct selection *selection = NULL;
     TRY(input_select(call, &settings.filter, &profile, &selection));
+    settings.options.filter = settings.filter;
+    settings.options.profile = profile;
     TRY(settings.format->write(selection, &settings.options, destination_stream(output)));
     return destination_commit(output);
 }
@@ -92,6 +94,8 @@ static const struct example examples[] = {
     {"export --format folded | flamegraph.pl > profile.svg", "Draw a flame graph"},
     {"export app.jbp --format folded --from 2s -o warm.folded", "Leave out the warm-up"},
     {"export --format folded --metric calls", "How often each traced path was called"},
+    {"export --format pprof -o app.pb.gz", "Make a file for go tool pprof"},
+    {"export --format firefox -o app.json", "Make one for the Firefox Profiler"},
     {"export core --format elf -o jit.elf", "Make a file for GDB's add-symbol-file"},
     {0},
 };

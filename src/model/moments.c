@@ -2,6 +2,14 @@
 
 #include "base/sort.h"
 
+const char *const activity_names[] = {
+    [JB_JIT_COMPILED] = "compiled",         [JB_JIT_ABORTED] = "aborted",
+    [JB_JIT_GUARD_FAILED] = "guard_failed", [JB_JIT_BRIDGE_ATTACHED] = "bridge_attached",
+    [JB_JIT_DEOPTIMIZED] = "deoptimized",   [JB_JIT_OSR] = "osr",
+    [JB_JIT_INLINED] = "inlined",           [JB_JIT_FREED] = "freed",
+    [JB_JIT_EXECUTED] = "executed",
+};
+
 moment_list moments_of(const struct compiles *compiles)
 {
     const struct profile *profile = compiles->profile;

@@ -13,6 +13,8 @@ struct moment {
 
 typedef VEC(struct moment) moment_list;
 
+extern const char *const activity_names[]; /* By enum jb_jit_event_kind. */
+
 /* A load stands for the events that describe its compile, and a JB_JIT_FREED for its code's end. */
 moment_list moments_of(const struct compiles *compiles);
 

@@ -4,14 +4,6 @@
 #include "base/clock.h"
 #include "model/moments.h"
 
-static const char *const event_keys[] = {
-    [JB_JIT_COMPILED] = "compiled",         [JB_JIT_ABORTED] = "aborted",
-    [JB_JIT_GUARD_FAILED] = "guard_failed", [JB_JIT_BRIDGE_ATTACHED] = "bridge_attached",
-    [JB_JIT_DEOPTIMIZED] = "deoptimized",   [JB_JIT_OSR] = "osr",
-    [JB_JIT_INLINED] = "inlined",           [JB_JIT_FREED] = "freed",
-    [JB_JIT_EXECUTED] = "executed",
-};
-
 /* What every kind of moment has. */
 struct entry {
     const char *event, *tier;
@@ -24,9 +16,12 @@ static struct entry entry_of(const struct code_report *report, const struct mome
     const struct profile *profile = report->profile;
     if (moment->kind == MOMENT_EVENT) {
         const struct activity *activity = &profile->activities.items[moment->index];
-        return (struct entry){
-            event_keys[activity->kind], activity->tier,   activity, activity->code,
-            activity->function,         activity->process};
+        return (struct entry){activity_names[activity->kind],
+                              activity->tier,
+                              activity,
+                              activity->code,
+                              activity->function,
+                              activity->process};
     }
     uint32_t index = moment_code(profile, moment);
     const struct code *code = &profile->codes.items[index];

@@ -56,7 +56,8 @@ static const char *folded_to(struct scene *scene, enum metric metric, size_t dep
 {
     scene->filter.metric = metric;
     warnings = 0;
-    assert_null(export_folded(scene_select(scene), &(struct export_options){depth, count_warning},
+    assert_null(export_folded(scene_select(scene),
+                              &(struct export_options){.depth = depth, .warn = count_warning},
                               scene_start_printing(scene)->stream));
     return scene_printed(scene);
 }

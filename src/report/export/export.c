@@ -2,6 +2,14 @@
 
 const struct export_format export_formats[] = {
     {"folded", "One line for each stack, for flame graph tools", .write = export_folded},
-    {"elf", "The code live at the end, as a symbol file for a debugger", .write_code = export_elf},
+    {"pprof", "For go tool pprof and continuous profilers", .write = export_pprof,
+     .is_binary = true},
+    {"speedscope", "For speedscope", .write = export_speedscope},
+    {"firefox", "For the Firefox Profiler, with tiers and the JIT's events",
+     .write = export_firefox},
+    {"chrome", "Trace events, for Perfetto and chrome://tracing", .write = export_chrome},
+    {"callgrind", "For KCachegrind and callgrind_annotate", .write = export_callgrind},
+    {"elf", "The code live at the end, as a symbol file for a debugger", .write_code = export_elf,
+     .is_binary = true},
     {0},
 };

@@ -10,7 +10,15 @@ struct export_options {
      * stacks would make the output huge. */
     size_t depth;
     PRINTF_LIKE(1) void (*warn)(const char *format, ...);
+    struct sample_filter filter; /* The one that made the selection, */
+    struct profile *profile;     /* and its profile, for formats that describe more of its code. */
 };
+
+/* Takes a time since the profile's start. */
+static inline bool export_keeps_time(const struct sample_filter *filter, uint64_t time_ns)
+{
+    return time_ns >= filter->from_ns && (!filter->to_ns || time_ns < filter->to_ns);
+}
 
 struct export_format {
     const char *name, *summary;
@@ -18,10 +26,21 @@ struct export_format {
                            FILE *out);
     /* In its place, for a format that holds code and no samples. A `pid` of 0 is the only one. */
     struct error *(*write_code)(const struct profile *profile, uint32_t pid, FILE *out);
+    bool is_binary;
 };
 
 extern const struct export_format export_formats[]; /* Ended by one with no name. */
 
 struct error *export_folded(const struct selection *selection, const struct export_options *options,
                             FILE *out);
+struct error *export_pprof(const struct selection *selection, const struct export_options *options,
+                           FILE *out);
+struct error *export_speedscope(const struct selection *selection,
+                                const struct export_options *options, FILE *out);
+struct error *export_firefox(const struct selection *selection,
+                             const struct export_options *options, FILE *out);
+struct error *export_chrome(const struct selection *selection, const struct export_options *options,
+                            FILE *out);
+struct error *export_callgrind(const struct selection *selection,
+                               const struct export_options *options, FILE *out);
 struct error *export_elf(const struct profile *profile, uint32_t pid, FILE *out);
