@@ -20,12 +20,18 @@ add_custom_command(OUTPUT ${pprof_messages}.c ${pprof_messages}.h
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/report/export
     DEPENDS report/export/pprof.proto VERBATIM)
 
+set(web ${PROJECT_SOURCE_DIR}/web)
+file(GLOB_RECURSE web_files CONFIGURE_DEPENDS ${web}/*.css ${web}/*.js)
+add_custom_command(OUTPUT web_files.c DEPENDS ${web_files} ${web}/embed.cmake
+    COMMAND ${CMAKE_COMMAND} -DOUTPUT=web_files.c -P ${web}/embed.cmake)
+
 # Everything but main(), so that the tests can link it.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/cli/main\\.c$")
-add_library(jitbeacon_core STATIC ${sources} ${pprof_messages}.c)
+add_library(jitbeacon_core STATIC ${sources} ${pprof_messages}.c web_files.c)
 set_source_files_properties(report/export/pprof.c ${pprof_messages}.c
     PROPERTIES COMPILE_OPTIONS -isystem${CMAKE_CURRENT_BINARY_DIR})
+
 set_target_properties(jitbeacon_core PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(jitbeacon_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR})
 target_include_directories(jitbeacon_core SYSTEM

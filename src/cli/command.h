@@ -35,7 +35,8 @@ struct subcommand {
 };
 
 extern const struct subcommand record_command, report_command, code_command, annotate_command,
-    stack_command, export_command, symbolize_command, check_command, doctor_command, help_command;
+    view_command, stack_command, export_command, symbolize_command, check_command, doctor_command,
+    help_command;
 
 extern const struct subcommand *const commands[]; /* Ended by NULL. */
 

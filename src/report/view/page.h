@@ -1,0 +1,23 @@
+/* The one HTML file that `view` writes: the files of web/, and a profile's data in sections.
+ * A new section is one function and a row in page.c. */
+#pragma once
+
+#include "model/compiles.h"
+#include "report/selection.h"
+#include "report/view/section.h"
+
+/* The page knows functions, threads, processes and code loads by the profile's own indexes, and
+ * times as elapsed_ns gives them. */
+struct view_source {
+    struct profile *profile; /* A section may add functions: they are written last. */
+    const struct compiles *compiles;
+    const char *title;
+};
+
+/* One that adds nothing is left out of the page, and profile.has() then says so. */
+typedef void view_section_writer(const struct view_source *source, struct view_section *section);
+
+view_section_writer view_write_profile;
+view_section_writer view_write_findings;
+
+void view_write_page(struct profile *profile, const char *title, FILE *stream);

@@ -1,0 +1,37 @@
+'use strict';
+// Opens pages that `jitbeacon view` wrote, in the Chromium on PATH.
+const { execFileSync } = require('node:child_process');
+const { pathToFileURL } = require('node:url');
+const { chromium } = require('playwright-core');
+
+function launch() {
+  return chromium.launch({
+    executablePath: execFileSync('sh', ['-c', 'command -v chromium'], { encoding: 'utf8' }).trim(),
+    args: ['--disable-gpu', '--disable-quic'],
+  });
+}
+
+/** Waits until the page has drawn its state. */
+async function settled(page) {
+  await page.evaluate(() => new Promise(requestAnimationFrame));
+  await page.waitForSelector('body[aria-busy="false"]', { state: 'attached' });
+}
+
+/** Adds to `faults` every error of the page, and every request that leaves it. */
+function watch(page, faults) {
+  page.on('pageerror', (error) => faults.push(error.stack));
+  page.on('console', (message) => message.type() === 'error' && faults.push(message.text()));
+  page.on('request', (request) => {
+    const isOwn = request.url().startsWith(request.isNavigationRequest() ? 'file:' : 'data:');
+    if (!isOwn) faults.push(`a request for ${request.url()}`);
+  });
+}
+
+/** `state` is the URL's fragment, such as "view=tree&invert=1". */
+async function load(page, path, state = '') {
+  await page.goto('about:blank');
+  await page.goto(`${pathToFileURL(path)}#${state}`);
+  await settled(page);
+}
+
+module.exports = { launch, load, settled, watch };

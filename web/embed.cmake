@@ -1,0 +1,20 @@
+# Turns the page's modules and styles into C. usage: cmake -DOUTPUT=FILE.c -P embed.cmake
+cmake_minimum_required(VERSION 3.18)
+file(GLOB_RECURSE paths ${CMAKE_CURRENT_LIST_DIR}/*.css ${CMAKE_CURRENT_LIST_DIR}/*.js)
+set(names)
+set(rows)
+foreach(path IN LISTS paths)
+    get_filename_component(name ${path} NAME)
+    if(name IN_LIST names)
+        message(FATAL_ERROR "two files in web/ are called ${name}")
+    endif()
+    list(APPEND names ${name})
+    file(READ ${path} text)
+    # A module in a data: URL has no folder to be relative to, so an import map knows it by name.
+    string(REGEX REPLACE " from '\\.[^']*/([^'/]+)';" " from '\\1';" text "${text}")
+    string(HEX "${text}" hex)
+    string(REGEX REPLACE "(..)" "\\\\x\\1" escaped "${hex}")
+    string(APPEND rows "    {\"${name}\", \"${escaped}\"},\n")
+endforeach()
+file(WRITE ${OUTPUT}
+    "#include \"report/view/web_files.h\"\n\nconst struct web_file web_files[] = {\n${rows}    {0},\n};\n")
