@@ -62,8 +62,8 @@ static struct error *run_annotate(struct invocation *call)
     if (error)
         return usage_error(call, error);
     AUTO(profile_close) struct profile *profile = NULL;
-    TRY(code_input_open(&input, &profile));
-    TRY(input_refuse_calls_alone(profile, input.file ? input_path(call) : DEFAULT_PROFILE));
+    TRY(code_input_open(call, &input, &profile));
+    TRY(input_refuse_calls_alone(profile, input_paths(call)));
     settings.live_pid = (int)running_pid;
     const char *name = input.name;
     if (name ? !*name : !takes_all && !profile->samples.count)
@@ -130,13 +130,13 @@ static const struct example examples[] = {
 const struct subcommand annotate_command = {
     .name = "annotate",
     .summary = "Show a function's machine code with its samples, source and patches",
-    .operands = "[FILE | -p PID] [NAME] [OPTIONS]",
+    .operands = "[FILE... | -p PID] [NAME] [OPTIONS]",
     .description =
         "Lists each compiled body of a function in FILE (default " DEFAULT_PROFILE "), hottest "
         "first. NAME is a name or a part of one, a pattern with * and ?, a body's id, an address "
         "or FILE:LINE. FILE may also be a jitdump, a journal of libjitbeacon or a PYPYLOG.",
     .options = options,
     .examples = examples,
-    .max_operands = 2,
+    .max_operands = ANY_NUMBER_OF_FILES,
     .run = run_annotate,
 };

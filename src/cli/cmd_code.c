@@ -34,9 +34,9 @@ static struct error *run_code(struct invocation *call)
     if (misuse)
         return usage_error(call, misuse);
     AUTO(profile_close) struct profile *profile = NULL;
-    TRY(code_input_open(&input, &profile));
-    const char *path = input.file ? input_path(call) : DEFAULT_PROFILE;
-    AUTO(error_free) struct error *calls_alone = input_refuse_calls_alone(profile, path);
+    TRY(code_input_open(call, &input, &profile));
+    const char *const *paths = input_paths(call);
+    AUTO(error_free) struct error *calls_alone = input_refuse_calls_alone(profile, paths);
     if (calls_alone) {
         error_print(calls_alone); /* An empty list is still the answer. */
         return code_report_print(profile, &settings, &call->out);
@@ -48,7 +48,7 @@ static struct error *run_code(struct invocation *call)
         if (running_pid)
             message_print("process %u has announced no generated code", running_pid);
         else
-            message_print("%s holds no generated code", path);
+            message_print("%s holds no generated code", input_name(paths));
         print_detail("if the program has a JIT, 'jitbeacon doctor' says what its runtime needs");
     }
     return code_report_print(profile, &settings, &call->out);
@@ -91,13 +91,13 @@ static const struct example examples[] = {
 const struct subcommand code_command = {
     .name = "code",
     .summary = "Show what the JIT compiled, and what became of it",
-    .operands = "[FILE | -p PID] [NAME] [OPTIONS]",
+    .operands = "[FILE... | -p PID] [NAME] [OPTIONS]",
     .description =
         "Sums up what the JIT did in FILE (default " DEFAULT_PROFILE ") and points to trouble. "
         "With NAME, tells the story of that function. FILE may also be a jitdump, a perf map, a "
         "PYPYLOG file, a journal of libjitbeacon or a core.",
     .options = options,
     .examples = examples,
-    .max_operands = 2,
+    .max_operands = ANY_NUMBER_OF_FILES,
     .run = run_code,
 };

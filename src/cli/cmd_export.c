@@ -1,3 +1,4 @@
+#include "base/progress.h"
 #include "cli/help.h"
 #include "cli/input.h"
 #include "cli/messages.h"
@@ -34,11 +35,31 @@ static void print_formats(const struct terminal *out)
         print_help_row(out, format->name, format->summary);
 }
 
-static struct error *export_code(struct invocation *call, struct destination *output)
+static bool has_options_for_samples(void)
 {
     const struct sample_filter *filter = &settings.filter;
-    if (filter->name || filter->thread || filter->state || filter->from_ns || filter->to_ns ||
-        filter->by_line || filter->metric || settings.options.depth)
+    return filter->name || filter->thread || filter->state || filter->from_ns || filter->to_ns ||
+           filter->by_line || filter->metric || settings.options.depth;
+}
+
+static struct error *export_sources(struct invocation *call, struct destination *output)
+{
+    if (has_options_for_samples() || settings.filter.pid || settings.filter.has_no_inlines)
+        return usage_error(
+            call, error_suggest(
+                      error_new("--format %s keeps all that the files hold, so it takes no filter",
+                                settings.format->name),
+                      "give the filter to the command that reads the result"));
+    TRY(input_refuse_cores(input_paths(call), "converted"));
+    progress_enable();
+    TRY(input_explain(
+        call, settings.format->write_sources(input_paths(call), &settings.options, output)));
+    return destination_commit(output);
+}
+
+static struct error *export_code(struct invocation *call, struct destination *output)
+{
+    if (has_options_for_samples())
         return usage_error(call, error_new("--format %s holds no samples, so of the filters only "
                                            "--pid applies",
                                            settings.format->name));
@@ -49,7 +70,7 @@ static struct error *export_code(struct invocation *call, struct destination *ou
     } else {
         TRY(input_open(call, &profile));
     }
-    TRY(settings.format->write_code(profile, filter->pid, destination_stream(output)));
+    TRY(settings.format->write_code(profile, settings.filter.pid, destination_stream(output)));
     return destination_commit(output);
 }
 
@@ -62,10 +83,15 @@ static struct error *run_export(struct invocation *call)
             call, error_suggest(error_new("-p PID is for --format elf, in place of a file"),
                                 "--pid PID chooses one process in a file"));
     AUTO(destination_close) struct destination *output = NULL;
-    TRY(destination_open(settings.output, input_path(call), DEFFILEMODE, &output));
-    if (settings.format->is_binary && isatty(fileno(destination_stream(output))))
+    /* Like a recording, that holds the program's machine code. */
+    mode_t mode = settings.format->write_sources ? S_IRUSR | S_IWUSR : DEFFILEMODE;
+    TRY(destination_open(settings.output, input_paths(call), mode, &output));
+    if (settings.format->is_binary && isatty(destination_fd(output)))
         return usage_error(
             call, error_new("--format %s is binary: name a file with -o", settings.format->name));
+    PROGRESS("writing %s", settings.output ? settings.output : settings.format->name);
+    if (settings.format->write_sources)
+        return export_sources(call, output);
     if (settings.format->write_code)
         return export_code(call, output);
     AUTO(profile_close) struct profile *profile = NULL;
@@ -96,6 +122,7 @@ static const struct example examples[] = {
     {"export --format folded --metric calls", "How often each traced path was called"},
     {"export --format pprof -o app.pb.gz", "Make a file for go tool pprof"},
     {"export --format firefox -o app.json", "Make one for the Firefox Profiler"},
+    {"export a.jbp b.jbp perf.data --format jbp -o all.jbp", "Merge files into one"},
     {"export core --format elf -o jit.elf", "Make a file for GDB's add-symbol-file"},
     {0},
 };
@@ -103,12 +130,13 @@ static const struct example examples[] = {
 const struct subcommand export_command = {
     .name = "export",
     .summary = "Write a profile in another tool's format",
-    .operands = "[FILE] --format FORMAT [OPTIONS]",
-    .description = "Converts FILE (default " DEFAULT_PROFILE ") for another tool. OUT is replaced "
+    .operands = "[FILE...] --format FORMAT [OPTIONS]",
+    .description = "Converts FILE (default " DEFAULT_PROFILE
+                   ") for another tool. Several files are merged. OUT is replaced "
                    "only once the export is complete.",
     .options = options,
     .examples = examples,
     .print_more_help = print_formats,
-    .max_operands = 1,
+    .max_operands = ANY_NUMBER_OF_FILES,
     .run = run_export,
 };

@@ -37,9 +37,10 @@ static struct error *print_summary(const char *path)
     message_print("%s", figures);
     print_notes(profile, NOTE_WARNING);
     print_notes(profile, NOTE_INFO);
-    mention_findings(profile, path);
+    const char *paths[] = {path, NULL};
+    mention_findings(profile, paths);
     bool has_only_code = !selection->count && profile->codes.count;
-    AUTO(free) char *next = command_line_for(has_only_code ? "code" : "report", path);
+    AUTO(free) char *next = command_line_for(has_only_code ? "code" : "report", paths);
     message_print("wrote %s (%s); next: %s", path, figure_bytes((uint64_t)status.st_size).text,
                   next);
     return NULL;

@@ -162,7 +162,7 @@ static struct error *run_report(struct invocation *call)
         100 * selection->named_count < WELL_NAMED_PERCENT * selection->count)
         print_notes(profile, NOTE_INFO);
     if (!settings.is_json)
-        mention_findings(profile, input_path(call));
+        mention_findings(profile, input_paths(call));
     return NULL;
 }
 
@@ -212,13 +212,13 @@ static const struct example examples[] = {
 const struct subcommand report_command = {
     .name = "report",
     .summary = "Show where the time went",
-    .operands = "[FILE] [OPTIONS]",
+    .operands = "[FILE...] [OPTIONS]",
     .description = "Shows the time in FILE (default " DEFAULT_PROFILE ") by function. Self is the "
                    "time in a function's own code, and Total includes what it calls. A function's "
                    "compiled bodies add up, and recursion counts once. Traced calls are shown "
-                   "too, if FILE has them.",
+                   "too, if FILE has them. Several files are merged.",
     .options = options,
     .examples = examples,
-    .max_operands = 1,
+    .max_operands = ANY_NUMBER_OF_FILES,
     .run = run_report,
 };

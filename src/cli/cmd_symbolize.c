@@ -22,7 +22,7 @@ static struct error *run_symbolize(struct invocation *call)
         if (error)
             return error_suggest(error, "give -e an ELF binary, a profile, a jitdump, a perf map "
                                         "or a journal");
-        TRY(input_refuse_calls_alone(profile, path));
+        TRY(input_refuse_calls_alone(profile, (const char *[]){path, NULL}));
         print_notes(profile, NOTE_WARNING);
     }
     if (binary && (query.pid || query.elapsed_ns != LAST_LOADED))

@@ -11,7 +11,7 @@ static struct sample_filter filter;
 static struct error *write_page(struct invocation *call, const char *path, mode_t mode)
 {
     AUTO(destination_close) struct destination *output = NULL;
-    TRY(destination_open(path, input_path(call), mode, &output));
+    TRY(destination_open(path, input_paths(call), mode, &output));
     AUTO(profile_close) struct profile *profile = NULL;
     TRY(input_open(call, &profile));
     if (filter.has_no_inlines)
@@ -47,12 +47,12 @@ static const struct example examples[] = {
 const struct subcommand view_command = {
     .name = "view",
     .summary = "Explore a profile in the browser",
-    .operands = "[FILE] [OPTIONS]",
+    .operands = "[FILE...] [OPTIONS]",
     .description = "Turns FILE (default " DEFAULT_PROFILE ") into one page that works offline, "
                    "with a flame graph, a timeline, tables and each hot function's code. Without "
                    "-o it opens the page with $BROWSER, or else xdg-open.",
     .options = options,
     .examples = examples,
-    .max_operands = 1,
+    .max_operands = ANY_NUMBER_OF_FILES,
     .run = run_view,
 };

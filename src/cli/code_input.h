@@ -1,4 +1,4 @@
-/* The operands "[FILE | -p PID] [NAME]" of the commands that show code. */
+/* The operands "[FILE... | -p PID] [NAME]" of the commands that show code. */
 #pragma once
 
 #include "cli/command.h"
@@ -6,14 +6,14 @@
 
 struct code_input {
     uint32_t pid;     /* Or 0. */
-    char *file;       /* NULL with a pid, and for the default. */
     const char *name; /* Or NULL. */
 };
 
-/* With `has_name`, an option gave the name, so that a lone operand is a file. An error is wrong
- * usage. */
-struct error *code_input_of(const struct invocation *call, uint32_t pid, bool has_name,
+/* Takes NAME out of the operands, which leaves the files. With `has_name`, an option gave the name,
+ * so that a lone operand is a file. An error is wrong usage. */
+struct error *code_input_of(struct invocation *call, uint32_t pid, bool has_name,
                             struct code_input *input);
 
 /* Also prints the profile's warnings. */
-struct error *code_input_open(const struct code_input *input, struct profile **profile);
+struct error *code_input_open(const struct invocation *call, const struct code_input *input,
+                              struct profile **profile);

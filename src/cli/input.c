@@ -1,5 +1,6 @@
 #include "cli/input.h"
 
+#include "base/progress.h"
 #include "base/text.h"
 #include "cli/messages.h"
 #include "formats/core_file.h"
@@ -19,10 +20,23 @@ struct error *value_metric(const struct option_spec *option, const char *text)
     return NULL;
 }
 
+const char *const *input_paths(const struct invocation *call)
+{
+    static const char *const default_paths[] = {DEFAULT_PROFILE, NULL};
+    static char standard_input[] = "/dev/stdin";
+    for (char **operand = call->operands; *operand; operand++)
+        *operand = strcmp(*operand, "-") == 0 ? standard_input : *operand;
+    return call->operands[0] ? (const char *const *)call->operands : default_paths;
+}
+
 const char *input_path(const struct invocation *call)
 {
-    const char *path = call->operands[0];
-    return !path ? DEFAULT_PROFILE : strcmp(path, "-") == 0 ? "/dev/stdin" : path;
+    return input_paths(call)[0];
+}
+
+const char *input_name(const char *const *paths)
+{
+    return paths[1] ? "the merged profile" : paths[0];
 }
 
 /* It has one sample of each thread. */
@@ -35,22 +49,38 @@ static struct error *open_core(const char *path, struct profile **profile)
     return NULL;
 }
 
-struct error *input_open(const struct invocation *call, struct profile **profile)
+struct error *input_refuse_cores(const char *const *paths, const char *what_for)
 {
-    const char *path = input_path(call);
-    struct error *error =
-        core_file_is_at(path) ? open_core(path, profile) : profile_open(path, profile);
+    for (; *paths; paths++)
+        if (core_file_is_at(*paths))
+            return error_suggest(error_new("%s is a core, which cannot be %s", *paths, what_for),
+                                 "give it alone to report, code or stack");
+    return NULL;
+}
+
+struct error *input_explain(const struct invocation *call, struct error *error)
+{
     if (error && !call->operands[0] && access(DEFAULT_PROFILE, F_OK) < 0)
         return error_suggest(error, "name a file, or make one with 'jitbeacon record -- CMD'");
-    if (!error)
-        print_notes(*profile, NOTE_WARNING);
     return error;
 }
 
-static void explain_no_samples(const struct profile *profile, const char *path)
+struct error *input_open(const struct invocation *call, struct profile **profile)
 {
-    message_print("%s has no samples", path);
-    AUTO(free) char *code = command_line_for("code", path);
+    const char *const *paths = input_paths(call);
+    if (paths[1])
+        TRY(input_refuse_cores(paths, "merged"));
+    progress_enable();
+    TRY(input_explain(call, core_file_is_at(paths[0]) ? open_core(paths[0], profile)
+                                                      : profile_open_merged(paths, profile)));
+    print_notes(*profile, NOTE_WARNING);
+    return NULL;
+}
+
+static void explain_no_samples(const struct profile *profile, const char *const *paths)
+{
+    message_print("%s has no samples", input_name(paths));
+    AUTO(free) char *code = command_line_for("code", paths);
     if (profile->codes.count)
         print_detail("it holds %s; to list them, run: %s",
                      figure_counted(profile->codes.count, "code load").text, code);
@@ -66,7 +96,7 @@ struct error *input_prepare(struct invocation *call, const struct sample_filter 
     TRY(input_open(call, profile));
     if (filter->metric <= METRIC_SAMPLES &&
         !profile_has_metric(*profile, profile_default_metric(*profile)))
-        explain_no_samples(*profile, input_path(call));
+        explain_no_samples(*profile, input_paths(call));
     if (filter->has_no_inlines)
         profile_drop_inlined(*profile);
     if (filter->by_line)
@@ -81,27 +111,39 @@ struct error *input_select(struct invocation *call, const struct sample_filter *
     return selection_new(*profile, filter, selection);
 }
 
-struct error *input_refuse_calls_alone(const struct profile *profile, const char *path)
+struct error *input_refuse_calls_alone(const struct profile *profile, const char *const *paths)
 {
     if (!profile->calls.paths.count || profile->codes.count || profile->samples.count)
         return NULL;
-    AUTO(free) char *report = command_line_for("report", path);
-    return error_suggest(error_new("%s holds traced calls, and no machine code", path),
+    AUTO(free) char *report = command_line_for("report", paths);
+    return error_suggest(error_new("%s holds traced calls, and no machine code", input_name(paths)),
                          "see the calls with: %s; 'jitbeacon record --trace' keeps both", report);
 }
 
-void mention_findings(struct profile *profile, const char *path)
+void mention_findings(struct profile *profile, const char *const *paths)
 {
     AUTO(free) char *findings = findings_in_brief(profile);
-    AUTO(free) char *code = command_line_for("code", path);
+    AUTO(free) char *code = command_line_for("code", paths);
     if (findings)
         message_print("%s; see: %s", findings, code);
 }
 
-char *command_line_for(const char *command, const char *path)
+char *command_line_for(const char *command, const char *const *paths)
 {
-    if (strcmp(path, DEFAULT_PROFILE) == 0)
+    enum { MAX_LISTED_PATHS = 4 };
+    if (!paths[1] && strcmp(paths[0], DEFAULT_PROFILE) == 0)
         return xformat("jitbeacon %s", command);
-    AUTO(free) char *word = text_shell_word(path);
-    return xformat("jitbeacon %s %s%s", command, *path == '-' ? "./" : "", word);
+    text_buffer line = {0};
+    text_append(&line, span_of("jitbeacon "));
+    text_append(&line, span_of(command));
+    for (size_t i = 0; paths[i]; i++) {
+        if (i == MAX_LISTED_PATHS) {
+            text_append(&line, span_of(" ..."));
+            break;
+        }
+        AUTO(free) char *word = text_shell_word(paths[i]);
+        text_append(&line, span_of(*paths[i] == '-' ? " ./" : " "));
+        text_append(&line, span_of(word));
+    }
+    return text_end(&line);
 }

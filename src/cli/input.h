@@ -42,10 +42,25 @@ extern const char *const debug_info_choices[];
 /* An enum metric. */
 struct error *value_metric(const struct option_spec *option, const char *text);
 
-/* The FILE operand, or the default. */
+/* The max_operands of a command that merges its files. */
+#define ANY_NUMBER_OF_FILES SIZE_MAX
+
+/* The operands, which are all files, or the default. The list is ended by NULL. */
+const char *const *input_paths(const struct invocation *call);
+
+/* The first of those, for a command that takes one. */
 const char *input_path(const struct invocation *call);
 
-/* Also prints the profile's warnings. */
+/* What to call them in a message. */
+const char *input_name(const char *const *paths);
+
+/* A core is no source of events. `what_for` ends "... which cannot be". */
+struct error *input_refuse_cores(const char *const *paths, const char *what_for);
+
+/* Adds advice to an error in reading the files, which may be NULL. */
+struct error *input_explain(const struct invocation *call, struct error *error);
+
+/* Merges all the files, and prints the profile's warnings. From here on, progress is shown. */
 struct error *input_open(const struct invocation *call, struct profile **profile);
 
 /* The first half of input_select: the profile, shaped as the filter asks. */
@@ -58,10 +73,10 @@ struct error *input_select(struct invocation *call, const struct sample_filter *
                            struct profile **profile, struct selection **selection);
 
 /* For a command that needs machine code: an error if the profile has only traced calls. */
-struct error *input_refuse_calls_alone(const struct profile *profile, const char *path);
+struct error *input_refuse_calls_alone(const struct profile *profile, const char *const *paths);
 
 /* One line about the first finding, if the profile has any. */
-void mention_findings(struct profile *profile, const char *path);
+void mention_findings(struct profile *profile, const char *const *paths);
 
-/* "jitbeacon COMMAND FILE", ready to paste into a shell. The caller frees it. */
-char *command_line_for(const char *command, const char *path);
+/* "jitbeacon COMMAND FILE...", ready to paste into a shell. The caller frees it. */
+char *command_line_for(const char *command, const char *const *paths);

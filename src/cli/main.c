@@ -1,3 +1,4 @@
+#include "base/progress.h"
 #include "base/span.h"
 #include "cli/help.h"
 #include "cli/messages.h"
@@ -75,6 +76,7 @@ int main(int count, char **arguments)
         arguments++;
     }
     AUTO(error_free) struct error *error = dispatch(&call, count, arguments);
+    progress_disable();
     if (error)
         error_print(error);
     return error && !call.exit_status ? EXIT_FAILURE : call.exit_status;

@@ -1,5 +1,6 @@
 #include "cli/messages.h"
 
+#include "base/progress.h"
 #include "base/text.h"
 
 #include <stdio.h>
@@ -7,7 +8,9 @@
 static void print_line(const char *lead, const char *text)
 {
     AUTO(free) char *printable = text_printable(text);
+    progress_pause();
     fprintf(stderr, "%s%s\n", lead, printable);
+    progress_resume();
 }
 
 void message_print(const char *format, ...)

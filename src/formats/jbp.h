@@ -17,3 +17,6 @@ int jbp_writer_flush(struct jbp_writer *writer);
 
 /* Flushes, marks the file as complete and frees the writer. */
 int jbp_writer_finish(struct jbp_writer *writer);
+
+/* Frees it, and writes no more. */
+void jbp_writer_free(struct jbp_writer *writer);

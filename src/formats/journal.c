@@ -1,5 +1,6 @@
 #include "formats/journal.h"
 
+#include "base/progress.h"
 #include "base/span.h"
 #include "formats/code_stream.h"
 #include "formats/description.h"
@@ -140,6 +141,7 @@ static size_t feed(struct code_stream *stream, const struct code_chunk *chunk)
     if (at > chunk->size)
         return chunk->is_last ? chunk->size : 0;
     while (at < chunk->size) {
+        progress_at(at, chunk->size);
         size_t left = chunk->size - at;
         struct cursor bytes = cursor_over(chunk->data + at, left);
         struct jbi_journal_record record;

@@ -1,6 +1,7 @@
 /* A perf map has one line per function: its start and size in hex, then its name. */
 #include "formats/perf_map.h"
 
+#include "base/progress.h"
 #include "base/vec.h"
 #include "formats/code_stream.h"
 #include "lib/hex.h"
@@ -156,6 +157,7 @@ static size_t feed(struct code_stream *stream, const struct code_chunk *chunk)
     /* A line that came in two parts shows a buffer, in which those after it may have waited too. */
     uint64_t earliest_ns = s->held_size ? s->held_earliest_ns : chunk->earliest_ns;
     while (at < end) {
+        progress_at((size_t)(at - text), chunk->size);
         struct span line = take_line(&at);
         if (line.length || s->is_in_long_line) {
             s->is_after_return = false;

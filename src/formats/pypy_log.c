@@ -2,6 +2,7 @@
 #include "formats/pypy_log.h"
 
 #include "base/file_view.h"
+#include "base/progress.h"
 #include "base/span.h"
 #include "base/u64map.h"
 #include "formats/description.h"
@@ -280,6 +281,7 @@ static void read_lines(struct log_file *file, const struct source_file *source, 
     while (lines.at < lines.end) {
         struct span line;
         struct pypy_marker marker;
+        progress_at((size_t)(lines.at - (const char *)source->data), source->size);
         /* A number that has been cut would pass for a smaller one. */
         if (take_line(&lines, &line) || pypy_marker_parse(line.text, line.length, &marker))
             pypy_log_read_line(log, line.text, line.length);

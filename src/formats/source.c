@@ -1,5 +1,6 @@
 #include "formats/source.h"
 
+#include "base/progress.h"
 #include "base/vec.h"
 #include "formats/calls_file.h"
 #include "formats/jbp.h"
@@ -129,16 +130,22 @@ struct error *source_refusal(const struct opened_source *source)
                : unknown_kind(&source->file);
 }
 
+struct error *source_emit(const struct opened_source *source, struct event_sink *sink)
+{
+    if (!source->format)
+        return source_refusal(source);
+    TRY(source->format->read(&source->file, sink));
+    if (source->damage)
+        emit_note(sink, NOTE_WARNING, "%s", source->damage);
+    return NULL;
+}
+
 struct error *source_read(const char *path, struct event_sink *sink, const char **format)
 {
+    PROGRESS("reading %s", path);
     CLEANUP(source_close) struct opened_source source;
     TRY(source_open(path, &source));
-    if (!source.format)
-        return source_refusal(&source);
-    if (format)
+    if (format && source.format)
         *format = source.format->name;
-    TRY(source.format->read(&source.file, sink));
-    if (source.damage)
-        emit_note(sink, NOTE_WARNING, "%s", source.damage);
-    return NULL;
+    return source_emit(&source, sink);
 }

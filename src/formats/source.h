@@ -32,5 +32,8 @@ void source_close(struct opened_source *source);
 /* Why a source that is damaged, empty or of no known kind cannot be used. */
 struct error *source_refusal(const struct opened_source *source);
 
+/* Emits its events, or refuses it. It may be called again. */
+struct error *source_emit(const struct opened_source *source, struct event_sink *sink);
+
 /* Reads a file of any known kind, plain or compressed with zstd. `format` gets the kind's name. */
 struct error *source_read(const char *path, struct event_sink *sink, const char **format);

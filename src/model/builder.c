@@ -1,5 +1,6 @@
 #include "model/builder.h"
 
+#include "base/progress.h"
 #include "model/activities.h"
 #include "model/calls_draft.h"
 #include "model/code_bytes.h"
@@ -377,6 +378,7 @@ static void attach_code_bytes(struct profile_builder *builder)
 
 struct profile *profile_builder_finish(struct profile_builder *builder)
 {
+    PROGRESS("naming the code");
     struct profile *profile = builder->profile;
     profile->start_ns = MIN(profile->start_ns, profile->end_ns);
     loads_settle(profile, &builder->changes);

@@ -1,5 +1,6 @@
 #include "model/naming.h"
 
+#include "base/progress.h"
 #include "base/sort.h"
 #include "model/code_map.h"
 #include "model/natives.h"
@@ -329,8 +330,10 @@ uint64_t name_samples(struct profile *profile, struct naming_input *input)
     VEC_FOR (sample, profile->samples) {
         __builtin_prefetch(&stacks[upcoming_sample(profile, sample)->stack]);
         const struct named *named = &stacks[sample->stack];
-        if (!holds_at(named, sample->time_ns))
+        if (!holds_at(named, sample->time_ns)) {
+            progress_at((size_t)(sample - profile->samples.items), profile->samples.count);
             named = name_stack(&namer, sample->stack, sample->time_ns);
+        }
         sample->stack = named->index;
         ambiguous += named->is_ambiguous;
         has_empty_stacks |= named->index < STACK_ROOT_COUNT;

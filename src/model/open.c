@@ -1,5 +1,5 @@
 #include "base/range_map.h"
-#include "formats/source.h"
+#include "formats/merge.h"
 #include "model/builder.h"
 
 enum { MAX_EXACT_CODE_EVENTS = 150000 };
@@ -41,7 +41,7 @@ static void thin(struct event_sink *sink, const struct event *event)
         thinning->next->emit(thinning->next, event);
 }
 
-static struct error *open_through(const char *path, struct thinning *thinning,
+static struct error *open_through(const char *const *paths, struct thinning *thinning,
                                   struct profile **profile)
 {
     struct profile_builder *builder = profile_builder_new();
@@ -49,7 +49,7 @@ static struct error *open_through(const char *path, struct thinning *thinning,
     if (thinning)
         thinning->next = sink;
     const char *format = "";
-    struct error *error = source_read(path, thinning ? &thinning->sink : sink, &format);
+    struct error *error = sources_read(paths, thinning ? &thinning->sink : sink, &format);
     AUTO(profile_close) struct profile *built = profile_builder_finish(builder);
     if (error)
         return error;
@@ -60,13 +60,18 @@ static struct error *open_through(const char *path, struct thinning *thinning,
 
 struct error *profile_open(const char *path, struct profile **profile)
 {
-    return open_through(path, NULL, profile);
+    return open_through((const char *[]){path, NULL}, NULL, profile);
+}
+
+struct error *profile_open_merged(const char *const *paths, struct profile **profile)
+{
+    return open_through(paths, NULL, profile);
 }
 
 struct error *profile_open_for_totals(const char *path, struct profile **profile)
 {
     struct thinning thinning = {.sink = {thin}};
-    struct error *error = open_through(path, &thinning, profile);
+    struct error *error = open_through((const char *[]){path, NULL}, &thinning, profile);
     VEC_FOR (named, thinning.named)
         range_map_free(named);
     VEC_FREE(thinning.named);

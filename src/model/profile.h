@@ -183,6 +183,9 @@ struct profile {
 /* Reads any kind of source file. What was skipped is in `notes`. */
 struct error *profile_open(const char *path, struct profile **profile);
 
+/* The same for several, as one profile: see sources_read. */
+struct error *profile_open_merged(const char *const *paths, struct profile **profile);
+
 /* With no more codes and activities than this, the next function leaves none of them out. */
 enum { PROFILE_SMALL_CODE_COUNT = 50000 };
 

@@ -1,4 +1,5 @@
 /* Gives each new node its path. A node's parent must already have one, so there are no cycles. */
+#include "base/progress.h"
 #include "base/sort.h"
 #include "formats/calls/internal.h"
 
@@ -92,6 +93,7 @@ void calls_find_nodes(struct calls_reader *reader)
     size_t unfilled_count = 0;
     VEC_FOR (index, reader->unfilled_blocks) {
         struct node_block *block = &reader->blocks.items[*index];
+        progress_at(*index, reader->blocks.count);
         for (; block->known_count < block->used_count; block->known_count++)
             add_node(reader, block, block->known_count);
         if (block->known_count < block->capacity)

@@ -1,5 +1,6 @@
 #include "formats/jbp.h"
 
+#include "base/progress.h"
 #include "formats/jbp/calls.h"
 #include "formats/jbp/code.h"
 #include "formats/jbp/records.h"
@@ -67,6 +68,7 @@ static void read_blocks(struct reader *reader, struct cursor *file)
     bool has_ended = false;
     while (cursor_left(file)) {
         size_t offset = file->pos;
+        progress_at(offset, file->len);
         enum block_status status = block_unpack(file, decompressor, &reader->block);
         has_ended = has_ended || reader->block.kind == BLOCK_END;
         if (status == BLOCK_GOOD && read_block(reader)) {

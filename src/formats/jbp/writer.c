@@ -108,11 +108,16 @@ int jbp_writer_finish(struct jbp_writer *writer)
     jbp_writer_flush(writer);
     block_pack(BLOCK_END, &writer->drafts[BLOCK_END], writer->compressor, &writer->out);
     int os_errno = write_out(writer);
+    jbp_writer_free(writer);
+    return os_errno;
+}
+
+void jbp_writer_free(struct jbp_writer *writer)
+{
     for (size_t kind = 0; kind < COUNT_OF(writer->drafts); kind++)
         draft_free(&writer->drafts[kind]);
     sample_writer_forget(&writer->samples);
     VEC_FREE(writer->out.bytes);
     ZSTD_freeCCtx(writer->compressor);
     free(writer);
-    return os_errno;
 }

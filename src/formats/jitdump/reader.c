@@ -5,6 +5,7 @@
  * is linear, and it waits wherever more bytes could change its mind, so chunks do not matter. */
 #include "formats/jitdump.h"
 
+#include "base/progress.h"
 #include "formats/jitdump/decoder.h"
 
 #include <inttypes.h>
@@ -154,6 +155,7 @@ static void finish_current(struct jitdump_stream *s, uint64_t end)
 
 static void begin(struct jitdump_stream *s, const struct jitdump_record *record)
 {
+    progress_at(record->offset, s->end);
     s->current = *record;
     jitdump_history_add(&s->history, record);
     s->is_decoded = s->ends_in_prefix = false;

@@ -9,6 +9,8 @@ const struct export_format export_formats[] = {
      .write = export_firefox},
     {"chrome", "Trace events, for Perfetto and chrome://tracing", .write = export_chrome},
     {"callgrind", "For KCachegrind and callgrind_annotate", .write = export_callgrind},
+    {"jbp", "One self-contained profile, from any files", .write_sources = export_jbp,
+     .is_binary = true},
     {"elf", "The code live at the end, as a symbol file for a debugger", .write_code = export_elf,
      .is_binary = true},
     {0},

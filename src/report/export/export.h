@@ -1,6 +1,7 @@
 /* The formats in which other tools read a profile. */
 #pragma once
 
+#include "report/destination.h"
 #include "report/selection.h"
 
 #include <stdio.h>
@@ -26,6 +27,9 @@ struct export_format {
                            FILE *out);
     /* In its place, for a format that holds code and no samples. A `pid` of 0 is the only one. */
     struct error *(*write_code)(const struct profile *profile, uint32_t pid, FILE *out);
+    /* Or for one that holds the files' events, before anything is named. */
+    struct error *(*write_sources)(const char *const *paths, const struct export_options *options,
+                                   struct destination *out);
     bool is_binary;
 };
 
@@ -43,4 +47,6 @@ struct error *export_chrome(const struct selection *selection, const struct expo
                             FILE *out);
 struct error *export_callgrind(const struct selection *selection,
                                const struct export_options *options, FILE *out);
+struct error *export_jbp(const char *const *paths, const struct export_options *options,
+                         struct destination *out);
 struct error *export_elf(const struct profile *profile, uint32_t pid, FILE *out);
