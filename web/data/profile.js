@@ -15,6 +15,7 @@ import { hasSection, loadSection } from './section.js';
  * @property {number} periodNs
  * @property {number} durationNs
  * @property {number} lostSamples
+ * @property {number} inferredSamples
  * @property {number} deoptimizations
  * @property {number} aborts
  * @property {Metric[]} metrics Those that it has, the default first. There may be none.

@@ -34,3 +34,23 @@ export function matchingFunctions(profile, pattern) {
   for (let func = 0; func < count; func++) found[func] = matches(name[func]) ? 1 : 0;
   return found;
 }
+
+/**
+ * "a > b" finds the paths that go through a and then, at any depth, through b.
+ * @param {Profile} profile @param {string} query
+ * @returns {{steps: Uint8Array[], isOnPath: Uint8Array}} What matches each step, and for each node
+ *   whether its path has taken them all.
+ */
+export function searchPaths(profile, query) {
+  const patterns = query.split(/\s+>(?:\s+|$)|;/).filter((pattern) => pattern.trim());
+  const steps = patterns.map((pattern) => matchingFunctions(profile, pattern));
+  const { count, parent, func } = profile.nodes;
+  const taken = new Int32Array(count);
+  const isOnPath = new Uint8Array(count);
+  for (let node = 1; node < count; node++) {
+    const before = taken[parent[node]];
+    taken[node] = before < steps.length ? before + steps[before][func[node]] : before;
+    isOnPath[node] = taken[node] === steps.length ? 1 : 0;
+  }
+  return { steps, isOnPath };
+}

@@ -78,6 +78,15 @@ export class Weights {
     }
   }
 
+  /** Only the weight that ends in some nodes. `byThread` is not narrowed. @param {Uint8Array} keepsNode */
+  narrowed(keepsNode) {
+    const result = new Weights(this.profile, this.filter);
+    const { node } = this.profile.stacks;
+    for (let stack = 1; stack < node.length; stack++) if (!keepsNode[node[stack]]) result.stackSelf[stack] = 0;
+    result.sum = result.stackTotal()[TOP];
+    return result;
+  }
+
   stackTotal = once(() => withDescendants(this.stackSelf, this.profile.stacks.parent));
 
   /** Self weight for each of `profile.tiers`. */

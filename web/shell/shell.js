@@ -55,7 +55,7 @@ export class Shell {
   }
 
   #isDark() {
-    return { dark: true, light: false }[this.#app.get('theme')] ?? systemIsDark.matches;
+    return this.#app.get('theme') === 'dark' || (this.#app.get('theme') !== 'light' && systemIsDark.matches);
   }
 
   #switchTheme() {

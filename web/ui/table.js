@@ -1,4 +1,5 @@
 // A table of any length: only the rows in sight are elements. A row is a number, such as an index.
+import { sorted } from '../data/sorted.js';
 import { fill, h } from './dom.js';
 
 /** @import { Child } from './dom.js' */
@@ -26,14 +27,6 @@ import { fill, h } from './dom.js';
 const ROW_HEIGHT = 24; // As in base.css.
 const MAX_HEIGHT = 8e6; // Browsers lay out nothing much taller.
 const NARROW_WIDTH = 720;
-
-/** @param {ArrayLike<number>} rows @param {(row: number) => number | string} sortKey @param {boolean} isReversed */
-function sorted(rows, sortKey, isReversed) {
-  const keys = Array.from(rows, sortKey);
-  const sign = (typeof keys[0] === 'number') === isReversed ? 1 : -1;
-  const order = keys.map((_, i) => i).sort((a, b) => (keys[a] < keys[b] ? -sign : keys[a] > keys[b] ? sign : 0));
-  return order.map((i) => rows[i]);
-}
 
 export class Table {
   #head = h('div', { class: 'row head', role: 'row' });

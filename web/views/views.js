@@ -1,3 +1,5 @@
+import { callTree } from './call_tree.js';
+import { functionTable } from './function_table.js';
 import { overview } from './overview.js';
 
 /** @import { View } from '../app.js' */
@@ -5,6 +7,8 @@ import { overview } from './overview.js';
 /** In the order of their tabs. A function's page has the id "function". @type {View[]} */
 export const views = [
   overview,
+  functionTable,
+  callTree,
 ];
 
 /** What stays above every view while it is available, as high as its content. @type {View[]} */

@@ -33,6 +33,14 @@ static json_t *code_json(const struct compiles *compiles)
     return tiers;
 }
 
+static uint64_t inferred_samples(const struct profile *profile)
+{
+    uint64_t count = 0;
+    VEC_FOR (frames, profile->inferred_frames)
+        count += *frames > 0;
+    return count;
+}
+
 static void write_facts(const struct view_source *source, struct view_section *section)
 {
     const struct profile *profile = source->profile;
@@ -44,6 +52,7 @@ static void write_facts(const struct view_source *source, struct view_section *s
     view_fact(section, "periodNs", json_count(profile->period_ns));
     view_fact(section, "durationNs", json_count(elapsed_ns(profile, profile->end_ns)));
     view_fact(section, "lostSamples", json_count(profile->lost_samples));
+    view_fact(section, "inferredSamples", json_count(inferred_samples(profile)));
     view_fact(section, "deoptimizations",
               json_count(measure_of(measures, MEASURE_DEOPTIMIZATIONS)));
     view_fact(section, "aborts", json_count(measure_of(measures, MEASURE_ABORTS)));
