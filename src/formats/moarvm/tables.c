@@ -1,5 +1,7 @@
 #include "formats/moarvm/tables.h"
 
+#include "base/progress.h"
+
 enum { BYTES_TO_JUDGE = 64 << 10, LEAST_TELLING_COLUMNS = 4 };
 
 static const struct schema {
@@ -117,6 +119,7 @@ static void read_rows(struct moar_script *script, struct sql *sql, enum moar_tab
     union moar_row row;
     for (bool has_more = true; has_more; sql_release_pages(sql)) {
         const char *start = sql->at;
+        progress_at((size_t)(start - script->text.text), script->text.length);
         if (take_row(sql, &schemas[table], layout, &row)) {
             script->has_sure_sign |= layout->is_usual;
             if (script->take_row)
