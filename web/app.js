@@ -17,7 +17,7 @@ import { Weights } from './data/weights.js';
 
 /**
  * @typedef {object} Mounted
- * @property {() => void} update Called while it is shown: after mounting, and after any change of
+ * @property {() => void | Promise<void>} update Called while it is shown: after mounting, and after any change of
  *   the state, the theme or its size. `app.weights` is the same object until the filter changes.
  * @property {(event: KeyboardEvent) => boolean} [onKey] Gets the keys that are not typed into a
  *   field, before the shell does, and says whether it used them.

@@ -21,6 +21,7 @@ import { hasSection, loadSection } from './section.js';
  * @property {Metric[]} metrics Those that it has, the default first. There may be none.
  * @property {{text: string, isWarning: boolean}[]} notes
  * @property {{tier: string, loads: number, compiles: number, size: number}[]} code
+ * @property {{calls: boolean, allocations: boolean, gc: boolean}} panels
  * @property {number} realFuncCount The functions from here on are labels, such as "[cut]".
  * @property {number} cutFunc
  */

@@ -110,7 +110,8 @@ export class Shell {
     if (turn !== this.#renders) return;
     this.#shown = shown;
     // The strips go first, since the view gets the height that they leave.
-    for (const mounted of [...shown].reverse()) mounted.update();
+    await Promise.all([...shown].reverse().map((mounted) => mounted.update()));
+    if (turn !== this.#renders) return;
     if (document.activeElement === document.body || document.activeElement?.closest('[hidden]'))
       this.#panel(current).element.focus({ preventScroll: true });
     document.body.setAttribute('aria-busy', 'false');

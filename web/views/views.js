@@ -1,5 +1,11 @@
 import { callTree } from './call_tree.js';
 import { functionTable } from './function_table.js';
+import { allocationsPanel } from '../details/allocations_panel.js';
+import { callsPanel } from '../details/calls_panel.js';
+import { codePanel } from '../details/code_panel.js';
+import { functionPage } from '../details/function_page.js';
+import { gcPanel } from '../details/gc_panel.js';
+import { threadsPanel } from '../details/threads_panel.js';
 import { overview } from './overview.js';
 
 /** @import { View } from '../app.js' */
@@ -9,6 +15,12 @@ export const views = [
   overview,
   functionTable,
   callTree,
+  codePanel,
+  callsPanel,
+  allocationsPanel,
+  gcPanel,
+  threadsPanel,
+  functionPage,
 ];
 
 /** What stays above every view while it is available, as high as its content. @type {View[]} */

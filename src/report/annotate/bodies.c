@@ -8,7 +8,6 @@
 struct node {
     uint32_t first_child, next_sibling;
     uint32_t witness; /* A sample that goes through it, plus 1. */
-    uint32_t site;    /* That of its machine frame, plus 1. */
 };
 
 struct counter {
@@ -85,8 +84,9 @@ static uint32_t add_site(struct counter *counter, const struct frame *frame,
         body->sampled_ns = MAX(body->sampled_ns, witness->time_ns);
     uint64_t *slot = u64map_slot(&counter->site_index, key_of_pair(id, (uint32_t)offset));
     if (!*slot) {
-        VEC_PUSH(bodies->sites, (struct site){offset, .sampled_ns = witness->time_ns,
-                                              .callee = NO_ID, .body = id});
+        VEC_PUSH(bodies->sites,
+                 (struct site){offset, .sampled_ns = witness->time_ns, .callee = NO_ID, .body = id,
+                               .number = bodies->sites.count + 1});
         *slot = bodies->sites.count;
     }
     return (uint32_t)*slot;
@@ -97,6 +97,7 @@ static void build_tree(struct counter *counter)
     const struct profile *profile = counter->bodies->profile;
     const struct stack *stacks = profile->stacks.items;
     struct node *nodes = counter->nodes;
+    uint32_t *sites = counter->bodies->site_numbers;
     for (size_t i = profile->samples.count; i-- > 0;)
         for (uint32_t at = profile->samples.items[i].stack; at != NO_ID && !nodes[at].witness;
              at = stacks[at].parent)
@@ -108,9 +109,9 @@ static void build_tree(struct counter *counter)
         const struct frame *frame = &profile->frames.items[stacks[i].frame];
         node->next_sibling = parent->first_child;
         parent->first_child = i;
-        node->site = frame->inlined
-                         ? parent->site
-                         : add_site(counter, frame, &profile->samples.items[node->witness - 1]);
+        sites[i] = frame->inlined
+                       ? sites[stacks[i].parent]
+                       : add_site(counter, frame, &profile->samples.items[node->witness - 1]);
     }
 }
 
@@ -139,7 +140,7 @@ static void visit(struct counter *counter, uint32_t at, bool is_entering)
     struct bodies *bodies = counter->bodies;
     const struct stack *stack = &bodies->profile->stacks.items[at];
     const struct frame *frame = &bodies->profile->frames.items[stack->frame];
-    uint32_t own = counter->nodes[at].site, caller = counter->nodes[stack->parent].site;
+    uint32_t own = bodies->site_numbers[at], caller = bodies->site_numbers[stack->parent];
     uint64_t self = counter->selection->self[at], total = counter->selection->total[at];
     if (own) {
         struct site *site = &bodies->sites.items[own - 1];
@@ -177,6 +178,7 @@ static void visit_tree(struct counter *counter, uint32_t root)
 struct bodies bodies_of(struct profile *profile, const struct selection *selection)
 {
     struct bodies bodies = {profile, .sample_count = selection->count};
+    bodies.site_numbers = xcalloc(profile->stacks.count, sizeof(uint32_t));
     add_known_bodies(&bodies);
     AUTO(free) struct node *nodes = xcalloc(profile->stacks.count, sizeof *nodes);
     struct counter counter = {&bodies, selection, .nodes = nodes};
@@ -206,6 +208,7 @@ void bodies_free(struct bodies *bodies)
 {
     VEC_FREE(bodies->all);
     VEC_FREE(bodies->sites);
+    free(bodies->site_numbers);
 }
 
 const struct code *body_code(const struct bodies *bodies, uint32_t id)

@@ -30,12 +30,14 @@ struct site {
     uint64_t callee_samples;
     uint32_t callee; /* The function that most of the calls led to. */
     uint32_t body;
+    uint32_t number; /* From 1, in the order in which they were found. */
 };
 
 struct bodies {
     struct profile *profile;
     VEC(struct body) all;   /* An index here is a body's id. The profile's codes come first. */
     VEC(struct site) sites; /* By body, and then by offset. */
+    uint32_t *site_numbers; /* For each stack, that of its last machine frame; or 0. */
     uint64_t sample_count;
 };
 

@@ -105,19 +105,24 @@ static void link_jumps(struct listing *listing)
     }
 }
 
+uint32_t listing_row_of_kernel_entry(const struct listing *listing, const struct site *site)
+{
+    uint32_t index = rows_find(&listing->rows, site->offset);
+    const struct row *row = &listing->rows.items[index];
+    return index - (index && row->offset == site->offset && row[-1].decoded.is_system_call);
+}
+
 static void add_samples(const struct bodies *bodies, struct listing *listing)
 {
     const struct body *body = &bodies->all.items[listing->id];
     for (uint32_t i = 0; i < body->site_count; i++) {
         const struct site *site = &bodies->sites.items[body->first_site + i];
-        uint32_t index = rows_find(&listing->rows, site->offset);
-        struct row *row = &listing->rows.items[index];
+        struct row *row = &listing->rows.items[rows_find(&listing->rows, site->offset)];
         row->self += site->self;
         row->in_calls += site->in_calls;
         if (site->in_calls && (!row->call || site->in_calls > row->call->in_calls))
             row->call = site;
-        bool is_back = index && row->offset == site->offset && row[-1].decoded.is_system_call;
-        row[is_back ? -1 : 0].in_calls += site->in_kernel;
+        listing->rows.items[listing_row_of_kernel_entry(listing, site)].in_calls += site->in_kernel;
     }
 }
 

@@ -57,6 +57,9 @@ void listing_free(struct listing *listing);
 /* The row that holds a byte. There must be rows. */
 uint32_t rows_find(const row_list *rows, uint64_t offset);
 
+/* The row that a site's samples in the kernel count for: the system call before it, if any. */
+uint32_t listing_row_of_kernel_entry(const struct listing *listing, const struct site *site);
+
 /* When a changed row took the form that is shown, or 0. */
 uint64_t listing_changed_ns(const struct annotator *annotator, const struct listing *listing,
                             const struct row *row);

@@ -56,6 +56,11 @@ static allocation_list without_empty_rows(allocation_list rows)
     return rows;
 }
 
+allocation_list allocations_by_function_and_type(const struct selection *selection)
+{
+    return find_sites(selection, NULL);
+}
+
 allocation_list allocations_by_type(const struct selection *selection)
 {
     AUTO(vec) allocation_list sites = find_sites(selection, NULL);

@@ -19,6 +19,7 @@ typedef VEC(struct allocation_row) allocation_list;
 
 allocation_list allocations_by_type(const struct selection *selection);
 allocation_list allocations_by_function(const struct selection *selection);
+allocation_list allocations_by_function_and_type(const struct selection *selection);
 
 /* A row for each type at each node of `tree`, which the caller frees. Outside any call, the node is
  * CALL_TREE_TOP. */

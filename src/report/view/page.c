@@ -10,6 +10,8 @@ static const struct {
     view_section_writer *write;
 } sections[] = {
     {"findings", view_write_findings},
+    {"traced", view_write_traced},
+    {"threads", view_write_threads},
     /* Last, since the others may add functions. */
     {"profile", view_write_profile},
 };
@@ -72,22 +74,30 @@ static void write_head(FILE *stream)
     fputs("</head>\n", stream);
 }
 
+void view_section_write(const struct view_section *section, const char *name, FILE *stream)
+{
+    if (view_section_is_empty(section))
+        return;
+    AUTO(vec) text_buffer packed = view_section_pack(section);
+    fprintf(stream, "<script type=\"text/plain\" id=\"section-%s\">", name);
+    write_base64(stream, packed.items, packed.count);
+    fputs("</script>\n", stream);
+}
+
 /* Nothing of the profile is in the markup, so no name can become any. */
-void view_write_page(struct profile *profile, const char *title, FILE *stream)
+void view_write_page(struct profile *profile, const char *title, const struct view_options *options,
+                     FILE *stream)
 {
     CLEANUP(compiles_free) struct compiles compiles = compiles_of(profile, 0);
-    struct view_source source = {.profile = profile, .compiles = &compiles, .title = title};
+    struct view_source source = {
+        .profile = profile, .compiles = &compiles, .title = title, .options = options};
     write_head(stream);
     fputs("<body>\n<noscript>This profile needs JavaScript to be shown.</noscript>\n", stream);
+    view_write_code(&source, stream);
     for (size_t i = 0; i < COUNT_OF(sections); i++) {
         AUTO(view_section_free) struct view_section *section = view_section_new();
         sections[i].write(&source, section);
-        if (view_section_is_empty(section))
-            continue;
-        AUTO(vec) text_buffer packed = view_section_pack(section);
-        fprintf(stream, "<script type=\"text/plain\" id=\"section-%s\">", sections[i].name);
-        write_base64(stream, packed.items, packed.count);
-        fputs("</script>\n", stream);
+        view_section_write(section, sections[i].name, stream);
     }
     fputs("</body>\n</html>\n", stream);
 }

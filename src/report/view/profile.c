@@ -57,6 +57,7 @@ static void write_facts(const struct view_source *source, struct view_section *s
               json_count(measure_of(measures, MEASURE_DEOPTIMIZATIONS)));
     view_fact(section, "aborts", json_count(measure_of(measures, MEASURE_ABORTS)));
     view_fact(section, "metrics", metrics_json(profile));
+    view_fact(section, "panels", view_panels_json(profile));
     view_fact(section, "notes", notes_json(profile));
     view_fact(section, "code", code_json(source->compiles));
 }

@@ -1,0 +1,81 @@
+// A function's bodies, each with its life on the time of the run, and its setbacks.
+import { h } from '../ui/dom.js';
+import { bytes, count, duration } from '../ui/format.js';
+import { tierLabel } from '../ui/parts.js';
+import { tierToken } from '../ui/theme.js';
+import { indexes, meter, moment, numberColumns, span, textColumn, track } from './widgets.js';
+
+/** @import { App } from '../app.js' */
+/** @import { Column } from '../ui/table.js' */
+/** @import { Code, Reason } from './code_data.js' */
+
+const DEEPEST_INDENT = 6;
+
+/** Solid up to its last sample, and faint from then on. @param {App} app @param {Code} code @param {number} id */
+function lifetime(app, { bodies, loads }, id) {
+  if (!loads.time[id]) return null;
+  const [start, end, last] = [loads.time[id], loads.end[id] || app.profile.facts.durationNs, loads.lastSample[id]];
+  const style = { background: `var(${tierToken(bodies.tier[id])})` };
+  const title = `Loaded at ${moment(start)}${last ? `, last sampled at ${moment(last)}` : ''}${loads.end[id] ? `, ended at ${moment(end)}` : ''}`;
+  return track(app,
+    span(app, start, end, { class: app.profile.samples.count ? 'life idle' : 'life', style, title }),
+    last > start && span(app, start, last, { class: 'life', style, title }),
+    loads.end[id] > 0 && span(app, end, end, { class: loads.fate[id].startsWith('deopt') ? 'tick setback' : 'tick', title: loads.fate[id] }));
+}
+
+/**
+ * @param {App} app @param {Code} code @param {Map<number, number>} depths
+ * @param {{self: Float64Array, total: Float64Array}} samples @returns {Column[]}
+ */
+export function bodyColumns(app, code, depths, samples) {
+  const { bodies, loads } = code;
+  const { functions, processes } = app.profile;
+  const ids = [...depths.keys()];
+  const { number } = numberColumns(ids);
+  const most = ids.reduce((best, id) => Math.max(best, samples.self[id]), 0);
+  const nameOf = (/** @type {number} */ id) => {
+    const other = bodies.func[id] !== app.func && functions.name[bodies.func[id]];
+    return depths.get(id) === -1 ? `inlined in ${other}` : [loads.label[id] ?? 'function', other && `in ${other}`, loads.guard[id] && `from ${loads.guard[id]}`].filter(Boolean).join(' ');
+  };
+  const indent = (/** @type {number} */ id) => `${12 * Math.min(Math.max(depths.get(id) ?? 0, 0), DEEPEST_INDENT)}px`;
+  const fateOf = (/** @type {number} */ id) => loads.fate[id] ?? '';
+  const isMinor = true;
+  return [
+    { title: 'Body', width: '64px', isNumber: true, hint: 'The id that annotate takes', sortKey: (id) => id, cell: (id) => h('span', 'faint', String(id)) },
+    { ...textColumn('Unit', nameOf, 'minmax(130px, 2fr)'), cell: (id) => h('span', { class: 'name', title: nameOf(id), style: { 'padding-left': indent(id) } }, nameOf(id)) },
+    { title: 'Tier', width: '108px', sortKey: (id) => bodies.tier[id], cell: (id) => tierLabel(bodies.tier[id]) },
+    ...number('Self', (id) => samples.self[id], count, { width: '72px', cell: (id) => samples.self[id] > 0 && meter(samples.self[id], most, count(samples.self[id])) }),
+    ...number('Total', (id) => samples.total[id], count, { width: '72px' }),
+    ...number('Loaded', (id) => loads.time[id] ?? 0, moment),
+    ...(ids.some((id) => loads.time[id]) ? [{ title: 'Lifetime', hint: 'Over the whole run; solid up to its last sample', width: 'minmax(120px, 3fr)', cell: (/** @type {number} */ id) => lifetime(app, code, id) }] : []),
+    ...(ids.some(fateOf) ? [textColumn('Fate', fateOf, 'minmax(110px, 2fr)')] : []),
+    ...number('Size', (id) => bodies.size[id], bytes, { isMinor }),
+    ...number('Runs', (id) => loads.executions[id] ?? 0, count, { isMinor, width: '96px' }),
+    ...number('Guards', (id) => loads.guards[id] ?? 0, count, { isMinor, width: '72px' }),
+    ...number('Exits', (id) => loads.guardFailures[id] ?? 0, count, { isMinor, hint: 'Guards that failed' }),
+    ...number('Compiling', (id) => loads.compileNs[id] ?? 0, duration, { isMinor, width: '88px' }),
+    ...(new Set(ids.map((id) => loads.process[id])).size > 1 ? number('PID', (id) => processes.pid[loads.process[id]] ?? 0, String, { isMinor }) : []),
+  ];
+}
+
+/** @param {App} app @param {Code} code @param {Reason[]} reasons @param {number[]} events @returns {Column[]} */
+export function reasonColumns(app, { setbacks }, reasons, events) {
+  const MOST_TICKS = 300;
+  const { number } = numberColumns(indexes(reasons));
+  const ticks = (/** @type {number} */ row) => {
+    const { reason, isAbort } = reasons[row];
+    const scale = MOST_TICKS / (app.profile.facts.durationNs || 1);
+    const times = events.filter((i) => setbacks.time[i] && setbacks.reason[i] === reason && Boolean(setbacks.isAbort[i]) === isAbort).map((i) => setbacks.time[i]);
+    const spaced = new Map(times.map((time) => [Math.floor(time * scale), time]));
+    return track(app, [...spaced.values()].map((time) => span(app, time, time, { class: isAbort ? 'tick abort' : 'tick setback', title: moment(time) })));
+  };
+  return [
+    ...number('Count', (row) => reasons[row].count),
+    textColumn('Event', (row) => (reasons[row].isAbort ? 'abort' : 'deoptimization'), '120px'),
+    textColumn('Reason', (row) => reasons[row].reason || '(none given)', 'minmax(160px, 2fr)'),
+    ...number('First', (row) => reasons[row].first, moment),
+    ...number('Last', (row) => reasons[row].last, moment, { isMinor: true }),
+    ...(reasons.some(({ first }) => first) ? [{ title: 'When', width: 'minmax(120px, 2fr)', cell: ticks }] : []),
+    ...number('Time lost', (row) => reasons[row].duration, duration),
+  ];
+}
