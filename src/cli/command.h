@@ -38,6 +38,8 @@ extern const struct subcommand record_command, report_command, code_command, ann
     view_command, stack_command, export_command, symbolize_command, check_command, doctor_command,
     help_command;
 
+extern const struct subcommand diff_command;
+
 extern const struct subcommand *const commands[]; /* Ended by NULL. */
 
 struct error *command_named(const char *name, const struct subcommand **command);

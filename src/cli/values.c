@@ -72,14 +72,26 @@ struct error *value_limit(const struct option_spec *option, const char *text)
     return NULL;
 }
 
+static bool read_percent(const char *text, double *percent)
+{
+    const char *unit = read_decimal(text, percent);
+    return unit && (!*unit || strcmp(unit, "%") == 0);
+}
+
 struct error *value_percent(const struct option_spec *option, const char *text)
 {
     double percent;
-    const char *unit = read_decimal(text, &percent);
-    if (!unit || (*unit && strcmp(unit, "%") != 0) || percent > 100)
+    if (!read_percent(text, &percent) || percent > 100)
         return error_new("expected a percentage from 0 to 100");
     *(double *)option->target = percent;
     return NULL;
+}
+
+struct error *value_growth(const struct option_spec *option, const char *text)
+{
+    return read_percent(text, option->target)
+               ? NULL
+               : error_new("expected a percentage, such as 5 or 2.5%%");
 }
 
 struct error *value_time(const struct option_spec *option, const char *text)

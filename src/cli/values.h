@@ -13,6 +13,8 @@ struct error *value_count(const struct option_spec *option, const char *text);
 struct error *value_limit(const struct option_spec *option, const char *text);
 /* double, from 0 to 100. */
 struct error *value_percent(const struct option_spec *option, const char *text);
+/* double: a percentage that may be over 100. */
+struct error *value_growth(const struct option_spec *option, const char *text);
 /* uint64_t nanoseconds, from 1.5, 1.5s or 200ms. The second refuses 0. */
 struct error *value_time(const struct option_spec *option, const char *text);
 struct error *value_duration(const struct option_spec *option, const char *text);

@@ -138,6 +138,43 @@ struct call_tree call_tree_shortened(const struct call_tree *tree, size_t depth,
     return shorter;
 }
 
+uint32_t *call_tree_graft(struct call_tree *tree, const struct selection *selection,
+                          const uint32_t *relabelled, size_t depth, uint32_t gap)
+{
+    const struct profile *profile = selection->profile;
+    if (!tree->nodes.count)
+        *tree = new_tree();
+    uint32_t *node_of = xcalloc(profile->stacks.count, sizeof *node_of);
+    /* For each stack, its node or that of its ancestor at `depth`. */
+    AUTO(free) uint32_t *kept_as = xcalloc(profile->stacks.count, sizeof *kept_as);
+    for (size_t i = 0; i < profile->stacks.count; i++) {
+        const struct stack *stack = &profile->stacks.items[i];
+        bool is_root = i < STACK_ROOT_COUNT;
+        if (!selection->total[i] || (is_root && !stack_root_label(i)))
+            continue;
+        uint32_t parent = kept_as[i] = is_root ? CALL_TREE_TOP : kept_as[stack->parent];
+        if (stack->depth > depth && !selection->self[i])
+            continue;
+        if (stack->depth && (size_t)stack->depth - 1 > depth)
+            parent = child_of(tree, parent, gap, false);
+        size_t label = is_root ? profile->functions.count + i : stack_function(profile, i);
+        node_of[i] = child_of(tree, parent, relabelled ? relabelled[label] : label, false);
+        if (stack->depth <= depth)
+            kept_as[i] = node_of[i];
+    }
+    return node_of;
+}
+
+void call_tree_weigh(struct call_tree *tree, const struct selection *selection,
+                     const uint32_t *node_of)
+{
+    VEC_FOR (node, tree->nodes)
+        node->self = node->total = 0;
+    for (size_t i = STACK_ROOT_COUNT; i < selection->profile->stacks.count; i++)
+        tree->nodes.items[node_of[i]].self += selection->self[i];
+    finish(tree);
+}
+
 struct call_tree call_tree_folded(const struct selection *selection)
 {
     AUTO(free) uint32_t *node_of = xcalloc(selection->profile->stacks.count, sizeof *node_of);

@@ -36,6 +36,16 @@ struct call_tree call_tree_exact(const struct selection *selection, const uint32
  * `depth` of a stack and its innermost. */
 struct call_tree call_tree_shortened(const struct call_tree *tree, size_t depth, uint32_t gap);
 
+/* Adds the selection's stacks, shortened likewise and without their amounts, to a zeroed tree or to
+ * one that has another profile's. `relabelled` replaces each of this profile's labels, or is NULL.
+ * Returns each stack's node, which the caller frees. */
+uint32_t *call_tree_graft(struct call_tree *tree, const struct selection *selection,
+                          const uint32_t *relabelled, size_t depth, uint32_t gap);
+
+/* Gives the nodes the amounts of one selection that was grafted. No more can be after this. */
+void call_tree_weigh(struct call_tree *tree, const struct selection *selection,
+                     const uint32_t *node_of);
+
 /* Calls that repeat back to back stand once: a>a>a is a, and a>b>a>b is a>b. */
 struct call_tree call_tree_folded(const struct selection *selection);
 

@@ -66,3 +66,14 @@ static inline uint64_t elapsed_ns(const struct profile *profile, uint64_t time_n
 {
     return time_ns > profile->start_ns ? time_ns - profile->start_ns : 0;
 }
+
+/* `filter` is the one that made the selection. */
+static inline bool selection_keeps_sample(const struct selection *selection,
+                                          const struct sample_filter *filter,
+                                          const struct sample *sample)
+{
+    uint64_t time_ns = elapsed_ns(selection->profile, sample->time_ns);
+    return time_ns >= filter->from_ns && (!filter->to_ns || time_ns < filter->to_ns) &&
+           filter->state != (sample->is_waiting ? STATE_RUNNING : STATE_WAITING) &&
+           selection_keeps(selection, sample->thread, sample->stack);
+}

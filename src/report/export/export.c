@@ -13,6 +13,7 @@ const struct export_format export_formats[] = {
      .is_binary = true},
     {"jbp", "One self-contained profile, from any files", .write_sources = export_jbp,
      .is_binary = true},
+    {"svg", "A flame graph, coloured by tier, that zooms in a browser", .write = export_svg},
     {"elf", "The code live at the end, as a symbol file for a debugger", .write_code = export_elf,
      .is_binary = true},
     {0},

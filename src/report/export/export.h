@@ -51,4 +51,6 @@ struct error *export_sqlite(const struct selection *selection, const struct expo
                             FILE *out);
 struct error *export_jbp(const char *const *paths, const struct export_options *options,
                          struct destination *out);
+struct error *export_svg(const struct selection *selection, const struct export_options *options,
+                         FILE *out);
 struct error *export_elf(const struct profile *profile, uint32_t pid, FILE *out);

@@ -44,7 +44,7 @@ static void write_code(FILE *stream, uint64_t nonce)
             nonce);
     const char *separator = "";
     for (const struct web_file *file = web_files; file->name; file++) {
-        if (!has_suffix(file, ".js"))
+        if (!has_suffix(file, ".js") || has_suffix(file, ".svg.js"))
             continue;
         AUTO(free) char *text = xformat("%s//# sourceURL=%s\n", file->text, file->name);
         fprintf(stream, "%s\n\"%s\": \"data:text/javascript;base64,", separator, file->name);

@@ -1,0 +1,175 @@
+/* Noise has three sources: which moments were sampled; a JIT, a collector and a kernel that do not
+ * do the same twice; and the machine's speed. The last cancels out between code that runs at the
+ * same times, which is why a function is measured against the rest of its own run. */
+#include "report/diff/noise.h"
+
+#include <math.h>
+
+/* Standard deviations of the ratio between two runs, for code that is spread over the whole run and
+ * for code that runs at a time of its own. They come from repeated runs of several runtimes. */
+static const struct {
+    double spread, apart;
+} variations[WORK_COUNT] = {
+    [WORK_SETTLED] = {0.015, 0.08},
+    [WORK_WARMING] = {0.04, 0.25},
+    [WORK_RUNTIME] = {0.12, 0.3},
+    [WORK_KERNEL] = {0.4, 0.7},
+};
+
+/* A collection or a stall that only one run has, as a share of the whole. */
+#define ONE_BURST 0.005
+/* The allowance for drift is for the worst case: so many times the usual. */
+#define DRIFT_DEVIATIONS 5
+#define USUAL_DRIFT 0.05
+/* A slower machine slows some code more than other, by this part of the difference. */
+#define UNEVEN_DRIFT 0.25
+#define UNKNOWN_DISPERSION 2
+#define FEWEST_TO_COMPARE_WITH 5
+
+double tally_sum(const struct tally *tally, enum side side)
+{
+    double sum = 0;
+    for (enum work work = 0; work < WORK_COUNT; work++)
+        sum += tally->of[side][work];
+    return sum;
+}
+
+static double square(double x)
+{
+    return x * x;
+}
+
+double noise_log_change(const struct conditions *conditions)
+{
+    return log(conditions->whole[SIDE_NEW] / conditions->whole[SIDE_OLD]) + conditions->log_rate;
+}
+
+double noise_surprise(const struct conditions *conditions, double scale)
+{
+    double expected = conditions->is_same_work ? 0 : noise_log_change(conditions);
+    return (log(scale) + conditions->log_rate - expected) / USUAL_DRIFT;
+}
+
+double noise_overall(const struct conditions *conditions, const struct tally *all)
+{
+    double unsettled = 0, counting = 0;
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        unsettled = fmax(unsettled, 1 - all->of[side][WORK_SETTLED] / conditions->whole[side]);
+        counting += 1 / conditions->whole[side];
+    }
+    return hypot(log1p(conditions->drift * (1 + 1.5 * unsettled)), 3 * sqrt(counting));
+}
+
+/* The logarithm of the rest's ratio. The program's own code and the runtime's each give one, and
+ * the surer counts for more. Returns its variance. */
+static double estimate_scale(const struct conditions *conditions, const struct subject *subject,
+                             double *log_scale)
+{
+    /* The rest has the subject's rhythm only as far as it is all that is not the subject. */
+    double others = conditions->whole[SIDE_OLD] - tally_sum(&subject->own, SIDE_OLD);
+    double aside = fmax(1 - tally_sum(&subject->rest, SIDE_OLD) / fmax(others, 1), 0);
+    double dispersion = subject->rhythm.dispersion + aside * UNKNOWN_DISPERSION;
+    double weights = 0, sum = 0;
+    for (enum work work = WORK_SETTLED; work < WORK_COUNT; work += 2) {
+        const double *old = &subject->rest.of[SIDE_OLD][work];
+        const double *new = &subject->rest.of[SIDE_NEW][work];
+        double a = old[0] + old[1], b = new[0] + new[1];
+        if (fmin(a, b) < FEWEST_TO_COMPARE_WITH)
+            continue;
+        double variation = work == WORK_SETTLED
+                               ? variations[WORK_WARMING].spread * (old[1] + new[1]) / (a + b)
+                               : variations[WORK_RUNTIME].apart;
+        double weight = 1 / (dispersion * (1 / a + 1 / b) + square(variation));
+        weights += weight;
+        sum += weight * log(b / a);
+    }
+    *log_scale = weights > 0 ? sum / weights : 0;
+    return weights > 0 ? 1 / weights : INFINITY;
+}
+
+/* The standard deviation between runs, as a part of the mean of the two. */
+static double run_to_run(const struct conditions *conditions, const struct subject *subject,
+                         double scale)
+{
+    double apart = subject->rhythm.separation, mean = 0, deviation = 0, bursty = 0;
+    for (enum work work = 0; work < WORK_COUNT; work++) {
+        double amount =
+            (subject->own.of[SIDE_OLD][work] + subject->own.of[SIDE_NEW][work] / scale) / 2;
+        double when_apart = variations[work].apart;
+        if (work == WORK_SETTLED)
+            when_apart *= conditions->drift / DRIFT_DEVIATIONS / USUAL_DRIFT;
+        mean += amount;
+        deviation += amount * hypot(variations[work].spread, apart * when_apart);
+        bursty += work == WORK_SETTLED ? 0 : amount;
+    }
+    double whole = conditions->whole[SIDE_OLD];
+    double burst = ONE_BURST * whole * apart * bursty / mean;
+    /* What is done once, such as starting up, does not grow with the rest. */
+    double speed =
+        conditions->is_same_work ? log(scale) + conditions->log_rate : noise_log_change(conditions);
+    double unscaled = apart * speed / 2;
+    double uneven = UNEVEN_DRIFT * fmin(fabs(speed), log1p(conditions->drift));
+    return sqrt((square(deviation) + square(burst) + square(subject->moved * whole)) /
+                    square(mean) +
+                square(unscaled) + square(uneven));
+}
+
+/* Of the likelihood ratio for two counts, which holds for small ones too. */
+static double deviance(double old, double new, double scale)
+{
+    double expected_old = (old + new) / (1 + scale);
+    return 2 * ((old > 0 ? old * log(old / expected_old) : 0) +
+                (new > 0 ? new *log(new / (expected_old * scale)) : 0));
+}
+
+/* A function that has really grown makes the whole run longer by as much. That is weak evidence,
+ * and never counts for more than the shares show, but it is most of what there is for a function
+ * that leaves little else to compare with. */
+static double corroborate(const struct conditions *conditions, const struct subject *subject,
+                          struct outcome outcome, double log_ratio)
+{
+    double share = tally_sum(&subject->own, SIDE_OLD) / conditions->whole[SIDE_OLD];
+    double implied = log1p(outcome.excess / conditions->whole[SIDE_OLD]);
+    double seen = noise_log_change(conditions) / implied;
+    double usual = fmax(conditions->drift / DRIFT_DEVIATIONS, 0.01);
+    if (!conditions->is_same_work || !(seen > 0) || seen > 2 || fabs(outcome.z) < 1.5)
+        return outcome.z;
+    return copysign(
+        hypot(outcome.z, fmin(seen, 1) * fmin(fabs(log_ratio) * share, fabs(implied)) / usual),
+        outcome.z);
+}
+
+struct outcome noise_test(const struct conditions *conditions, const struct subject *subject)
+{
+    double log_scale, scale_variance = estimate_scale(conditions, subject, &log_scale);
+    double old = tally_sum(&subject->own, SIDE_OLD), new = tally_sum(&subject->own, SIDE_NEW);
+    double scale = isinf(scale_variance) ? exp(-conditions->log_rate) : exp(log_scale);
+    struct outcome outcome = {scale, new / scale - old, .error = INFINITY};
+    if (isinf(scale_variance) || old + new <= 0)
+        return outcome;
+    double mean = (old + new / scale) / 2, dispersion = subject->rhythm.dispersion;
+    double between_runs = square(run_to_run(conditions, subject, scale));
+    outcome.error = sqrt(dispersion * (1 + 1 / scale) / mean + between_runs + scale_variance);
+    double counted = deviance(old, new, scale), log_ratio = log(new / scale / old);
+    if (counted <= 0 || outcome.excess == 0)
+        return outcome;
+    /* Each source alone would give a z, on the scale that suits it. */
+    outcome.z = copysign(1, outcome.excess) /
+                sqrt(dispersion / counted + between_runs / square(outcome.excess / mean) +
+                     scale_variance / square(log_ratio));
+    outcome.z = corroborate(conditions, subject, outcome, log_ratio);
+    return outcome;
+}
+
+double normal_tail(double z)
+{
+    return erfc(fabs(z) / M_SQRT2);
+}
+
+double normal_bound(double chance)
+{
+    double z = sqrt(-2 * log(chance));
+    for (int step = 0; step < 3; step++) /* Newton's, on the logarithm. */
+        z += log(normal_tail(z) / chance) * normal_tail(z) / (sqrt(M_2_PI) * exp(-z * z / 2));
+    return z;
+}

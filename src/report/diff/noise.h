@@ -1,0 +1,47 @@
+/* Whether a part of a program has changed against the rest by more than two runs differ anyway. */
+#pragma once
+
+#include "report/diff/comparison.h"
+
+/* In samples, or in what stands for one. */
+struct tally {
+    double of[SIDE_COUNT][WORK_COUNT];
+};
+
+/* What holds for every test of two profiles. */
+struct conditions {
+    double whole[SIDE_COUNT];
+    double log_rate;   /* Of what a new sample stands for, to an old one. */
+    double drift;      /* 0.25 lets the machine's speed differ by 25%. */
+    bool is_same_work; /* Otherwise only shares mean anything. */
+};
+
+struct subject {
+    struct tally own, rest;
+    struct rhythm rhythm;
+    double moved; /* See diff_row. */
+};
+
+struct outcome {
+    double scale;  /* How many new samples the rest of the program has for each old one. */
+    double excess; /* In old samples. */
+    double z;      /* In standard deviations; 0 if there is nothing to compare with. */
+    double error;  /* The standard deviation of the logarithm of the ratio, had nothing changed. */
+};
+
+double tally_sum(const struct tally *tally, enum side side);
+
+struct outcome noise_test(const struct conditions *conditions, const struct subject *subject);
+
+/* The logarithm of the ratio of all the time. */
+double noise_log_change(const struct conditions *conditions);
+
+/* How large that can be for two runs of one program. */
+double noise_overall(const struct conditions *conditions, const struct tally *all);
+
+/* How far the rest of the program is from what was to be expected, in standard deviations. */
+double noise_surprise(const struct conditions *conditions, double scale);
+
+/* The chance that a normal variable is further than `z` from 0, and the inverse. */
+double normal_tail(double z);
+double normal_bound(double chance);
