@@ -114,6 +114,7 @@ static const struct option_spec options[] = {
     {"limit", 'n', "N|all", "How many bodies (default 10; with --all or --json, all)", value_limit,
      .target = &output.limit},
     {"raw", .help = "Write the bytes of the hottest body, for another tool", .target = &is_raw},
+    PERF_DATA_OPTIONS,
     JSON_OPTION(output.is_json),
     {0},
 };

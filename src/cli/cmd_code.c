@@ -74,6 +74,7 @@ static const struct option_spec options[] = {
     {"to", 0, "TIME", "Only events before this time", value_duration, .target = &settings.to_ns},
     {"limit", 'n', "N|all", "How many rows (default 30, and 20 in the overview; in JSON, all)",
      value_limit, .target = &settings.limit},
+    PERF_DATA_OPTIONS,
     JSON_OPTION(settings.is_json),
     {0},
 };

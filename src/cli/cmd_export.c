@@ -82,6 +82,9 @@ static struct error *run_export(struct invocation *call)
         return usage_error(
             call, error_suggest(error_new("-p PID is for --format elf, in place of a file"),
                                 "--pid PID chooses one process in a file"));
+    /* Folded stacks have no sums, so their first frames are enough to keep events apart. */
+    if (!perf_data_options.event && strcmp(settings.format->name, "folded") == 0)
+        perf_data_options.event = REPLAY_ALL_EVENTS;
     AUTO(destination_close) struct destination *output = NULL;
     /* Like a recording, that holds the program's machine code. */
     mode_t mode = settings.format->write_sources ? S_IRUSR | S_IWUSR : DEFFILEMODE;

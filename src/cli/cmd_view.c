@@ -44,6 +44,7 @@ static const struct option_spec options[] = {
      .target = &page_options.source_directory},
     {"no-source", .help = "Put no source text in the page", .target = &page_options.has_no_source},
     NO_INLINE_OPTION(filter.has_no_inlines),
+    PERF_DATA_OPTIONS,
     {0},
 };
 

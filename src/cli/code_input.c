@@ -19,9 +19,9 @@ static bool is_data_file(const char *path)
 /* So that a slip in a file's name is not taken for a function. "console.log" may be one. */
 static bool is_named_like_a_profile(const char *operand)
 {
-    static const char *const patterns[] = {"-",           "/dev/*",     "*.jbp",   "*.dump",
-                                           "*.jitdump",   "*.journal",  "*.calls", "*.zst",
-                                           "*perf-*.map", "*perf.data*"};
+    static const char *const patterns[] = {"-",           "/dev/*",     "*.jbp",      "*.dump",
+                                           "*.jitdump",   "*.journal",  "*.calls",    "*.zst",
+                                           "*perf-*.map", "*perf.data", "*perf.data*"};
     for (size_t i = 0; i < COUNT_OF(patterns) && !strchr(operand, ':'); i++)
         if (fnmatch(patterns[i], operand, 0) == 0)
             return true;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
+#include "cli/perf_data.h"
 #include "cli/values.h"
 #include "record/debug_info_choice.h"
 #include "report/selection.h"
@@ -24,7 +25,8 @@
      .target = &(filter).from_ns},                                                                 \
     {"to", 0, "TIME", "Only before this time", value_duration, .target = &(filter).to_ns}, \
     {"lines", .help = "Tell the source lines of a function apart", .target = &(filter).by_line},  \
-    NO_INLINE_OPTION((filter).has_no_inlines)
+    NO_INLINE_OPTION((filter).has_no_inlines),                                                     \
+    PERF_DATA_OPTIONS
 
 #define NO_INLINE_OPTION(has_no_inlines)                                                           \
     {"no-inline", .help = "Show machine frames only; an inlined call counts as its caller",        \

@@ -2,6 +2,7 @@
 #include "base/span.h"
 #include "cli/help.h"
 #include "cli/messages.h"
+#include "cli/perf_data.h"
 #include "report/destination.h"
 
 #include <jitbeacon/jitbeacon.h>
@@ -75,6 +76,7 @@ int main(int count, char **arguments)
         count--;
         arguments++;
     }
+    source_add_format(&perf_data_format);
     AUTO(error_free) struct error *error = dispatch(&call, count, arguments);
     progress_disable();
     if (error)

@@ -54,6 +54,7 @@ struct recording_event {
     uint64_t period_ns;   /* What one sample stands for. */
     uint64_t realtime_ns; /* The calendar time of the event's time, which starts the recording. */
     bool counts_waiting;  /* Threads were sampled off the processor too. */
+    bool omits_idle_code; /* Loads of code that is in no stack are left out. It is not saved. */
 };
 
 /* One address space: exec starts a new one under the same pid. */

@@ -16,9 +16,10 @@
 #include <zstd.h>
 
 /* Those with a magic number come first, since text is recognised by a guess. */
-static const struct source_format *const formats[] = {
-    &jbp_format,      &jitdump_format, &journal_format,  &calls_format,
-    &pypy_log_format, &moarvm_format,  &perf_map_format,
+static const struct source_format *formats[] = {
+    NULL, /* For source_add_format. */
+    &jbp_format,    &jitdump_format,  &journal_format, &calls_format, &pypy_log_format,
+    &moarvm_format, &perf_map_format,
 };
 
 /* A compressed file may grow this many times, but always to the least size and never past the
@@ -35,10 +36,15 @@ struct expansion {
 
 DEFINE_AUTO(ZSTD_DCtx *, ZSTD_freeDCtx)
 
+void source_add_format(const struct source_format *format)
+{
+    formats[0] = format;
+}
+
 static const struct source_format *format_of(const struct source_file *file)
 {
     for (size_t i = 0; file->size && i < COUNT_OF(formats); i++)
-        if (formats[i]->recognises(file->data, file->size))
+        if (formats[i] && formats[i]->recognises(file->data, file->size))
             return formats[i];
     return NULL;
 }
@@ -87,7 +93,7 @@ static struct error *unknown_kind(const struct source_file *file)
     AUTO(free) char *kinds = xstrdup("");
     for (size_t i = 0; i < COUNT_OF(formats); i++) {
         AUTO(free) char *before = kinds;
-        kinds = xformat("%s%s%s", before, i ? ", " : "", formats[i]->name);
+        kinds = xformat("%s%s%s", before, *before ? ", " : "", formats[i] ? formats[i]->name : "");
     }
     return error_suggest(error_new("%s is not a kind of file that jitbeacon reads", file->path),
                          "give one of these, plain or compressed with zstd: %s", kinds);
@@ -98,7 +104,8 @@ struct error *source_open(const char *path, struct opened_source *source)
     *source = (struct opened_source){0};
     struct error *error = file_contents_open(path, &source->contents);
     if (error && error->os_errno == EISDIR)
-        return error_suggest(error, "name a file in it, such as jit-PID.dump or perf-PID.map");
+        return error_suggest(error, "name a file in it, such as jit-PID.dump or perf-PID.map; of "
+                                    "what 'perf record --threads' wrote, the one called data");
     TRY(error);
 
     source->file = (struct source_file){path, source->contents.data, source->contents.size};

@@ -17,6 +17,9 @@ struct source_format {
     struct error *(*read)(const struct source_file *file, struct event_sink *sink);
 };
 
+/* Adds the one kind whose reader lies in a higher layer. */
+void source_add_format(const struct source_format *format);
+
 struct opened_source {
     struct source_file file;            /* Decompressed. */
     const struct source_format *format; /* NULL if it is of no known kind. */

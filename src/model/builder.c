@@ -35,6 +35,7 @@ static void add_recording(struct profile_builder *builder, const struct event *e
     profile->period_ns = event->recording.period_ns;
     profile->realtime_ns = event->recording.realtime_ns;
     profile->counts_waiting = event->recording.counts_waiting;
+    profile->omits_idle_code = event->recording.omits_idle_code;
     profile->start_ns = event->time_ns;
     builder->has_start = true;
 }

@@ -154,6 +154,7 @@ struct profile {
     uint64_t start_ns, end_ns;
     uint64_t lost_samples;
     bool counts_waiting;
+    bool omits_idle_code;  /* See recording_event. */
     bool is_split_by_line; /* A function's `line` is then where it is running, or 0. */
 
     VEC(struct process) processes;

@@ -1,7 +1,7 @@
 /* How the kernel hands over this processor's registers. */
 #pragma once
 
-#include "lib/cursor.h"
+#include "formats/perf_data/record.h"
 #include "lib/unwind/arch.h"
 
 #include <sys/user.h>
@@ -9,7 +9,7 @@
 extern const uint64_t arch_perf_register_mask;
 
 /* Of a program with another word size, only the program counter is taken. */
-void arch_take_perf_registers(struct cursor *c, bool is_our_word_size,
+void arch_take_perf_registers(const struct perf_sample *sample, uint64_t mask,
                               struct jbi_registers *registers);
 
 /* The same for registers from ptrace or from a core file. */

@@ -7,14 +7,22 @@ const uint64_t arch_perf_register_mask = 0xff01ff;
 
 const uint64_t arch_kernel_start = UINT64_C(1) << 63;
 
-void arch_take_perf_registers(struct cursor *c, bool is_our_word_size,
+void arch_take_perf_registers(const struct perf_sample *sample, uint64_t mask,
                               struct jbi_registers *registers)
 {
-    static const uint8_t dwarf_numbers[] = {0, 3, 2,  1,  4,  5,  6,  7, 16,
-                                            8, 9, 10, 11, 12, 13, 14, 15};
-    for (size_t i = 0; i < COUNT_OF(dwarf_numbers); i++)
-        registers->value[dwarf_numbers[i]] = cursor_u64(c);
-    registers->known = is_our_word_size ? JBI_ALL_REGISTERS : JBI_BIT(JBI_PC);
+    static const uint8_t dwarf_numbers[] = {
+        0, 3, 2, 1, 4, 5, 6, 7, 16, [16] = 8, 9, 10, 11, 12, 13, 14, 15};
+    struct cursor values = sample->registers;
+    for (; mask && cursor_left(&values); mask &= mask - 1) {
+        int bit = __builtin_ctzll(mask);
+        uint64_t value = cursor_u64(&values);
+        if (arch_perf_register_mask >> bit & 1) {
+            registers->value[dwarf_numbers[bit]] = value;
+            registers->known |= JBI_BIT(dwarf_numbers[bit]);
+        }
+    }
+    if (sample->register_abi != PERF_SAMPLE_REGS_ABI_64)
+        registers->known &= JBI_BIT(JBI_PC);
 }
 
 void arch_take_user_registers(const struct user_regs_struct *user, struct jbi_registers *registers)

@@ -10,12 +10,7 @@ enum { GRANULE_BYTES = 256 };
 
 static void report_mapping(struct recorded_process *process, const struct mapping *mapping)
 {
-    uint64_t key = hash_u64(hash_u64(mapping->address) + mapping->time_ns) + mapping->binary->id;
-    if ((*u64map_slot(&process->reported_mappings, key))++)
-        return;
-    EMIT(process->session->sink, EVENT_MAPPING, mapping->time_ns,
-         .mapping = {process->id, mapping->binary->id, mapping->address, mapping->size,
-                     mapping->module_address, mapping->is_shared});
+    session_report_mapping(process->session, &process->reported_mappings, process->id, mapping);
 }
 
 static void note_if_missing(struct recorded_process *process, const struct binary *binary)

@@ -29,6 +29,11 @@ void session_free(struct session *session)
                   "between two looks at the list of images for debuggers; a jitdump or "
                   "libjitbeacon tells of every load",
                   session->vanished_samples);
+    session_close(session);
+}
+
+void session_close(struct session *session)
+{
     VEC_FOR (module, session->modules) {
         range_map_free(&module->symbols);
         u64map_free(&module->addresses);
@@ -81,6 +86,16 @@ void session_report_module(struct session *session, const struct binary *binary)
              .module = {binary->id, binary->kind, binary->path,
                         binary->elf ? elf_file_build_id(binary->elf) : ""});
     module->is_reported = true;
+}
+
+void session_report_mapping(struct session *session, struct u64map *reported, uint32_t process,
+                            const struct mapping *mapping)
+{
+    uint64_t key = hash_u64(hash_u64(mapping->address) + mapping->time_ns) + mapping->binary->id;
+    if (!(*u64map_slot(reported, key))++)
+        EMIT(session->sink, EVENT_MAPPING, mapping->time_ns,
+             .mapping = {process, mapping->binary->id, mapping->address, mapping->size,
+                         mapping->module_address, mapping->is_shared});
 }
 
 void session_report_native(struct session *session, struct binary *binary, uint64_t address)

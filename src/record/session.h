@@ -24,6 +24,8 @@ struct session {
     struct session_calls calls;
     struct u64map gdb_descriptors; /* Where each binary has one. */
     bool is_recording;             /* As against taking one look. */
+    bool is_replay;                /* Of what perf recorded. */
+    bool keeps_no_bytes;           /* Of native functions. */
     bool lists_only;               /* Nothing will be unwound. */
     bool defers_symbols;           /* Reading them is slow, and threads are stopped. */
     bool gives_hints;              /* Runtimes may be told to announce their code. */
@@ -42,13 +44,22 @@ struct session {
 };
 
 void session_init(struct session *session, struct event_sink *sink, const struct hints *hints);
+
+/* Reports what was left for the end, and then frees it. */
 void session_free(struct session *session);
+
+/* Only frees it. */
+void session_close(struct session *session);
 
 /* Says a thing once, however many processes give cause. */
 PRINTF_LIKE(3)
 void session_note(struct session *session, enum note_level level, const char *format, ...);
 
 void session_report_module(struct session *session, const struct binary *binary);
+
+/* Unless `reported`, which is kept for that process, shows that the profile has it already. */
+void session_report_mapping(struct session *session, struct u64map *reported, uint32_t process,
+                            const struct mapping *mapping);
 
 /* Makes sure that the profile has the binary, and the function at one of its own addresses. */
 void session_report_native(struct session *session, struct binary *binary, uint64_t address);

@@ -86,7 +86,8 @@ char *finding_evidence(const struct compiles *compiles, const struct finding *fi
 
 char *findings_in_brief(struct profile *profile)
 {
-    if (profile->codes.count + profile->activities.count > PROFILE_SMALL_CODE_COUNT)
+    if (profile->omits_idle_code ||
+        profile->codes.count + profile->activities.count > PROFILE_SMALL_CODE_COUNT)
         return NULL;
     CLEANUP(compiles_free) struct compiles compiles = compiles_of(profile, 0);
     AUTO(vec) finding_list findings = findings_of(&compiles);

@@ -97,9 +97,15 @@ static struct binary *without_file(struct binaries *binaries, const char *path,
                      strcmp(path, "[vdso]") == 0 ? elf_file_open_vdso() : NULL);
 }
 
-/* NULL unless `location` is the very file that was mapped: a newer one would give wrong names. */
-static struct binary *open_at(struct binaries *binaries, const struct mapped_file *file,
-                              const char *location, const char *root)
+struct binary *binaries_get_absent(struct binaries *binaries, const char *path,
+                                   enum module_kind kind)
+{
+    struct binary **slot = slot_of(binaries, path, ~(uint64_t)kind);
+    return *slot ? *slot : fill_slot(binaries, slot, path, kind, NULL);
+}
+
+struct binary *binaries_get_at(struct binaries *binaries, const struct mapped_file *file,
+                               const char *location, const char *root)
 {
     struct stat status;
     if (stat(location, &status) < 0 || !S_ISREG(status.st_mode) ||
@@ -117,26 +123,31 @@ static struct binary *open_at(struct binaries *binaries, const struct mapped_fil
     return !*file->build_id || strcmp(file->build_id, build_id) == 0 ? *slot : NULL;
 }
 
-static bool is_plain_memory(const char *path)
+static bool is_kernels_image(const char *path)
+{
+    return strcmp(path, "[vdso]") == 0 || strcmp(path, "[vsyscall]") == 0;
+}
+
+bool binary_path_is_of_memory(const char *path)
 {
     static const char *const prefixes[] = {"//anon",    "/anon_hugepage", "/dev/zero",
                                            "/dev/shm/", "/memfd:",        "/SYSV"};
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
         if (starts_with(path, prefixes[i]))
             return true;
-    return path[0] != '/';
+    return path[0] != '/' && !is_kernels_image(path);
 }
 
 struct binary *binaries_get(struct binaries *binaries, const struct mapped_file *file,
                             const char *root, int pid)
 {
-    if (strcmp(file->path, "[vdso]") == 0 || strcmp(file->path, "[vsyscall]") == 0)
+    if (is_kernels_image(file->path))
         return without_file(binaries, file->path, MODULE_NATIVE);
     if (file->path[0] != '/' || starts_with(file->path, "//"))
         return without_file(binaries, file->path, MODULE_MEMORY);
 
     AUTO(held) struct held_file in_root = file_hold(root, file->path);
-    struct binary *binary = open_at(binaries, file, in_root.path, root);
+    struct binary *binary = binaries_get_at(binaries, file, in_root.path, root);
     if (binary)
         return binary;
     /* After a chroot the kernel's path can still be ours. A deleted program is at "exe", and root
@@ -145,11 +156,11 @@ struct binary *binaries_get(struct binaries *binaries, const struct mapped_file 
     AUTO(free)
     char *mapped = xformat("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, file->start, file->end);
     bool is_identified = file->inode || *file->build_id;
-    if (is_identified && ((binary = open_at(binaries, file, file->path, "")) ||
-                          (binary = open_at(binaries, file, program, root)) ||
-                          (binary = open_at(binaries, file, mapped, root))))
+    if (is_identified && ((binary = binaries_get_at(binaries, file, file->path, "")) ||
+                          (binary = binaries_get_at(binaries, file, program, root)) ||
+                          (binary = binaries_get_at(binaries, file, mapped, root))))
         return binary;
-    bool is_memory = is_plain_memory(file->path) && !*file->build_id;
+    bool is_memory = binary_path_is_of_memory(file->path) && !*file->build_id;
     return without_file(binaries, file->path, is_memory ? MODULE_MEMORY : MODULE_NATIVE);
 }
 

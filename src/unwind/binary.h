@@ -34,6 +34,17 @@ struct binary *binaries_get(struct binaries *binaries, const struct mapped_file 
                             const char *root, int pid);
 struct binary *binaries_get_kernel(struct binaries *binaries);
 
+/* NULL unless `location` is the very file that was mapped: a newer one would give wrong names. */
+struct binary *binaries_get_at(struct binaries *binaries, const struct mapped_file *file,
+                               const char *location, const char *root);
+
+/* One that is known only by its path. */
+struct binary *binaries_get_absent(struct binaries *binaries, const char *path,
+                                   enum module_kind kind);
+
+/* Whether the kernel's name for a mapping is one that it gives to plain memory. */
+bool binary_path_is_of_memory(const char *path);
+
 /* Takes over `elf`, which may be NULL, to stand for "[vdso]" instead of ours. Call it first. */
 void binaries_set_vdso(struct binaries *binaries, struct elf_file *elf);
 

@@ -80,6 +80,22 @@ static void refresh(struct code_cache *cache, struct code_page *page, uint64_t s
     memcpy(page->bytes, bytes, sizeof bytes);
 }
 
+void code_cache_forget(struct code_cache *cache, uint64_t address, uint64_t size)
+{
+    for (uint64_t number = address / CODE_PAGE_BYTES;
+         number <= (address + size - 1) / CODE_PAGE_BYTES; number++) {
+        struct code_page *page = u64map_get_pointer(&cache->pages, number);
+        if (!page || !page->checked_ns)
+            continue;
+        u64map_free(&page->rules);
+        page->checked_ns = 0;
+        page->is_readable = false;
+        cache->change_count++;
+        if (u64map_get(&cache->callee_pages, number * CODE_PAGE_BYTES))
+            forget_callees(cache);
+    }
+}
+
 struct code_page *code_cache_page(struct code_cache *cache, uint64_t address, uint64_t fresh_ns)
 {
     uint64_t *slot = u64map_slot(&cache->pages, address / CODE_PAGE_BYTES);

@@ -34,6 +34,9 @@ struct code_cache {
 
 void code_cache_clear(struct code_cache *cache);
 
+/* The pages of this range are read anew, and what they held is taken never to have run. */
+void code_cache_forget(struct code_cache *cache, uint64_t address, uint64_t size);
+
 /* The page of `address`, as it was at `fresh_ns` or later. It lives until the cache is cleared. */
 struct code_page *code_cache_page(struct code_cache *cache, uint64_t address, uint64_t fresh_ns);
 

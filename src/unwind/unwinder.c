@@ -66,6 +66,11 @@ void unwinder_free(struct unwinder *unwinder)
     free(unwinder);
 }
 
+void unwinder_forget_code(struct unwinder *unwinder, uint64_t address, uint64_t size)
+{
+    code_cache_forget(&unwinder->sites.code, address, size);
+}
+
 static struct unwound_frame *last_frame(const struct walk *walk)
 {
     return &walk->unwinder->inner.frames.items[walk->unwinder->inner.frames.count - 1];

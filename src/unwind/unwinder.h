@@ -83,6 +83,9 @@ struct unwinder *unwinder_new(const struct address_space *space, struct target_m
                               struct unwind_listener *listener);
 void unwinder_free(struct unwinder *unwinder);
 
+/* Frozen memory has changed after all, between two snapshots. */
+void unwinder_forget_code(struct unwinder *unwinder, uint64_t address, uint64_t size);
+
 /* The stack has at least one frame. */
 struct unwound_stack unwinder_walk(struct unwinder *unwinder, struct thread_history *history,
                                    const struct thread_snapshot *snapshot);

@@ -193,7 +193,7 @@ void native_sources_report(struct session *session)
             VEC_PUSH(binaries,
                      survey(session->binaries.all.items[id], &session->modules.items[id]));
     VEC_SORT(binaries, hottest_binary_first);
-    if (session->is_recording)
+    if (session->is_recording && !session->keeps_no_bytes)
         choose_bytes(&binaries, session->sample_count);
 
     struct source_plan plan =
@@ -215,7 +215,9 @@ void native_sources_report(struct session *session)
         emit_note(
             session->sink, NOTE_INFO,
             "lines and inlined calls are left out for %.*s%s, whose debug information is slow "
-            "to read; '%s --debug-info all' reads it",
+            "to read; '%s--debug-info all' reads it",
             (int)names.count, names.items, missed > MOST_BINARIES_NAMED ? " and others" : "",
-            session->is_recording ? "record" : "stack");
+            session->is_replay      ? ""
+            : session->is_recording ? "record "
+                                    : "stack ");
 }

@@ -17,7 +17,7 @@ struct perf_origin {
     uint64_t time_ns, event_id;
 };
 
-struct perf_origin perf_record_origin(const uint8_t *record, size_t size);
+struct perf_origin perf_record_origin(const uint8_t *bytes, size_t size);
 
 /* Adds what the record says to the queue. Returns how many records it says were lost. */
-uint64_t perf_record_observe(const uint8_t *record, size_t size, struct observations *queue);
+uint64_t perf_record_observe(const uint8_t *bytes, size_t size, struct observations *queue);
