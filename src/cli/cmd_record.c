@@ -1,13 +1,11 @@
 #include "cli/input.h"
 #include "cli/messages.h"
-#include "record/record.h"
+#include "cli/recording.h"
 #include "report/figure.h"
 #include "report/report.h"
 
 #include <signal.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 
 static void tell(const char *line)
 {
@@ -44,18 +42,6 @@ static struct error *print_summary(const char *path)
     message_print("wrote %s (%s); next: %s", path, figure_bytes((uint64_t)status.st_size).text,
                   next);
     return NULL;
-}
-
-/* Returns only where the signal cannot end us, as in a container's first process. */
-static void die_of(int signal_number)
-{
-    prctl(PR_SET_DUMPABLE, 0); /* A core of ours would replace the command's. */
-    signal(signal_number, SIG_DFL);
-    sigset_t only;
-    sigemptyset(&only);
-    sigaddset(&only, signal_number);
-    sigprocmask(SIG_UNBLOCK, &only, NULL);
-    raise(signal_number);
 }
 
 static struct error *check_usage(const char *program)
@@ -110,19 +96,11 @@ static struct error *run_record(struct invocation *call)
     if (unreadable && !cut_short)
         error_print(unreadable);
 
-    if (WIFSIGNALED(result.wait_status)) {
-        die_of(WTERMSIG(result.wait_status));
-        call->exit_status = 128 + WTERMSIG(result.wait_status);
-    } else {
-        call->exit_status = WEXITSTATUS(result.wait_status);
-    }
+    pass_on_wait_status(call, result.wait_status);
     if (settings.pid && (cut_short || unreadable))
         call->exit_status = EXIT_FAILURE;
     return NULL;
 }
-
-static const char *const samplers[] = {
-    [SAMPLER_AUTO] = "auto", [SAMPLER_PERF] = "perf", [SAMPLER_PTRACE] = "ptrace", NULL};
 
 static const char *const traces[] = {[TRACE_CALLS] = "calls", [TRACE_TIMED] = "timed", NULL};
 
@@ -133,9 +111,7 @@ static const struct option_spec options[] = {
      &settings.pid, .max = INT32_MAX},
     {"duration", 0, "SECONDS", "With -p: stop after this long", value_duration,
      .target = &settings.duration_ns},
-    {"frequency", 'F', "HZ", "Samples per second of processor time (default 999)", value_count,
-     &settings.frequency_hz, .max = RECORD_MAX_HZ},
-    {"sampler", 0, "KIND", "How to sample", value_choice, &settings.sampler, .choices = samplers},
+    SAMPLING_OPTIONS(settings),
     {"wall", 0, NULL, "Count the time that threads spend waiting too (uses ptrace)",
      .target = &settings.counts_waiting},
     {"trace", 0, "MODE", "Count every call, in a program that marks its calls", value_choice,
@@ -145,9 +121,7 @@ static const struct option_spec options[] = {
     {"counts", 0, NULL, "Have the JIT count how often its code runs, which slows it",
      .target = &settings.wants_counts},
     DEBUG_INFO_OPTION(settings.debug_info),
-    {"no-hints", 0, NULL,
-     "Set no variable and load no adapter; only what is announced anyway gets names",
-     .target = &settings.gives_no_hints},
+    NO_HINTS_OPTION(settings),
     {0},
 };
 

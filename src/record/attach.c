@@ -17,8 +17,8 @@ static struct error *start(struct attachment *attachment)
     const struct record_options *options = recorder->options;
     struct running_process *target = &attachment->target;
     TRY(running_process_open((int)options->pid, target));
-    TRY(signals_open(&attachment->signals));
-    TRY(output_open(options->output, &recorder->output));
+    TRY(signals_open(&attachment->signals, options->watcher));
+    TRY(recorder_open_output(recorder));
     if (!options->gives_no_hints)
         adapter_load_into(target);
     /* The sampler comes first, so that it reports whatever changes while we look round. */
@@ -44,13 +44,16 @@ static void follow_process(struct attachment *attachment)
                          attachment->target.pid, attachment->target.name, span);
     tracker_end(recorder->tracker, end_ns);
     recorder_advance(recorder); /* It asks libjitbeacon for events, which the user may now cause. */
-    options->tell(line);
+    if (!options->watcher)
+        options->tell(line);
 
     while (now_ns() < end_ns && !running_process_has_ended(&attachment->target)) {
         if (recorder_wait(recorder, attachment->signals.fd) &&
             signals_take_end_request(&attachment->signals))
             break;
         recorder_advance(recorder);
+        if (recorder_consult_watcher(recorder, attachment->target.pid))
+            break;
     }
     recorder_end(recorder, MIN(now_ns(), end_ns));
 }

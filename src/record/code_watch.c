@@ -19,6 +19,7 @@ enum {
     MAX_PATCHES = 10000,
     /* A function is hot with so many samples of its own. Its unsampled bodies are then kept. */
     HOT_SAMPLES = 5,
+    MAX_COUNTED_FUNCTIONS = 80000,
     MAX_UNSAMPLED_BYTES = 128 << 10, /* In a recording. */
     BODIES_PER_ROUND = 64,           /* More warm ones are gone through less often. */
     MAX_ROUNDS_SKIPPED = 8,
@@ -276,6 +277,8 @@ void code_watch_take_sample(struct recorded_process *process, const struct unwou
     size_t callers = stack->count - 1;
     const struct live_code *running =
         take_frame(process, unwound_frame_at(stack, callers), time_ns);
+    if (watch->function_samples.count >= MAX_COUNTED_FUNCTIONS)
+        u64map_free(&watch->function_samples); /* Those that stay hot soon are again. */
     if (running && running->function_key)
         watch->has_hot_function |=
             ++*u64map_slot(&watch->function_samples, running->function_key) == HOT_SAMPLES;

@@ -79,6 +79,8 @@ struct error *command_prepare(const char *program, char *const *arguments, char 
     int pid = fork();
     if (pid == 0) {
         close(gate[0]);
+        if (signals->watcher)
+            signals->watcher->prepare_command(signals->watcher);
         signals_restore(signals);
         run_child(program, arguments, environment, childs_end);
     }

@@ -21,8 +21,8 @@ static struct error *start(struct launch *launch)
     struct recorder *recorder = &launch->recorder;
     const struct record_options *options = recorder->options;
     TRY(command_find(options->command[0], &launch->program));
-    TRY(signals_open(&launch->signals));
-    TRY(output_open(options->output, &recorder->output));
+    TRY(signals_open(&launch->signals, options->watcher));
+    TRY(recorder_open_output(recorder));
     launch->hints = hints_new(launch->program, options->command, environ);
     if (options->wants_counts)
         hints_set(launch->hints, JBI_COUNTS_VARIABLE, "1");
@@ -62,8 +62,12 @@ static int follow_command(struct launch *launch)
 {
     int wait_status = 0;
     while (!recorder_wait(&launch->recorder, launch->signals.fd) ||
-           !watch_command(launch, &wait_status))
+           !watch_command(launch, &wait_status)) {
         recorder_advance(&launch->recorder);
+        int number = recorder_consult_watcher(&launch->recorder, launch->command.pid);
+        if (number)
+            tracker_signal_job(launch->recorder.tracker, launch->command.pid, number);
+    }
     recorder_end(&launch->recorder, now_ns());
     return wait_status;
 }

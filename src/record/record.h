@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "formats/event.h"
 #include "record/debug_info_choice.h"
 
 enum sampler_choice { SAMPLER_AUTO, SAMPLER_PERF, SAMPLER_PTRACE };
@@ -10,8 +11,23 @@ enum trace_choice { TRACE_CALLS, TRACE_TIMED, TRACE_TIMELINE, TRACE_NONE };
 
 enum { RECORD_DEFAULT_HZ = 999, RECORD_MAX_HZ = 100000 };
 
+/* Someone who follows a recording as it goes. It is embedded as a first member. All but
+ * `prepare_command` are called on the recording thread, with every signal held. */
+struct record_watcher {
+    struct event_sink *sink;
+    /* In the command's process, before its exec. */
+    void (*prepare_command)(struct record_watcher *watcher);
+    /* After each round. `pid` is the command's or the attached process's. Returns 0, or a signal
+     * with which to end the command; an attached process is then only left alone. */
+    int (*look)(struct record_watcher *watcher, int pid);
+    /* Returns whether that is the end of a signal that was sent to us. */
+    bool (*take_signal)(struct record_watcher *watcher, int number);
+    void (*end)(struct record_watcher *watcher);
+};
+
 struct record_options {
-    const char *output;
+    const char *output; /* May be NULL if there is a watcher. */
+    struct record_watcher *watcher;
     char *const *command; /* For record_run. Ended by NULL. */
     uint32_t pid;         /* For record_attach, */
     uint64_t duration_ns; /* as is this. 0 sets no limit. */

@@ -25,9 +25,30 @@ const char *recorder_trace_list(const struct record_options *options)
     return traces[options->trace].list;
 }
 
+static void tee(struct event_sink *sink, const struct event *event)
+{
+    const struct recorder *recorder = (struct recorder *)sink;
+    struct event_sink *watcher = recorder->options->watcher->sink;
+    watcher->emit(watcher, event);
+    if (recorder->writer)
+        jbp_writer_sink(recorder->writer)->emit(jbp_writer_sink(recorder->writer), event);
+}
+
+static struct event_sink *sink_of(struct recorder *recorder)
+{
+    return recorder->options->watcher ? &recorder->tee : jbp_writer_sink(recorder->writer);
+}
+
+struct error *recorder_open_output(struct recorder *recorder)
+{
+    const char *path = recorder->options->output;
+    return path ? output_open(path, &recorder->output) : NULL;
+}
+
 struct recorder recorder_of(const struct record_options *options)
 {
-    return (struct recorder){.options = options, .output.fd = -1, .queue = observations_new()};
+    return (struct recorder){
+        {tee}, .options = options, .output.fd = -1, .queue = observations_new()};
 }
 
 /* Each process can need a few descriptors. A command has been forked, and keeps its own limit. */
@@ -54,8 +75,10 @@ struct error *recorder_open(struct recorder *recorder, int pid, const struct hin
                                        .counts_waiting = options->counts_waiting,
                                        .tell = options->tell};
     TRY(sampler_open(options->sampler, &sampling, &recorder->sampler));
-    recorder->writer = jbp_writer_new(recorder->output.fd);
-    recorder->tracker = tracker_new(jbp_writer_sink(recorder->writer), hints, recorder->queue);
+    recorder->writer = options->output ? jbp_writer_new(recorder->output.fd) : NULL;
+    recorder->tracker = tracker_new(sink_of(recorder), hints, recorder->queue);
+    if (options->watcher)
+        tracker_name_at_once(recorder->tracker);
     tracker_read_debug_info(recorder->tracker, options->debug_info, period_of(recorder));
     if (!options->gives_no_hints)
         tracker_give_hints(recorder->tracker);
@@ -68,10 +91,10 @@ struct error *recorder_begin(struct recorder *recorder, const char *command_line
     recorder->begin_ns = recorder->flushed_ns = now_ns();
     tracker_begin(recorder->tracker, recorder->begin_ns);
     tracker_collect_calls(recorder->tracker, traces[options->trace].mode);
-    EMIT(jbp_writer_sink(recorder->writer), EVENT_RECORDING, recorder->begin_ns,
+    EMIT(sink_of(recorder), EVENT_RECORDING, recorder->begin_ns,
          .recording = {command_line, recorder->sampler->name, period_of(recorder),
                        clock_ns(CLOCK_REALTIME), options->counts_waiting});
-    int os_errno = jbp_writer_flush(recorder->writer);
+    int os_errno = recorder->writer ? jbp_writer_flush(recorder->writer) : 0;
     if (os_errno)
         return error_suggest(error_os(os_errno, "cannot write the profile to %s", options->output),
                              "make room, or choose another place with -o FILE");
@@ -91,7 +114,8 @@ bool recorder_wait(const struct recorder *recorder, int fd)
 void recorder_flush(struct recorder *recorder)
 {
     /* After a failure we go on, to remove the files that runtimes write for us. */
-    jbp_writer_flush(recorder->writer);
+    if (recorder->writer)
+        jbp_writer_flush(recorder->writer);
     recorder->flushed_ns = now_ns();
 }
 
@@ -104,10 +128,18 @@ void recorder_advance(struct recorder *recorder)
         recorder_flush(recorder);
 }
 
+int recorder_consult_watcher(const struct recorder *recorder, int pid)
+{
+    struct record_watcher *watcher = recorder->options->watcher;
+    return watcher ? watcher->look(watcher, pid) : 0;
+}
+
 void recorder_end(struct recorder *recorder, uint64_t time_ns)
 {
     tracker_end(recorder->tracker, time_ns);
-    EMIT(jbp_writer_sink(recorder->writer), EVENT_END, time_ns, );
+    EMIT(sink_of(recorder), EVENT_END, time_ns, );
+    if (recorder->options->watcher)
+        recorder->options->watcher->end(recorder->options->watcher);
 }
 
 struct error *recorder_close(struct recorder *recorder)

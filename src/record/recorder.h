@@ -7,9 +7,10 @@
 #include "record/tracker.h"
 
 struct recorder {
+    struct event_sink tee; /* To the watcher and the writer. */
     const struct record_options *options;
     struct output output;
-    struct jbp_writer *writer;
+    struct jbp_writer *writer; /* NULL if there is no output. */
     struct observations *queue;
     struct tracker *tracker;
     struct sampler *sampler;
@@ -21,6 +22,8 @@ const char *recorder_trace_list(const struct record_options *options);
 
 /* The caller closes the result, whatever becomes of the next calls. */
 struct recorder recorder_of(const struct record_options *options);
+
+struct error *recorder_open_output(struct recorder *recorder);
 
 /* The output must be open. `hints` is NULL for a process that is running already. */
 struct error *recorder_open(struct recorder *recorder, int pid, const struct hints *hints);
@@ -34,6 +37,9 @@ bool recorder_wait(const struct recorder *recorder, int fd);
 /* Takes in all that has happened since the last call. */
 void recorder_advance(struct recorder *recorder);
 void recorder_flush(struct recorder *recorder);
+
+/* What the watcher's `look` returns, or 0 if there is none. */
+int recorder_consult_watcher(const struct recorder *recorder, int pid);
 
 /* Later samples do not count. */
 void recorder_end(struct recorder *recorder, uint64_t time_ns);

@@ -20,11 +20,12 @@ static sigset_t held_signals(void)
     return set;
 }
 
-struct error *signals_open(struct signals *signals)
+struct error *signals_open(struct signals *signals, struct record_watcher *watcher)
 {
     sigset_t held = held_signals();
-    *signals =
-        (struct signals){.fd = signalfd(-1, &held, SFD_CLOEXEC | SFD_NONBLOCK), .witness_fd = -1};
+    *signals = (struct signals){.fd = signalfd(-1, &held, SFD_CLOEXEC | SFD_NONBLOCK),
+                                .witness_fd = -1,
+                                .watcher = watcher};
     if (signals->fd < 0)
         return error_os(errno, "cannot watch for signals");
     sigprocmask(SIG_BLOCK, &held, &signals->users_mask);
@@ -101,12 +102,19 @@ static bool was_sent_to_group(const struct signals *signals, const struct signal
     return signal->ssi_code == SI_KERNEL; /* From the terminal. */
 }
 
+static bool is_for_watcher(const struct signals *signals, int number)
+{
+    return signals->watcher && signals->watcher->take_signal(signals->watcher, number);
+}
+
 void signals_relay(struct signals *signals, int pid)
 {
     struct signalfd_siginfo signal;
     while (read(signals->fd, &signal, sizeof signal) == sizeof signal) {
         int number = (int)signal.ssi_signo;
         if (number == SIGCHLD || signal.ssi_pid == (uint32_t)getpid()) /* Or a failed write's. */
+            continue;
+        if (is_for_watcher(signals, number))
             continue;
         if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU || number == SIGCONT)
             signals->is_stop_requested = number != SIGCONT;
@@ -122,10 +130,15 @@ void signals_follow_stop(struct signals *signals)
     if (!signals->is_stop_requested)
         return;
     signals->is_stop_requested = false;
+    signals_stop(false);
+}
+
+void signals_stop(bool with_whole_job)
+{
     sigset_t stop;
     sigemptyset(&stop);
     sigaddset(&stop, SIGTSTP);
-    raise(SIGTSTP);
+    kill(with_whole_job ? 0 : getpid(), SIGTSTP);
     pthread_sigmask(SIG_UNBLOCK, &stop, NULL);
     pthread_sigmask(SIG_BLOCK, &stop, NULL);
 }
@@ -137,6 +150,8 @@ bool signals_take_end_request(struct signals *signals)
     bool is_asked = false;
     for (struct signalfd_siginfo signal; read(signals->fd, &signal, sizeof signal) > 0;) {
         int number = (int)signal.ssi_signo;
+        if (is_for_watcher(signals, number))
+            continue;
         is_asked = is_asked || number == SIGINT || number == SIGTERM || number == SIGQUIT ||
                    (number == SIGHUP && on_hangup.sa_handler != SIG_IGN);
     }

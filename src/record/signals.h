@@ -2,7 +2,7 @@
  * when job control stops it, we stop too. */
 #pragma once
 
-#include "base/error.h"
+#include "record/record.h"
 
 #include <signal.h>
 
@@ -12,10 +12,11 @@ struct signals {
     struct sigaction users_child_action;
     int witness_pid, witness_fd;
     bool is_stop_requested;
+    struct record_watcher *watcher; /* It has the first say on each signal. May be NULL. */
 };
 
 /* Call it before any thread is started. */
-struct error *signals_open(struct signals *signals);
+struct error *signals_open(struct signals *signals, struct record_watcher *watcher);
 void signals_close(struct signals *signals);
 
 /* In a child: puts back what the user started us with. */
@@ -29,6 +30,9 @@ void signals_relay(struct signals *signals, int pid);
 
 /* The command has stopped. Returns when we have been continued. */
 void signals_follow_stop(struct signals *signals);
+
+/* Stops us, or our process group, as Ctrl-Z does. Returns when we have been continued. */
+void signals_stop(bool with_whole_job);
 
 /* With no command to stand in for: takes what has come, and returns whether any of it asks us to
  * end. Nothing stops us, since a process that we trace would then stop too. */

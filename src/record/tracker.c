@@ -6,6 +6,8 @@
 #include "record/calls/switch.h"
 #include "record/thread_samples.h"
 
+#include <signal.h>
+
 struct recorded_thread {
     struct recorded_process *process;
     int tid;
@@ -37,6 +39,21 @@ struct tracker *tracker_new(struct event_sink *sink, const struct hints *hints,
 void tracker_list_only(struct tracker *tracker)
 {
     tracker->session.lists_only = true;
+}
+
+void tracker_name_at_once(struct tracker *tracker)
+{
+    session_report_deferred(&tracker->session);
+}
+
+void tracker_signal_job(const struct tracker *tracker, int pid, int number)
+{
+    int group = getpgid(pid);
+    kill(pid, number);
+    const struct u64map_entry *entry;
+    for (size_t at = 0; group > 0 && (entry = u64map_next(&tracker->processes, &at));)
+        if ((int)entry->key != pid && getpgid((int)entry->key) == group)
+            kill((int)entry->key, number);
 }
 
 void tracker_read_debug_info(struct tracker *tracker, enum debug_info_choice choice,

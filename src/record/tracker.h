@@ -12,6 +12,12 @@ struct tracker *tracker_new(struct event_sink *sink, const struct hints *hints,
 /* No sample will come, so announced code need not be kept for the unwinder. */
 void tracker_list_only(struct tracker *tracker);
 
+/* Holds back no symbols, since someone is watching. */
+void tracker_name_at_once(struct tracker *tracker);
+
+/* Signals a process, and those others of the recording that are in its process group. */
+void tracker_signal_job(const struct tracker *tracker, int pid, int number);
+
 /* Whose lines to read when it finishes. `period_ns` is what a sample stands for, or 0. */
 void tracker_read_debug_info(struct tracker *tracker, enum debug_info_choice choice,
                              uint64_t period_ns);
