@@ -33,6 +33,14 @@ static uint32_t add_name(struct writer *writer, const char *name)
     return string_table_add(&writer->names, *printable ? printable : UNKNOWN);
 }
 
+/* callgrind_annotate takes its working directory off a caller's path but not off a callee's, and
+ * then sees two functions. It leaves this spelling alone. */
+static uint32_t add_file(struct writer *writer, const char *path)
+{
+    AUTO(free) char *spelled = xformat("%s%s", *path == '/' ? "/." : "", path);
+    return add_name(writer, spelled);
+}
+
 static uint64_t identity(const struct entity *entity)
 {
     return key_of_pair(entity->names[NAME_FILE], entity->names[NAME_FUNCTION]);
@@ -74,7 +82,7 @@ static void name_entities(struct writer *writer)
         const struct function *function = &tree->functions.items[i];
         writer->entities[i] =
             (struct entity){{add_name(writer, paths[i] ?: function->library),
-                             add_name(writer, function->file), add_name(writer, function->name)},
+                             add_file(writer, function->file), add_name(writer, function->name)},
                             function->line};
     }
     tell_namesakes_apart(writer);

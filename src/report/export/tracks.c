@@ -78,9 +78,11 @@ static void add_history(struct tracks *tracks)
     VEC_FOR (moment, calls->moments) {
         bool is_last = moment + 1 == calls->moments.items + calls->moments.count ||
                        moment[1].thread != moment->thread;
-        uint64_t from_ns = MAX(elapsed_ns(profile, moment->time_ns), filter->from_ns);
+        uint64_t from_ns = elapsed_ns(profile, moment->time_ns);
         uint64_t to_ns = elapsed_ns(profile, is_last ? ends_ns[moment->thread] : moment[1].time_ns);
-        to_ns = filter->to_ns ? MIN(to_ns, filter->to_ns) : to_ns;
+        /* A call too short for the clock is a span all the same. */
+        to_ns = MIN(MAX(to_ns, from_ns + 1), filter->to_ns ?: UINT64_MAX);
+        from_ns = MAX(from_ns, filter->from_ns);
         uint32_t stack = calls->paths.items[moment->path].stack;
         if (to_ns > from_ns && stack >= STACK_ROOT_COUNT &&
             selection_keeps(tracks->selection, moment->thread, stack))
