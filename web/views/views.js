@@ -1,3 +1,6 @@
+import { flame } from '../flame/flame.js';
+import { timeline } from '../timeline/timeline.js';
+import { timelineStrip } from '../timeline/timeline_strip.js';
 import { callTree } from './call_tree.js';
 import { functionTable } from './function_table.js';
 import { allocationsPanel } from '../details/allocations_panel.js';
@@ -13,6 +16,8 @@ import { overview } from './overview.js';
 /** In the order of their tabs. A function's page has the id "function". @type {View[]} */
 export const views = [
   overview,
+  flame,
+  timeline,
   functionTable,
   callTree,
   codePanel,
@@ -24,4 +29,4 @@ export const views = [
 ];
 
 /** What stays above every view while it is available, as high as its content. @type {View[]} */
-export const strips = [];
+export const strips = [timelineStrip];

@@ -12,6 +12,9 @@ static const struct {
     {"findings", view_write_findings},
     {"traced", view_write_traced},
     {"threads", view_write_threads},
+    {"marks", view_write_marks},
+    {"moments", view_write_moments},
+    {"guesses", view_write_guesses},
     /* Last, since the others may add functions. */
     {"profile", view_write_profile},
 };
