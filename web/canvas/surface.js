@@ -1,6 +1,11 @@
 // A canvas that is drawn on in CSS pixels, with every edge on a pixel of the screen.
 import { h } from '../ui/dom.js';
 
+const NARROWEST_LETTER = 3;
+
+/** As in a.b.C.f(int) or a::C::f, but not in a place such as main.lua:12. */
+const SCOPED_NAME = /^(?:(?:[\w$]+|\(anonymous namespace\))(?:::|\.))+(?:~?[\w$]+|<\w+>)(?=$|[(<])/;
+
 export class Surface {
   /** @param {string} label What it shows, for those who cannot see it. */
   constructor(label) {
@@ -110,7 +115,6 @@ export class Surface {
    */
   write(property, text, x, y, room = Infinity) {
     const { context } = this;
-    const NARROWEST_LETTER = 3;
     let length = Math.min(text.length, Math.floor(room / NARROWEST_LETTER));
     while (length >= Math.min(2, text.length)) {
       const shown = length < text.length ? `${text.slice(0, length)}…` : text;
@@ -123,6 +127,19 @@ export class Surface {
       length = Math.min(length - 1, Math.floor((length * room) / width));
     }
     return 0;
+  }
+
+  /**
+   * The same for a function's name, which first gives up its parameters and its outer namespaces.
+   * @param {string} property @param {string} name @param {number} x @param {number} y @param {number} room
+   */
+  writeName(property, name, x, y, room) {
+    const fits = (/** @type {string} */ text) => text.length * NARROWEST_LETTER <= room && this.context.measureText(text).width <= room;
+    if (fits(name)) return this.write(property, name, x, y, room);
+    const scopes = SCOPED_NAME.exec(name)?.[0].split(/(?<=::|\.)/) ?? [];
+    if (scopes.length < 2) return this.write(property, name, x, y, room);
+    const withClass = scopes.slice(-2).join('');
+    return this.write(property, fits(withClass) ? withClass : scopes[scopes.length - 1], x, y, room);
   }
 
   /** @param {{clientX: number, clientY: number}} event */

@@ -42,7 +42,7 @@ export function paintFlames(surface, profile, { layout, matches, cursor, scrollT
       if (node.tiers[tier]) surface.fill(tokens[tier], x + before * scale, y, node.tiers[tier] * scale, HEIGHT, alpha);
       before += node.tiers[tier];
     }
-    if (node.inferred) surface.fill(surface.hatching('--surface'), x, y, node.inferred * scale, HEIGHT, 0.55);
+    if (node.inferred) surface.fill(surface.hatching('--surface'), x + width - node.inferred * scale, y, node.inferred * scale, HEIGHT, 0.55);
     for (let at = 0; at + 2 <= node.inlined * scale; at += 4) surface.fill('--tier-text', x + at, y, 2, 1.5, 0.7 * alpha);
   }
 
@@ -52,8 +52,8 @@ export function paintFlames(surface, profile, { layout, matches, cursor, scrollT
     const ink = node.func === profile.facts.cutFunc ? '--danger' : isDimmed ? '--faint' : '--tier-text';
     const [x, y, room] = [MARGIN + box.x + 4, yOf(box) + HEIGHT / 2, widthOf(box) - 6];
     surface.setFont(12, node.inlined * 2 > node.total ? 'italic' : '');
-    const used = surface.write(ink, frameName(profile, node.func), x, y, room);
-    if (room - used < 60) return;
+    const used = surface.writeName(ink, frameName(profile, node.func), x, y, room);
+    if (room - used < 52) return;
     surface.context.globalAlpha = 0.65;
     surface.write(ink, percent(node.total, layout.tree.top.total), x + used + 8, y);
     surface.context.globalAlpha = 1;

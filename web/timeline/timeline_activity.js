@@ -11,6 +11,11 @@ import { firstFrom } from './axis.js';
 
 const FAINT_ALPHA = 90;
 
+/** A column with a sample or two is noise, so it shares with its neighbours: this many samples'
+ * time to each side, or this many pixels if that is less. Samples that are wider stay apart. */
+const BLUR_SAMPLES = 10;
+const BLUR_PIXELS = 6;
+
 export class Activity {
   /**
    * @param {Profile} profile @param {Track[]} tracks @param {Axis} axis @param {number} columns
@@ -23,8 +28,28 @@ export class Activity {
     /** One for each tier, then the same for what is faint, and then one for waiting. */
     this.layers = 2 * profile.tiers.length + 1;
     /** In threads: 1 is one thread for the whole of a column. */
-    this.busy = new Float32Array((columns + 1) * this.layers);
+    this.busy = new Float32Array(columns * this.layers);
     for (const track of tracks) this.#add(track, profile.stacks.tier, axis, state, isHit);
+    const sampleWidth = (tracks[0]?.period ?? 0) / axis.nsPerPixel;
+    const radius = Math.round((Math.min(BLUR_PIXELS, BLUR_SAMPLES * sampleWidth) * columns) / axis.width);
+    if (radius > 1 && sampleWidth < BLUR_PIXELS / 2) this.#blur(radius);
+  }
+
+  /** @param {number} radius */
+  #blur(radius) {
+    const { busy, columns, layers } = this;
+    const blurred = new Float32Array(busy.length);
+    for (let column = 0; column < columns; column++) {
+      for (let layer = 0; layer < layers; layer++) {
+        const amount = busy[column * layers + layer];
+        for (let step = 1 - radius; amount && step < radius; step++) {
+          const to = column + step;
+          const reflected = to < 0 ? -1 - to : to >= columns ? 2 * columns - 1 - to : to;
+          blurred[reflected * layers + layer] += (amount * (radius - Math.abs(step))) / radius ** 2;
+        }
+      }
+    }
+    this.busy = blurred;
   }
 
   /** @param {Track} track @param {Int32Array} tier @param {Axis} axis @param {Filter['state']} state @param {Uint8Array | null} isHit */

@@ -40,7 +40,7 @@ export class StackChart {
         const width = right - left - (right - left > 3 ? 1 : 0);
         surface.fill(tierToken(profile.tiers[profile.stacks.tier[stack]]), axis.left + left, y, width, LEVEL_HEIGHT - 1, isDimmed ? 0.25 : 1);
         if (width > 24)
-          surface.write(isDimmed ? '--faint' : '--tier-text', profile.functions.name[index.func[stack]], axis.left + left + 3, y + LEVEL_HEIGHT / 2 - 0.5, width - 5);
+          surface.writeName(isDimmed ? '--faint' : '--tier-text', profile.functions.name[index.func[stack]], axis.left + left + 3, y + LEVEL_HEIGHT / 2 - 0.5, width - 5);
       }
     }
   }

@@ -14,10 +14,10 @@ export function chosenRange({ filter: { from, to }, profile }) {
   return from || to < Infinity ? { from, to: Math.max(from, Math.min(to, profile.facts.durationNs)) } : null;
 }
 
-/** A range that reaches the end has no end, so that it keeps the very last sample. @param {App} app @param {Span} range */
+/** A range that reaches the end keeps the very last sample too. @param {App} app @param {Span} range */
 export function chooseRange(app, { from, to }) {
-  const NS_PER_MS = 1e6;
-  app.set({ from: Math.round(from) / NS_PER_MS || null, to: to < app.profile.facts.durationNs ? Math.round(to) / NS_PER_MS : null });
+  const reachesEnd = to >= app.profile.facts.durationNs;
+  app.setRange(reachesEnd && !from ? null : [from, reachesEnd ? to + 1 : to]);
 }
 
 export class RangePicker {
@@ -81,6 +81,6 @@ export class RangePicker {
     const [left, right] = [range.from, range.to].map((time) => Math.max(-2, Math.min(axis.width + 2, axis.xOf(time) - axis.left)));
     Object.assign(this.element.style, { left: `${axis.left}px`, width: `${axis.width}px`, height: `${this.#surface.height}px` });
     Object.assign(this.#window.style, { left: `${left}px`, width: `${right - left}px` });
-    this.#window.dataset.length = right - left > 44 ? duration(range.to - range.from) : '';
+    this.#window.dataset.length = right - left > 60 ? `↔ ${duration(range.to - range.from)}` : '';
   }
 }
