@@ -12,7 +12,8 @@ def measure(bench: Bench) -> Iterator[Row]:
     """The page of `view` in Chromium, with a million samples and 100,000 functions"""
     trial, profile, page = Trial(bench.dir), bench.dir / "large.jbp", bench.dir / "large.html"
     trial.run([bench.build / "bench/large_profile", str(SAMPLES), str(FUNCTIONS), profile])
-    yield Row("write the page", "ms", trial.run([bench.jitbeacon, "view", profile, "-o", page]).ms)
+    written = trial.run([bench.jitbeacon, "view", profile, "-o", page])
+    yield Row("write the page", "ms", written.ms, None, None)
     runs = [
         json.loads(trial.run(["node", REPOSITORY / "bench/viewer.js", page]).stdout)
         for _ in range(bench.forced_repeats or 5)
