@@ -37,7 +37,9 @@ def pages(module_box):
     profiles = {
         "deopt": recorded(box, "deopt", tool("node"), stage.workload("deopt.js"), "0.6"),
         "orchard": recorded(box, "orchard", *orchard, flags=("--trace", "timed")),
-        "wall": recorded(box, "wall", "sh", "-c", "sleep 0.1; ls -R /usr/share/doc", flags=["--wall"]),
+        "wall": recorded(
+            box, "wall", "sh", "-c", "sleep 0.1; ls -R /usr/share/doc", flags=["--wall"]
+        ),
         "threads": unpacked(box, "moarvm-threads.sql"),
         "pypy": unpacked(box, "pypy-bridges.log"),
         "code": unpacked(box, "php.jitdump"),
@@ -53,7 +55,12 @@ def pages(module_box):
 def test_every_view_works_in_a_browser(stage, pages):
     if stage.is_sanitized:
         pytest.skip("the pages were written, and the browser is the same as without sanitizers")
-    command = [tool("node"), REPOSITORY / "tests/web/run.js", pages, os.environ.get("WEB_TESTS", "")]
+    command = [
+        tool("node"),
+        REPOSITORY / "tests/web/run.js",
+        pages,
+        os.environ.get("WEB_TESTS", ""),
+    ]
     run = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
     assert run.returncode == 0, run.stderr
     results = json.loads(run.stdout)

@@ -1,7 +1,9 @@
 // The call tree, read down from the roots or up from the leaves. Children are made on demand.
 import { TOP } from './profile.js';
-import { once } from './weights.js';
+import { sorted } from './sorted.js';
+import { once, stacksByFunction } from './weights.js';
 
+/** @import { Profile } from './profile.js' */
 /** @import { Weights } from './weights.js' */
 
 /**
@@ -30,48 +32,63 @@ export function branchDown(weights, node = TOP) {
 }
 
 /**
- * Groups by function the paths that have been followed up to `nodes`.
- * @param {Weights} weights @param {ArrayLike<number>} nodes @param {ArrayLike<number>} amounts
- * @param {boolean} areLeaves
+ * Groups by function the paths that have been followed up to `stacks`.
+ * @param {Profile} profile @param {number[]} stacks @param {number[]} amounts @returns {Branch[]}
  */
-function branchesUp(weights, nodes, amounts, areLeaves) {
-  const { func, parent } = weights.profile.nodes;
-  const { stack } = weights.nodes();
-  /** @type {Map<number, {total: number, heaviest: number, last: number}>} */
+function branchesUp(profile, stacks, amounts) {
+  const { node, parent } = profile.stacks;
+  /** @type {Map<number, number[]>} Places in `stacks`. */
   const groups = new Map();
-  const previous = new Int32Array(nodes.length);
-  for (let i = 0; i < nodes.length; i++) {
-    if (nodes[i] === TOP || !amounts[i]) continue;
-    let group = groups.get(func[nodes[i]]);
-    if (!group) groups.set(func[nodes[i]], (group = { total: 0, heaviest: i, last: -1 }));
-    if (amounts[i] > amounts[group.heaviest]) group.heaviest = i;
-    group.total += amounts[i];
-    previous[i] = group.last;
-    group.last = i;
-  }
-  /** @type {Branch[]} */
-  const branches = [];
-  groups.forEach(({ total, heaviest, last }, groupFunc) => {
-    const children = once(() => {
-      const callers = [];
-      const kept = [];
-      for (let i = last; i >= 0; i = previous[i]) {
-        callers.push(parent[nodes[i]]);
-        kept.push(amounts[i]);
-      }
-      return branchesUp(weights, callers, kept, false);
-    });
-    branches.push({ func: groupFunc, total, self: areLeaves ? total : 0, stack: stack[nodes[heaviest]], children });
+  stacks.forEach((stack, i) => {
+    const func = profile.nodes.func[node[stack]];
+    if (stack !== TOP && amounts[i] && !groups.get(func)?.push(i)) groups.set(func, [i]);
   });
-  return branches.sort(heaviestFirst);
+  return Array.from(groups, ([func, members]) => ({
+    func,
+    total: members.reduce((total, i) => total + amounts[i], 0),
+    self: 0,
+    stack: stacks[members.reduce((best, i) => (amounts[i] > amounts[best] ? i : best))],
+    children: once(() => branchesUp(profile, members.map((i) => parent[stacks[i]]), members.map((i) => amounts[i]))),
+  })).sort(heaviestFirst);
+}
+
+/** A child of the inverted top. There may be 100,000, so each does its work only when asked. */
+class Leaf {
+  #weights;
+  /** @type {Branch | undefined} */
+  #whole;
+
+  /** @param {Weights} weights @param {number} func @param {number} self */
+  constructor(weights, func, self) {
+    this.#weights = weights;
+    this.func = func;
+    this.total = this.self = self;
+  }
+
+  #gather() {
+    const { profile, stackSelf } = this.#weights;
+    const { first, next } = stacksByFunction(profile);
+    const stacks = [];
+    for (let stack = first[this.func]; stack; stack = next[stack]) stacks.push(stack);
+    return branchesUp(profile, stacks, stacks.map((stack) => stackSelf[stack]))[0];
+  }
+
+  get stack() {
+    return (this.#whole ??= this.#gather()).stack;
+  }
+
+  children() {
+    return (this.#whole ??= this.#gather()).children();
+  }
 }
 
 /** The top of the inverted tree. @param {Weights} weights @returns {Branch} */
 export function branchUp(weights) {
   const children = once(() => {
-    const nodes = new Int32Array(weights.profile.nodes.count);
-    for (let node = 0; node < nodes.length; node++) nodes[node] = node;
-    return branchesUp(weights, nodes, weights.nodes().self, true);
+    const { self } = weights.functions();
+    const funcs = [];
+    for (let func = 0; func < self.length; func++) if (self[func]) funcs.push(func);
+    return sorted(funcs, (func) => self[func]).map((func) => new Leaf(weights, func, self[func]));
   });
   return { func: -1, total: weights.sum, self: 0, stack: TOP, children };
 }

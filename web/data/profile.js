@@ -57,6 +57,12 @@ function subtreeEnds(parent) {
   return end;
 }
 
+/** Finer times would be noise that makes the page larger. @param {Float64Array} times */
+function toNanoseconds(times) {
+  for (let i = 0; i < times.length; i++) times[i] *= 1000;
+  return times;
+}
+
 export class Profile {
   /** @type {Map<string, Promise<Section>>} */
   #sections = new Map();
@@ -82,7 +88,7 @@ export class Profile {
      * it, up to end[n], so its children are: for (c = n + 1; c < end[n]; c = end[c]).
      */
     this.nodes = { count: parent.length, parent, func: section.ids('nodes.func'), end: subtreeEnds(parent) };
-    /** The same paths, told apart by the tier of each frame. A parent comes before its children. */
+    /** The same paths, told apart by the tier of each frame. In the order of their nodes. */
     this.stacks = {
       count: section.count('stacks.node'),
       parent: section.ids('stacks.parent'),
@@ -92,8 +98,8 @@ export class Profile {
     };
     /** By thread, and then by time. */
     this.samples = {
-      count: section.count('samples.time'),
-      time: section.numbers('samples.time'),
+      count: section.count('samples.stack'),
+      time: toNanoseconds(section.numbers('samples.timeUs')),
       stack: section.ids('samples.stack'),
       isWaiting: section.ids('samples.isWaiting'),
     };

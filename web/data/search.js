@@ -18,10 +18,18 @@ export function nameMatcher(pattern) {
 function fits(glob, text) {
   let at = 0;
   for (let i = 0, star = -1, resume = 0; i < text.length; ) {
-    if (glob[at] === '*') [star, resume] = [at++, i];
-    else if (glob[at] === '?' || glob[at] === text[i]) [at, i] = [at + 1, i + 1];
-    else if (star >= 0) [at, i] = [star + 1, ++resume];
-    else return false;
+    if (glob[at] === '*') {
+      star = at++;
+      resume = i;
+    } else if (glob[at] === '?' || glob[at] === text[i]) {
+      at++;
+      i++;
+    } else if (star >= 0) {
+      at = star + 1;
+      i = ++resume;
+    } else {
+      return false;
+    }
   }
   return /^\**$/.test(glob.slice(at));
 }

@@ -1,18 +1,49 @@
+const DIGIT_BITS = 11;
+const DIGITS = 1 << DIGIT_BITS;
+
+/** The places of `keys` in ascending order: several times faster than a comparator. @param {Uint32Array} keys */
+function radixOrder(keys) {
+  let order = new Uint32Array(keys.length);
+  let spare = new Uint32Array(keys.length);
+  let bits = 0;
+  for (let i = 0; i < keys.length; i++) {
+    order[i] = i;
+    bits |= keys[i];
+  }
+  for (let shift = 0; shift < 32 && bits >>> shift; shift += DIGIT_BITS) {
+    const next = new Uint32Array(DIGITS + 1);
+    for (let i = 0; i < keys.length; i++) next[((keys[i] >>> shift) % DIGITS) + 1]++;
+    for (let digit = 1; digit < DIGITS; digit++) next[digit] += next[digit - 1];
+    for (let i = 0; i < keys.length; i++) spare[next[(keys[order[i]] >>> shift) % DIGITS]++] = order[i];
+    [order, spare] = [spare, order];
+  }
+  return order;
+}
+
+/** As keys that ascend, or null unless all are small whole numbers. @param {(number | string)[]} keys @param {boolean} descend */
+function smallKeys(keys, descend) {
+  const small = new Uint32Array(keys.length);
+  let most = 0;
+  for (let i = 0; i < keys.length; i++) {
+    const key = keys[i];
+    if (typeof key !== 'number' || key >>> 0 !== key) return null;
+    small[i] = key;
+    most = Math.max(most, key);
+  }
+  if (descend) for (let i = 0; i < small.length; i++) small[i] = most - small[i];
+  return small;
+}
+
 /**
  * Numbers downwards and texts upwards, unless reversed. Equal rows keep their order.
  * @param {ArrayLike<number>} rows @param {(row: number) => number | string} sortKey
  */
 export function sorted(rows, sortKey, isReversed = false) {
-  const { length } = rows;
-  const keys = Array.from(rows, sortKey);
+  /** @type {(number | string)[]} */
+  const keys = new Array(rows.length);
+  for (let i = 0; i < rows.length; i++) keys[i] = sortKey(rows[i]);
   const sign = (typeof keys[0] === 'number') === isReversed ? 1 : -1;
-  if (!keys.every((key) => Number.isInteger(key) && Number.isSafeInteger((Math.abs(Number(key)) + 1) * length))) {
-    const order = keys.map((_, i) => i).sort((a, b) => (keys[a] < keys[b] ? -sign : keys[a] > keys[b] ? sign : 0));
-    return order.map((i) => rows[i]);
-  }
-  // A key and its place fit one number, and those sort several times faster with no comparator.
-  const packed = new Float64Array(length);
-  for (let i = 0; i < length; i++) packed[i] = sign * Number(keys[i]) * length + i;
-  packed.sort();
-  return keys.map((_, i) => rows[packed[i] - Math.floor(packed[i] / length) * length]);
+  const small = smallKeys(keys, sign < 0);
+  const order = small ? radixOrder(small) : keys.map((_, i) => i).sort((a, b) => (keys[a] < keys[b] ? -sign : keys[a] > keys[b] ? sign : 0));
+  return keys.map((_, i) => rows[order[i]]);
 }

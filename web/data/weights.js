@@ -47,25 +47,85 @@ export function once(compute) {
   return () => (value ??= compute());
 }
 
+/**
+ * Computes once for each object that it is given.
+ * @template {object} Key @template T @param {(key: Key) => T} compute @returns {(key: Key) => T}
+ */
+export function oncePer(compute) {
+  /** @type {WeakMap<Key, T>} */
+  const values = new WeakMap();
+  return (key) => /** @type {T} */ ((values.has(key) ? values : values.set(key, compute(key))).get(key));
+}
+
+/** The stacks that end in each function, as linked lists that 0 ends. */
+export const stacksByFunction = oncePer((/** @type {Profile} */ { stacks: { count, node }, nodes: { func }, functions }) => {
+  const first = new Int32Array(functions.count);
+  const next = new Int32Array(count);
+  for (let stack = 1; stack < count; stack++) {
+    next[stack] = first[func[node[stack]]];
+    first[func[node[stack]]] = stack;
+  }
+  return { first, next };
+});
+
+/** For each node, 1 unless its function is also above it. */
+const outermostNodes = oncePer((/** @type {Profile} */ { nodes: { count, func, end }, functions }) => {
+  const isOutermost = new Uint8Array(count);
+  const coveredUpTo = new Int32Array(functions.count);
+  for (let node = 1; node < count; node++) {
+    if (node < coveredUpTo[func[node]]) continue;
+    isOutermost[node] = 1;
+    coveredUpTo[func[node]] = end[node];
+  }
+  return isOutermost;
+});
+
+/** @param {Profile} profile @param {Float64Array} stackSelf @param {Float64Array} stackTotal */
+function sumByNode({ nodes: { count }, stacks: { node: nodeOf } }, stackSelf, stackTotal) {
+  const [self, total, stack] = [new Float64Array(count), new Float64Array(count), new Int32Array(count)];
+  for (let i = 0; i < nodeOf.length; i++) {
+    const node = nodeOf[i];
+    self[node] += stackSelf[i];
+    total[node] += stackTotal[i];
+    if (!stack[node] || stackTotal[i] > stackTotal[stack[node]]) stack[node] = i;
+  }
+  return { self, total, stack };
+}
+
+/** @param {Profile} profile @param {{self: Float64Array, total: Float64Array}} nodes */
+function sumByFunction(profile, { self: nodeSelf, total: nodeTotal }) {
+  const { func } = profile.nodes;
+  const isOutermost = outermostNodes(profile);
+  const [self, total] = [new Float64Array(profile.functions.count), new Float64Array(profile.functions.count)];
+  for (let node = 1; node < func.length; node++) {
+    if (!nodeTotal[node]) continue;
+    self[func[node]] += nodeSelf[node];
+    total[func[node]] += nodeTotal[node] * isOutermost[node];
+  }
+  return { self, total };
+}
+
 export class Weights {
-  /** @param {Profile} profile @param {Filter} filter */
-  constructor(profile, filter) {
+  /** @param {Profile} profile @param {Filter} filter @param {Float64Array} [stackSelf] If it is known. */
+  constructor(profile, filter, stackSelf) {
     this.profile = profile;
     this.filter = filter;
-    this.stackSelf = new Float64Array(profile.stacks.count);
+    this.stackSelf = stackSelf ?? new Float64Array(profile.stacks.count);
     this.byThread = new Float64Array(profile.threads.count);
     const keeps = new Uint8Array(profile.threads.count).fill(filter.threads ? 0 : 1);
     for (const thread of filter.threads ?? []) keeps[thread] = 1;
     /** For each thread, 1 if the filter keeps it. */
     this.keepsThread = keeps;
-    if (filter.metric === 'samples') {
-      for (let thread = 0; thread < keeps.length; thread++)
-        if (keeps[thread]) this.byThread[thread] = countSamples(profile, filter, this.stackSelf, thread);
-    } else {
-      this.#weighPaths(profile.paths[filter.metric]);
-    }
+    if (!stackSelf) this.#weigh();
     /** All that is kept. Percentages are of this. */
-    this.sum = this.byThread.reduce((a, b) => a + b, 0);
+    this.sum = stackSelf ? this.stackTotal()[TOP] : this.byThread.reduce((a, b) => a + b, 0);
+  }
+
+  #weigh() {
+    const { profile, filter, keepsThread, byThread } = this;
+    if (filter.metric !== 'samples') return this.#weighPaths(profile.paths[filter.metric]);
+    for (let thread = 0; thread < byThread.length; thread++)
+      if (keepsThread[thread]) byThread[thread] = countSamples(profile, filter, this.stackSelf, thread);
   }
 
   /** @param {Float64Array} amounts */
@@ -78,13 +138,12 @@ export class Weights {
     }
   }
 
-  /** Only the weight that ends in some nodes. `byThread` is not narrowed. @param {Uint8Array} keepsNode */
+  /** Only the weight that ends in some nodes. It has no `byThread`. @param {Uint8Array} keepsNode */
   narrowed(keepsNode) {
-    const result = new Weights(this.profile, this.filter);
     const { node } = this.profile.stacks;
-    for (let stack = 1; stack < node.length; stack++) if (!keepsNode[node[stack]]) result.stackSelf[stack] = 0;
-    result.sum = result.stackTotal()[TOP];
-    return result;
+    const self = this.stackSelf.slice();
+    for (let stack = 1; stack < self.length; stack++) self[stack] *= keepsNode[node[stack]];
+    return new Weights(this.profile, this.filter, self);
   }
 
   stackTotal = once(() => withDescendants(this.stackSelf, this.profile.stacks.parent));
@@ -93,51 +152,17 @@ export class Weights {
   byTier = once(() => sumBy(this.stackSelf, this.profile.stacks.tier, this.profile.tiers.length));
 
   /** For each node. `stack` is its heaviest, whose tier and inlining stand for the node's. */
-  nodes = once(() => {
-    const { nodes, stacks } = this.profile;
-    const self = sumBy(this.stackSelf, stacks.node, nodes.count);
-    const stackTotal = this.stackTotal();
-    const stack = new Int32Array(nodes.count);
-    for (let i = 1; i < stacks.count; i++) {
-      const node = stacks.node[i];
-      if (!stack[node] || stackTotal[i] > stackTotal[stack[node]]) stack[node] = i;
-    }
-    return { self, total: withDescendants(self, nodes.parent), stack };
-  });
+  nodes = once(() => sumByNode(this.profile, this.stackSelf, this.stackTotal()));
 
   /** For each function. Recursion counts once in its total. */
-  functions = once(() => {
-    const { nodes: { count, func, end }, functions } = this.profile;
-    const nodes = this.nodes();
-    const total = new Float64Array(functions.count);
-    const countedUpTo = new Int32Array(functions.count);
-    for (let node = 1; node < count; node++) {
-      if (node < countedUpTo[func[node]]) continue;
-      total[func[node]] += nodes.total[node];
-      countedUpTo[func[node]] = end[node];
-    }
-    return { self: sumBy(nodes.self, func, functions.count), total };
-  });
-
-  /** The stacks that end in each function, as linked lists that 0 ends. */
-  #stacksByFunction = once(() => {
-    const { stacks, nodes, functions } = this.profile;
-    const first = new Int32Array(functions.count);
-    const next = new Int32Array(stacks.count);
-    for (let stack = 1; stack < stacks.count; stack++) {
-      const func = nodes.func[stacks.node[stack]];
-      next[stack] = first[func];
-      first[func] = stack;
-    }
-    return { first, next };
-  });
+  functions = once(() => sumByFunction(this.profile, this.nodes()));
 
   /**
    * How a function's own weight is split among `profile.tiers`; if it has none, its calls' weight.
    * @param {number} func
    */
   tiersOf(func) {
-    const { first, next } = this.#stacksByFunction();
+    const { first, next } = stacksByFunction(this.profile);
     const weights = this.functions().self[func] ? this.stackSelf : this.stackTotal();
     const sums = new Float64Array(this.profile.tiers.length);
     for (let stack = first[func]; stack; stack = next[stack]) sums[this.profile.stacks.tier[stack]] += weights[stack];

@@ -40,6 +40,7 @@ export class Table {
   #rows = [];
   #sort = '';
   #at = -1;
+  #isNarrow = false;
   /** @type {Map<number, HTMLElement>} The rows in sight, by place. */
   #drawn = new Map();
   /** @type {Column[]} */
@@ -55,7 +56,7 @@ export class Table {
     this.element.addEventListener('keydown', (event) => {
       if (event.target === this.element && !event.altKey && !event.metaKey && this.onKey(event)) event.preventDefault();
     });
-    new ResizeObserver(() => this.#draw()).observe(this.element);
+    new ResizeObserver(() => (this.#isNarrow === this.element.clientWidth < NARROW_WIDTH ? this.#drawRows() : this.#draw())).observe(this.element);
   }
 
   /**
@@ -136,8 +137,8 @@ export class Table {
   }
 
   #draw() {
-    const isNarrow = this.element.clientWidth < NARROW_WIDTH;
-    this.#shownColumns = this.#columns.filter(({ isMinor }) => !(isMinor && isNarrow));
+    this.#isNarrow = this.element.clientWidth < NARROW_WIDTH;
+    this.#shownColumns = this.#columns.filter(({ isMinor }) => !(isMinor && this.#isNarrow));
     this.element.style.setProperty('--columns', this.#shownColumns.map(({ width }) => width).join(' '));
     this.element.setAttribute('aria-rowcount', String(this.#rows.length));
     this.#extent.style.height = `${Math.min(this.#rows.length * ROW_HEIGHT, MAX_HEIGHT)}px`;

@@ -119,7 +119,8 @@ static void write_samples(const struct profile *profile, const uint32_t *merged,
     VEC_GROW_TO(sorted, profile->samples.count);
     VEC_FOR (sample, profile->samples)
         sorted.items[starts.items[sample->thread]++] = *sample;
-    VIEW_COLUMN(section, "samples.time", number, one, sorted, elapsed_ns(profile, one->time_ns));
+    VIEW_COLUMN(section, "samples.timeUs", number, one, sorted,
+                elapsed_ns(profile, one->time_ns) / 1000);
     VIEW_COLUMN(section, "samples.stack", id, one, sorted, merged[one->stack]);
     VIEW_COLUMN(section, "samples.isWaiting", id, one, sorted, one->is_waiting);
 }

@@ -76,6 +76,26 @@ static void put_nodes_in_preorder(struct view_stacks *result)
         stack->node = place[stack->node];
 }
 
+/* The page's sums then run through memory in order. */
+static void put_stacks_in_order_of_nodes(struct view_stacks *result, size_t merged_count)
+{
+    size_t count = result->stacks.count;
+    AUTO(free) struct view_stack *old = xmemdup(result->stacks.items, count * sizeof *old);
+    AUTO(free) uint32_t *next = xcalloc(result->nodes.count + 1, sizeof *next);
+    AUTO(free) uint32_t *place = xcalloc(count, sizeof *place);
+    for (size_t i = 0; i < count; i++)
+        next[old[i].node + 1]++;
+    for (size_t i = 1; i < result->nodes.count; i++)
+        next[i] += next[i - 1];
+    for (size_t i = 1; i < count; i++) {
+        place[i] = next[old[i].node]++;
+        result->stacks.items[place[i]] = old[i];
+        result->stacks.items[place[i]].parent = place[old[i].parent];
+    }
+    for (size_t i = 0; i < merged_count; i++)
+        result->merged[i] = place[result->merged[i]];
+}
+
 struct view_stacks view_stacks_of(struct profile *profile)
 {
     AUTO(free) bool *is_used = stacks_in_use(profile);
@@ -98,6 +118,7 @@ struct view_stacks view_stacks_of(struct profile *profile)
                     : merge_stack(&merger, i);
     }
     put_nodes_in_preorder(&merger.result);
+    put_stacks_in_order_of_nodes(&merger.result, profile->stacks.count);
     u64map_free(&merger.node_index);
     u64map_free(&merger.stack_index);
     u64map_free(&merger.tier_index);

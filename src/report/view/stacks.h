@@ -20,7 +20,7 @@ struct view_stack {
 /* The first node and the first stack are the top, which stands for no frame. */
 struct view_stacks {
     VEC(struct view_node) nodes;   /* Each is followed by all that is below it. */
-    VEC(struct view_stack) stacks; /* A parent comes before its children. */
+    VEC(struct view_stack) stacks; /* In the order of their nodes. */
     VEC(const char *) tiers;
     uint32_t *merged; /* For each of the profile's stacks that a sample or a path has. */
 };
