@@ -4,6 +4,8 @@ const { execFileSync } = require('node:child_process');
 const { pathToFileURL } = require('node:url');
 const { chromium } = require('playwright-core');
 
+/** @import { Page } from 'playwright-core' */
+
 function launch() {
   return chromium.launch({
     executablePath: execFileSync('sh', ['-c', 'command -v chromium'], { encoding: 'utf8' }).trim(),
@@ -11,13 +13,13 @@ function launch() {
   });
 }
 
-/** Waits until the page has drawn its state. */
+/** Waits until the page has drawn its state. @param {Page} page */
 async function settled(page) {
   await page.evaluate(() => new Promise(requestAnimationFrame));
   await page.waitForSelector('body[aria-busy="false"]', { state: 'attached' });
 }
 
-/** Adds to `faults` every error of the page, and every request that leaves it. */
+/** Adds to `faults` every error of the page, and every request that leaves it. @param {Page} page @param {unknown[]} faults */
 function watch(page, faults) {
   page.on('pageerror', (error) => faults.push(error.stack));
   page.on('console', (message) => message.type() === 'error' && faults.push(message.text()));
@@ -27,7 +29,7 @@ function watch(page, faults) {
   });
 }
 
-/** `state` is the URL's fragment, such as "view=tree&invert=1". */
+/** @param {Page} page @param {string} path @param {string} state The URL's fragment: "view=tree&invert=1". */
 async function load(page, path, state = '') {
   await page.goto('about:blank');
   await page.goto(`${pathToFileURL(path)}#${state}`);

@@ -6,7 +6,7 @@ struct merger {
     struct profile *profile;
     struct view_stacks result;
     struct u64map node_index, stack_index, tier_index;
-    const char *gc, *native;
+    const char *gc, *native, *traced;
     bool *collects;      /* For each function. */
     bool *is_collecting; /* For each of the profile's stacks. */
 };
@@ -53,8 +53,11 @@ static uint32_t merge_stack(struct merger *merger, size_t index)
     /* A finalizer that the collector calls is the program's own time again. */
     merger->is_collecting[index] =
         merger->collects[frame->function] || (is_native && merger->is_collecting[stack->parent]);
+    const struct calls *calls = &merger->profile->calls;
+    const char *tier =
+        calls->paths.count && stack->frame >= calls->first_frame ? merger->traced : frame->tier;
     return add_stack(merger, merger->result.merged[stack->parent], frame->function,
-                     merger->is_collecting[index] ? merger->gc : frame->tier, frame->inlined);
+                     merger->is_collecting[index] ? merger->gc : tier, frame->inlined);
 }
 
 static void put_nodes_in_preorder(struct view_stacks *result)
@@ -104,6 +107,7 @@ struct view_stacks view_stacks_of(struct profile *profile)
         .result.merged = xcalloc(profile->stacks.count, sizeof(uint32_t)),
         .gc = profile_string(profile, TIER_GC),
         .native = profile_string(profile, TIER_NATIVE),
+        .traced = profile_string(profile, TIER_TRACED),
         .collects = collecting_functions(profile),
         .is_collecting = xcalloc(profile->stacks.count, sizeof(bool)),
     };

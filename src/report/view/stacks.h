@@ -5,6 +5,8 @@
 
 /* Native code that a garbage collector runs. */
 #define TIER_GC "gc"
+/* A traced call's weight is not split by tier. */
+#define TIER_TRACED "traced"
 
 /* A path of functions. A root's label counts as functions.count plus its enum stack_root. */
 struct view_node {
