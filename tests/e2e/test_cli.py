@@ -49,7 +49,7 @@ def test_version(box):
         ("report --from 1,5", "expected a time such as"),
         ("report --from 2 --to 1", "--to must be later"),
         ("report --tree --by tier", "takes no --by"),
-        ("report a b", "unexpected argument 'b'"),
+        ("check a b", "unexpected argument 'b'"),
         ("export", "--format folded"),
         ("export --format xml", "expected folded"),
         ("record", "needs a command"),
