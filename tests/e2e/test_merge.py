@@ -32,7 +32,9 @@ def total_ns(box, *files):
 
 
 def test_time_adds_up_over_runs_at_different_rates(runs):
-    [a], [b], [both] = (total_ns(runs, *files) for files in (["a.jbp"], ["b.jbp"], ["a.jbp", "b.jbp"]))
+    [a], [b], [both] = (
+        total_ns(runs, *files) for files in (["a.jbp"], ["b.jbp"], ["a.jbp", "b.jbp"])
+    )
     assert both == pytest.approx(a + b, abs=3e6)
 
 
@@ -66,7 +68,8 @@ def test_bad_files_and_copies_are_named_and_left_out(runs):
 
 
 @pytest.mark.parametrize(
-    "files", [[MOARVM], [PYPY], ["php.jitdump.zst"], ["java.map.zst"], ["b.jbp", PYPY, "a.jbp", MOARVM]]
+    "files",
+    [[MOARVM], [PYPY], ["php.jitdump.zst"], ["java.map.zst"], ["b.jbp", PYPY, "a.jbp", MOARVM]],
 )
 def test_a_jbp_export_reads_like_its_inputs(runs, files):
     runs.jitbeacon("export", *files, "-f", "jbp", "-o", "out.jbp")
@@ -84,7 +87,11 @@ def test_a_jbp_export_refuses_filters(runs):
 
 @pytest.mark.parametrize("kind", ["jbp", "sqlite"])
 def test_a_failed_export_leaves_things_as_they_were(runs, kind):
-    kept, before, profile = runs.write("kept", "old"), runs.files(), (runs.dir / "b.jbp").read_bytes()
+    kept, before, profile = (
+        runs.write("kept", "old"),
+        runs.files(),
+        (runs.dir / "b.jbp").read_bytes(),
+    )
     export = [runs.stage.jitbeacon, "export", "-f", kind]
     for words, *argv in [
         ("File too large", "prlimit", "--fsize=200", *export, "a.jbp", "-o", "kept"),

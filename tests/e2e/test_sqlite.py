@@ -53,7 +53,7 @@ def test_the_documented_queries_have_answers(stored):
     assert [sql for sql in queries if not query(stored, sql)] == []
 
 
-@pytest.mark.parametrize("flags", [(), ("--from", "50ms", "--name", "jit_recurse")])
+@pytest.mark.parametrize("flags", [(), ("--from", "50ms", "--thread", "minijit")])
 def test_samples_are_those_of_report(stored, flags):
     stored.jitbeacon("export", *FILES, "-f", "sqlite", "-o", "some.db", *flags)
     report = output(stored, "report", "--metric", "samples", *flags)

@@ -102,7 +102,8 @@ static size_t samples_in(struct inputs *inputs, const char *name)
     const struct profile *profile = merged(inputs);
     size_t count = 0;
     VEC_FOR (sample, profile->samples)
-        count += !strcmp(profile->functions.items[stack_function(profile, sample->stack)].name, name);
+        count +=
+            !strcmp(profile->functions.items[stack_function(profile, sample->stack)].name, name);
     return count;
 }
 
@@ -246,4 +247,16 @@ TEST(equal_maps_of_two_processes_are_no_copies)
     assert_true(has_warned(&inputs, "perf-7.map.copy holds the same as"));
 }
 
-TEST_MAIN(cmocka_unit_test(two_boots_with_the_same_pid_time_and_address_keep_their_own_names), cmocka_unit_test(one_function_adds_up_and_the_gap_between_runs_is_closed), cmocka_unit_test(runs_at_the_same_time_keep_their_places), cmocka_unit_test(one_process_recorded_twice_at_once_is_pointed_out), cmocka_unit_test(samples_are_weighed_by_their_periods), cmocka_unit_test(a_map_names_the_samples_of_its_own_process_alone), cmocka_unit_test(a_map_that_is_older_than_the_process_names_nothing), cmocka_unit_test(a_map_that_fits_two_recordings_names_neither), cmocka_unit_test(dated_code_joins_the_process_that_lived_then), cmocka_unit_test(code_in_other_memory_is_of_another_process), cmocka_unit_test(code_that_the_recording_has_already_counts_once), cmocka_unit_test(damage_costs_only_its_own_file_its_names), cmocka_unit_test(equal_maps_of_two_processes_are_no_copies))
+TEST_MAIN(cmocka_unit_test(two_boots_with_the_same_pid_time_and_address_keep_their_own_names),
+          cmocka_unit_test(one_function_adds_up_and_the_gap_between_runs_is_closed),
+          cmocka_unit_test(runs_at_the_same_time_keep_their_places),
+          cmocka_unit_test(one_process_recorded_twice_at_once_is_pointed_out),
+          cmocka_unit_test(samples_are_weighed_by_their_periods),
+          cmocka_unit_test(a_map_names_the_samples_of_its_own_process_alone),
+          cmocka_unit_test(a_map_that_is_older_than_the_process_names_nothing),
+          cmocka_unit_test(a_map_that_fits_two_recordings_names_neither),
+          cmocka_unit_test(dated_code_joins_the_process_that_lived_then),
+          cmocka_unit_test(code_in_other_memory_is_of_another_process),
+          cmocka_unit_test(code_that_the_recording_has_already_counts_once),
+          cmocka_unit_test(damage_costs_only_its_own_file_its_names),
+          cmocka_unit_test(equal_maps_of_two_processes_are_no_copies))
