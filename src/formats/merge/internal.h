@@ -62,8 +62,8 @@ uint32_t *event_process_field(struct event *event);
 /* What two files have alike when they tell of the same load, move, patch and so on; else 0. */
 uint64_t event_mark(const struct event *event);
 
-/* The caller frees `file`, after an error too. */
-struct error *merged_file_survey(const char *path, struct merged_file **file);
+/* The caller frees the result, after an error too. */
+struct error *merged_file_survey(const char *path, struct merged_file **result);
 void merged_file_free(struct merged_file *file);
 DEFINE_AUTO(struct merged_file *, merged_file_free)
 

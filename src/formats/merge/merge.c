@@ -69,11 +69,11 @@ struct error *sources_read(const char *const *paths, struct event_sink *sink, co
         return source_read(paths[0], sink, format);
     CLEANUP(merge_free) struct merge merge = {.sink = sink};
     TRY(add_files(&merge, paths));
-    const struct source_format *first = merge.files.items[0]->source.format;
-    *format = first->name;
-    VEC_FOR (file, merge.files)
-        if ((*file)->source.format != first)
-            *format = "merged";
+    *format = NULL;
+    VEC_FOR (file, merge.files) {
+        const char *name = (*file)->source.format->name;
+        *format = !*format || *format == name ? name : "merged";
+    }
     merge_find_hosts(&merge);
     merge_settle_time(&merge);
     return merge_relay(&merge);
