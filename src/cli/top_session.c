@@ -78,7 +78,7 @@ static void print_snapshot(struct top_session *session, bool is_final)
     const struct top_options *options = session->options;
     const struct monitor *monitor = &session->monitor;
     bool shows_whole = is_final || options->shows_whole;
-    CLEANUP(tally_free)
+    CLEANUP(tally_clear)
     struct tally whole = shows_whole ? monitor_whole(monitor) : (struct tally){0};
     const struct tally *tally = shows_whole ? &whole : &monitor->window;
     AUTO(vec) tally_rows rows = snapshot_rows(tally, options->order, options->pattern);

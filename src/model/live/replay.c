@@ -32,8 +32,21 @@ static void pick_code(struct replay *replay, uint32_t process, uint64_t address)
 {
     if ((*u64map_slot(&replay->picked_places, hash_u64(address) + process))++)
         return;
-    for (const struct task *task = process_of(replay->history, process); task; task = task->parent)
+    const struct task *heir = NULL;
+    for (const struct task *task = process_of(replay->history, process); task;
+         task = task->parent) {
         standing_pick_code(&replay->pick, &task->standing, task->birth->event.process.id, address);
+        bool has_code = standing_has_code_at(&task->standing, address);
+        /* A settled child has all that it inherited, so this is code that it has unloaded. */
+        if (has_code && heir)
+            EMIT(replay->sink, EVENT_CODE_UNLOAD, heir->birth->event.time_ns,
+                 .unload = {heir->birth->event.process.id, address, 1});
+        if (standing_is_shared_at(&task->standing, address) || !task->is_settled)
+            continue;
+        if (has_code)
+            return;
+        heir = heir ? heir : task;
+    }
 }
 
 static uint32_t emit_stack(struct replay *replay, uint32_t stack)

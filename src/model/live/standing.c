@@ -141,6 +141,12 @@ bool standing_has_code_at(const struct standing *standing, uint64_t address)
     return false;
 }
 
+bool standing_is_shared_at(const struct standing *standing, uint64_t address)
+{
+    const struct entry *mapping = entry_at(&standing->mappings, address);
+    return mapping && mapping->origin->event.mapping.is_shared;
+}
+
 void standing_drop_unused(struct standing *standing, uint64_t time_ns)
 {
     for (size_t layer = 0; layer < STANDING_LAYER_COUNT; layer++) {
@@ -177,10 +183,8 @@ void standing_pick_code(struct standing_pick *pick, const struct standing *stand
         if (!entry)
             continue;
         /* In shared memory, the parent's present counts and not what a child got from it. */
-        const struct entry *mapping = entry->origin->event.load.process == process
-                                          ? NULL
-                                          : entry_at(&standing->mappings, address);
-        if (!mapping || !mapping->origin->event.mapping.is_shared)
+        if (entry->origin->event.load.process == process ||
+            !standing_is_shared_at(standing, address))
             pick_entry(pick, &standing->code[layer], process, entry);
     }
 }

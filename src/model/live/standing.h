@@ -28,6 +28,7 @@ void standing_apply(struct standing *standing, struct standing_account *account,
 struct standing standing_copy(const struct standing *standing);
 
 bool standing_has_code_at(const struct standing *standing, uint64_t address);
+bool standing_is_shared_at(const struct standing *standing, uint64_t address);
 
 /* Drops the code that has been neither loaded nor picked since `time_ns`. */
 void standing_drop_unused(struct standing *standing, uint64_t time_ns);

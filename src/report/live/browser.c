@@ -29,8 +29,8 @@ static void list_from_top(struct browser *browser)
 
 static void copy_tallies(struct browser *browser, bool needs_whole)
 {
-    tally_free(&browser->window);
-    tally_free(&browser->whole);
+    tally_clear(&browser->window);
+    tally_clear(&browser->whole);
     browser->window.from_ns = browser->monitor->window.from_ns;
     tally_add(&browser->window, &browser->monitor->window);
     if (needs_whole)
@@ -242,8 +242,8 @@ enum request browser_press(struct browser *browser, int key)
 void browser_free(struct browser *browser)
 {
     resume(browser);
-    tally_free(&browser->window);
-    tally_free(&browser->whole);
+    tally_clear(&browser->window);
+    tally_clear(&browser->whole);
     VEC_FREE(browser->filter);
     VEC_FREE(browser->rows);
     VEC_FREE(browser->threads);

@@ -23,9 +23,9 @@ void monitor_free(struct monitor *monitor)
 {
     history_free(monitor->history);
     profile_close(monitor->profile);
-    tally_free(&monitor->window);
-    tally_free(&monitor->past);
-    tally_free(&monitor->threads_past);
+    tally_clear(&monitor->window);
+    tally_clear(&monitor->past);
+    tally_clear(&monitor->threads_past);
 }
 
 void monitor_refresh(struct monitor *monitor, uint64_t now_ns)
@@ -46,7 +46,7 @@ void monitor_refresh(struct monitor *monitor, uint64_t now_ns)
                           monitor->threads_past.from_ns, horizon_ns);
         tally_trim(&monitor->threads_past);
     }
-    tally_free(&monitor->window);
+    tally_clear(&monitor->window);
     monitor->window.from_ns = horizon_ns;
     tally_add_profile(&monitor->window, &compiles, monitor->tid, horizon_ns, end_ns + 1);
     if (horizon_ns)
@@ -58,7 +58,7 @@ void monitor_choose_thread(struct monitor *monitor, uint32_t tid)
     if (tid == monitor->tid)
         return;
     monitor->tid = tid;
-    tally_free(&monitor->threads_past);
+    tally_clear(&monitor->threads_past);
     monitor->threads_past.from_ns = monitor->window.from_ns;
 }
 

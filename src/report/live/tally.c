@@ -156,7 +156,7 @@ void tally_trim(struct tally *tally)
     tally->rows.count = MAX_FUNCTIONS / 2;
     struct tally trimmed = {.from_ns = tally->from_ns};
     tally_add(&trimmed, tally);
-    tally_free(tally);
+    tally_clear(tally);
     *tally = trimmed;
 }
 
@@ -168,7 +168,7 @@ const struct tier_count *tally_main_tier(const struct tally_row *row)
     return best;
 }
 
-void tally_free(struct tally *tally)
+void tally_clear(struct tally *tally)
 {
     VEC_FREE(tally->rows);
     VEC_FREE(tally->tiers);

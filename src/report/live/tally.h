@@ -47,4 +47,4 @@ void tally_trim(struct tally *tally);
 /* The tier with most of a function's own samples, or else of its total. */
 const struct tier_count *tally_main_tier(const struct tally_row *row);
 
-void tally_free(struct tally *tally);
+void tally_clear(struct tally *tally);
