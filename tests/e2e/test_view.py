@@ -16,6 +16,7 @@ HOSTILE_NAMES = [
     b"\x1b[31mred\xff\xfe",
 ]
 HOSTILE_MAP = b"".join(b"%x000 40 %s\n" % pair for pair in enumerate(HOSTILE_NAMES, start=1))
+SLEEP_AND_COUNT = "sleep 0.1; i=0; while [ $i -lt 50000 ]; do i=$((i + 1)); done"
 
 
 def unpacked(box, name):
@@ -37,9 +38,7 @@ def pages(module_box):
     profiles = {
         "deopt": recorded(box, "deopt", tool("node"), stage.workload("deopt.js"), "0.6"),
         "orchard": recorded(box, "orchard", *orchard, flags=("--trace", "timed")),
-        "wall": recorded(
-            box, "wall", "sh", "-c", "sleep 0.1; ls -R /usr/share/doc", flags=["--wall"]
-        ),
+        "wall": recorded(box, "wall", "sh", "-c", SLEEP_AND_COUNT, flags=["--wall"]),
         "threads": unpacked(box, "moarvm-threads.sql"),
         "pypy": unpacked(box, "pypy-bridges.log"),
         "code": unpacked(box, "php.jitdump"),

@@ -86,7 +86,7 @@ module.exports = {
       await settled(page);
       const totals = (await rowsOf(page, 'Functions')).map(({ weights }) => weights[1]);
       assert.deepEqual(totals, [...totals].sort((a, b) => sign * (a - b)));
-      assert.equal(totals[0] > 100, sign < 0);
+      assert.equal(totals[0] > 5, sign < 0);
     }
   },
 
