@@ -5,6 +5,7 @@ import stat
 
 import pytest
 
+from harness.running import WITHOUT_LEAK_CHECK
 from harness.stage import REPOSITORY
 
 DATA = REPOSITORY / "tests/data"
@@ -102,3 +103,15 @@ def test_a_failed_export_leaves_things_as_they_were(runs, kind):
         assert words in runs.run(*argv, status=1).stderr
     assert (runs.files(), kept.read_text()) == (before, "old")
     assert (runs.dir / "b.jbp").read_bytes() == profile
+
+
+def test_the_calls_files_of_a_family_add_up_and_count_once_beside_its_recording(box):
+    box.record(
+        box.stage.program("calling"), "family", env=WITHOUT_LEAK_CHECK | {"JITBEACON": "timed"}
+    )
+    files = [name for name in box.files() if name.endswith(".calls")]
+    recorded, alone, both = (
+        {row["name"]: row["calls"] for row in output(box, "report", "--calls", *inputs)["rows"]}
+        for inputs in (["jitbeacon.jbp"], files, [*files, "jitbeacon.jbp"])
+    )
+    assert (recorded["early"], alone, both) == (1000, recorded, recorded)

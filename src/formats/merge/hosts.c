@@ -1,6 +1,7 @@
 /* Which files tell of the same process. A pid proves little, since every container has a process 1,
  * so times and addresses must agree too. In doubt, processes stay apart. */
 #include "base/clock.h"
+#include "base/span.h"
 #include "formats/merge/internal.h"
 
 #include <inttypes.h>
@@ -9,6 +10,8 @@
 /* The kernel stamps files, and the starts of processes, with coarse clocks. */
 #define SLACK_NS (50 * NS_PER_MS)
 #define WHOLE_SECONDS_SLACK_NS (2 * NS_PER_S)
+
+enum { KERNEL_NAME_LENGTH = 15 }; /* It cuts a process's name to this. */
 
 /* A host's rank is never below its guests'. */
 enum rank { RANK_UNDATED_CODE, RANK_DATED_CODE, RANK_CALLS, RANK_RECORDING };
@@ -73,14 +76,19 @@ static size_t count_fitting_code(const struct surveyed_process *guest,
     return 2 * known > MIN(guest->loads.count, host->loads.count) ? known : 0;
 }
 
+static bool was_alive_then(const struct surveyed_process *guest,
+                           const struct surveyed_process *host)
+{
+    return host->file->realtime_ns && guest->file->realtime_ns &&
+           files_are_concurrent(guest->file, host->file) && host->start_ns <= guest->start_ns;
+}
+
 /* Higher for a likelier host, and 0 for none. Through exec, one file can have several. */
 static uint64_t fit_of(const struct surveyed_process *guest, const struct surveyed_process *host)
 {
     if (!guest->has_calls)
         return fits_in_time(guest, host) ? count_fitting_code(guest, host) : 0;
-    bool fits = !host->has_calls && host->file->realtime_ns && guest->file->realtime_ns &&
-                files_are_concurrent(guest->file, host->file) && host->start_ns <= guest->start_ns;
-    return fits ? host->start_ns + 1 : 0;
+    return !host->has_calls && was_alive_then(guest, host) ? host->start_ns + 1 : 0;
 }
 
 /* NULL too if it would fit two recordings. */
@@ -111,6 +119,25 @@ static void move_in(struct surveyed_process *guest, struct surveyed_process *hos
         uint64_t *teller = u64map_slot(&host->tellers, told->key);
         *teller = *teller ? *teller : told->value;
     }
+}
+
+/* The recorder reads the calls file of a process that was told to write one, and leaves it. */
+static bool repeats_recorded_calls(struct merge *merge, const struct surveyed_process *process,
+                                   const process_list *namesakes)
+{
+    if (rank_of(process->file) != RANK_CALLS || process->file->processes.count > 1)
+        return false;
+    VEC_FOR (namesake, *namesakes) {
+        const struct surveyed_process *host = *namesake;
+        if (rank_of(host->file) != RANK_RECORDING || !host->has_calls ||
+            !was_alive_then(process, host) ||
+            strncmp(host->facts.name, file_name_of(process->facts.name), KERNEL_NAME_LENGTH) != 0)
+            continue;
+        emit_note(merge->sink, NOTE_WARNING, "left out %s: %s has the calls of that process",
+                  path_of(process->file), path_of(host->file));
+        return true;
+    }
+    return false;
 }
 
 /* Returns whether it warned. */
@@ -159,6 +186,9 @@ static void house_processes(struct merge *merge, struct hosts *hosts, struct mer
             move_in(process, host);
             continue;
         }
+        file->is_left_out = repeats_recorded_calls(merge, process, namesakes);
+        if (file->is_left_out)
+            return;
         has_warned = has_warned || warn_of_overlap(merge, process, namesakes);
         VEC_PUSH(*namesakes, process);
     }

@@ -41,6 +41,7 @@ struct merged_file {
     uint64_t start_ns, end_ns;       /* Both are 0 if it has no times. */
     uint64_t sample_count, call_count;
     bool counts_waiting, has_calls;
+    bool is_left_out; /* Another file holds what it does. */
 
     struct merged_file *era; /* Files of one era keep their times relative to each other. */
     uint64_t shift_ns;
@@ -73,7 +74,7 @@ struct surveyed_process *merged_file_process(const struct merged_file *file, uin
 /* Whether their times are on one clock, as far as they tell, and overlap. */
 bool files_are_concurrent(const struct merged_file *a, const struct merged_file *b);
 
-/* Sets each process's host. */
+/* Sets each process's host, and which files are left out. */
 void merge_find_hosts(struct merge *merge);
 
 /* Sets the period and each file's shift, and emits the recording that the whole is. */

@@ -55,6 +55,18 @@ static struct error *add_files(struct merge *merge, const char *const *paths)
     return error_wrap(TAKE(first_error), "none of the %zu files can be read", count);
 }
 
+static void drop_left_out(struct merge *merge)
+{
+    size_t kept = 0;
+    VEC_FOR (file, merge->files) {
+        if ((*file)->is_left_out)
+            merged_file_free(*file);
+        else
+            merge->files.items[kept++] = *file;
+    }
+    merge->files.count = kept;
+}
+
 static void merge_free(struct merge *merge)
 {
     VEC_FOR (file, merge->files)
@@ -69,12 +81,13 @@ struct error *sources_read(const char *const *paths, struct event_sink *sink, co
         return source_read(paths[0], sink, format);
     CLEANUP(merge_free) struct merge merge = {.sink = sink};
     TRY(add_files(&merge, paths));
+    merge_find_hosts(&merge);
+    drop_left_out(&merge);
     *format = NULL;
     VEC_FOR (file, merge.files) {
         const char *name = (*file)->source.format->name;
         *format = !*format || *format == name ? name : "merged";
     }
-    merge_find_hosts(&merge);
     merge_settle_time(&merge);
     return merge_relay(&merge);
 }
