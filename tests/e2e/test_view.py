@@ -17,6 +17,12 @@ HOSTILE_NAMES = [
 ]
 HOSTILE_MAP = b"".join(b"%x000 40 %s\n" % pair for pair in enumerate(HOSTILE_NAMES, start=1))
 SLEEP_AND_COUNT = "sleep 0.1; i=0; while [ $i -lt 50000 ]; do i=$((i + 1)); done"
+FOR_GRAPHS = {
+    "deopt.early": ("report", "deopt.jbp", "--to", "400ms"),
+    "deopt.moments": ("code", "deopt.jbp", "--timeline"),
+    "orchard.most_called": ("report", "orchard.jbp", "--metric", "calls"),
+    "orchard.by_thread": ("report", "orchard.jbp", "--by", "thread"),
+}
 
 
 def unpacked(box, name):
@@ -25,8 +31,8 @@ def unpacked(box, name):
     return name
 
 
-def recorded(box, name, *command, flags=()):
-    box.record(*command, flags=("-o", f"{name}.jbp", *flags))
+def recorded(box, name, *command, flags=(), env=None):
+    box.record(*command, flags=("-o", f"{name}.jbp", *flags), env=env)
     return f"{name}.jbp"
 
 
@@ -37,8 +43,9 @@ def pages(module_box):
     orchard = (stage.example("duo"), stage.example("orchard.duo"))
     profiles = {
         "deopt": recorded(box, "deopt", tool("node"), stage.workload("deopt.js"), "0.6"),
-        "orchard": recorded(box, "orchard", *orchard, flags=("--trace", "timed")),
         "wall": recorded(box, "wall", "sh", "-c", SLEEP_AND_COUNT, flags=["--wall"]),
+        "orchard": recorded(box, "orchard", *orchard, env={"JITBEACON": "timeline"}),
+        "deep": recorded(box, "deep", tool("node"), stage.workload("deep.js"), "0.3"),
         "threads": unpacked(box, "moarvm-threads.sql"),
         "pypy": unpacked(box, "pypy-bridges.log"),
         "code": unpacked(box, "php.jitdump"),
@@ -47,6 +54,8 @@ def pages(module_box):
     for name, file in profiles.items():
         box.jitbeacon("view", file, "-o", f"{name}.html")
         box.write(f"{name}.json", box.jitbeacon("report", file, "--json").stdout)
+    for name, (command, *arguments) in FOR_GRAPHS.items():
+        box.write(f"{name}.json", box.jitbeacon(command, *arguments, "--json").stdout)
     return box.dir
 
 

@@ -36,4 +36,15 @@ async function load(page, path, state = '') {
   await settled(page);
 }
 
-module.exports = { launch, load, settled, watch };
+const numberIn = (text) => Number(text.match(/[\d,]+/)?.[0].replaceAll(',', '') ?? 0);
+const stateOf = (page) => new URLSearchParams(new URL(page.url()).hash.slice(1));
+const sumOf = async (page) => numberIn(await page.textContent('.filters .sum'));
+
+async function press(page, ...keys) {
+  for (const key of keys) {
+    await page.keyboard.press(key);
+    await settled(page);
+  }
+}
+
+module.exports = { launch, load, numberIn, press, settled, stateOf, sumOf, watch };

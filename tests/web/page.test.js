@@ -1,13 +1,10 @@
 'use strict';
 const assert = require('node:assert/strict');
-const { settled } = require('./browser.js');
+const { press, settled, stateOf, sumOf } = require('./browser.js');
 
 const PAGES = ['deopt', 'orchard', 'wall', 'threads', 'pypy', 'code', 'hostile'];
 
-const numberIn = (text) => Number(text.match(/[\d,]+/)?.[0].replaceAll(',', '') ?? 0);
-const stateOf = (page) => new URLSearchParams(new URL(page.url()).hash.slice(1));
 const tabsOf = (page) => page.locator('.tabs a').allTextContents();
-const sumOf = async (page) => numberIn(await page.textContent('.filters .sum'));
 
 /** The rows in sight: {weights, name, isSelected}. */
 const rowsOf = (page, label) =>
@@ -17,13 +14,6 @@ const rowsOf = (page, label) =>
       name: row.querySelector('.name').textContent,
       isSelected: row.ariaSelected === 'true',
     })));
-
-async function press(page, ...keys) {
-  for (const key of keys) {
-    await page.keyboard.press(key);
-    await settled(page);
-  }
-}
 
 module.exports = {
   async 'every tab of every profile shows something'({ open }) {

@@ -6,6 +6,7 @@ import { StackIndex } from '../data/stack_index.js';
 import { fill, h } from '../ui/dom.js';
 import { amountWithUnit, percent } from '../ui/format.js';
 import { emptyNote } from '../ui/parts.js';
+import { Entries } from './flame_entries.js';
 import { Guesses } from './flame_guesses.js';
 import { FlameLayout } from './flame_layout.js';
 import { MARGIN, paintFlames, ROW_HEIGHT } from './flame_paint.js';
@@ -14,7 +15,7 @@ import { breadcrumbs, chosenLine, frameTip, hasPage, legend } from './flame_word
 
 /** @import { App, View } from '../app.js' */
 /** @import { Box } from './flame_layout.js' */
-/** @import { FlameNode } from './flame_tree.js' */
+/** @import { Extras, FlameNode } from './flame_tree.js' */
 
 class FlameGraph {
   #surface = new Surface('Flame graph');
@@ -26,6 +27,7 @@ class FlameGraph {
   #matched = h('span', { class: 'flame-matched', role: 'status' });
   #invert = h('button', { title: 'Start from the innermost frames (i)', onclick: () => this.#toggleInversion() }, 'Invert');
   #chosen = h('div', { class: 'flame-chosen', role: 'status' });
+  #legend = h('div', 'graph-key');
   #search = { text: '', funcs: new Uint8Array() };
   /** @type {Matches | null} */
   #matches = null;
@@ -34,19 +36,19 @@ class FlameGraph {
   /** @type {FlameNode | undefined} What a double click is on, since its first click moves it. */
   #clicked;
   #app;
-  #guesses;
+  #extras;
   #layout;
 
-  /** @param {HTMLElement} element @param {App} app @param {Guesses | null} guesses */
-  constructor(element, app, guesses) {
+  /** @param {HTMLElement} element @param {App} app @param {Extras} extras */
+  constructor(element, app, extras) {
     this.#app = app;
-    this.#guesses = guesses;
+    this.#extras = extras;
     const tree = this.#newTree();
     this.#layout = new FlameLayout(tree, tree.top, 0);
     element.append(
       h('div', 'toolbar flame-bar', this.#crumbs, this.#matched, this.#invert),
       this.#scroller,
-      h('div', 'graph-bar', h('div', 'graph-key', legend(app)), this.#chosen),
+      h('div', 'graph-bar', this.#legend, this.#chosen),
       this.#tooltip.element);
     const { canvas } = this.#surface;
     this.#scroller.addEventListener('scroll', () => this.#paint());
@@ -57,7 +59,7 @@ class FlameGraph {
 
   #newTree() {
     const app = this.#app;
-    return new FlameTree(StackIndex.of(app.profile), app.weights, this.#guesses, Boolean(app.get('invert')));
+    return new FlameTree(StackIndex.of(app.profile), app.weights, this.#extras, Boolean(app.get('invert')));
   }
 
   update() {
@@ -70,6 +72,7 @@ class FlameGraph {
     if (root !== old.root.node || width !== old.root.width) this.#layout = new FlameLayout(tree, root, width);
     if (root.depth !== old.root.node.depth || tree.isInverted !== old.tree.isInverted) this.#scroller.scrollTop = 0;
     this.#updateMatches(!isSame);
+    if (!old.root.width || tree.tiers.length !== old.tree.tiers.length) fill(this.#legend, legend(app, Boolean(tree.calls)));
 
     const cursor = app.get('at') ? this.#layout.boxOf(tree.find(app.get('at'))) : null;
     const hasMoved = cursor?.node !== this.#cursor?.node;
@@ -221,6 +224,7 @@ export const flame = {
   async mount(element, app) {
     const { profile } = app;
     const guesses = profile.has('guesses') ? new Guesses(profile, StackIndex.of(profile), await profile.section('guesses')) : null;
-    return new FlameGraph(element, app, guesses);
+    const entries = profile.has('entries') ? new Entries(await profile.section('entries')) : null;
+    return new FlameGraph(element, app, { guesses, entries });
   },
 };

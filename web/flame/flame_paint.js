@@ -1,4 +1,4 @@
-import { percent } from '../ui/format.js';
+import { counted, percent } from '../ui/format.js';
 import { tierRank, tierToken } from '../ui/theme.js';
 
 /** @import { Surface } from '../canvas/surface.js' */
@@ -25,8 +25,9 @@ export const frameName = (profile, func) => profile.functions.name[func] ?? 'all
 
 /** @param {Surface} surface @param {Profile} profile @param {Scene} scene */
 export function paintFlames(surface, profile, { layout, matches, cursor, scrollTop }) {
-  const tiers = [...profile.tiers.keys()].sort((a, b) => tierRank(profile.tiers[a]) - tierRank(profile.tiers[b]));
-  const tokens = profile.tiers.map(tierToken);
+  const names = layout.tree.tiers;
+  const tiers = [...names.keys()].sort((a, b) => tierRank(names[a]) - tierRank(names[b]));
+  const tokens = names.map(tierToken);
   const yOf = (/** @type {Box} */ box) => MARGIN + box.row * ROW_HEIGHT - scrollTop;
   const widthOf = (/** @type {Box} */ box) => box.width - Math.min(1, box.width / 3);
 
@@ -65,10 +66,15 @@ export function paintFlames(surface, profile, { layout, matches, cursor, scrollT
     const rest = below.reduce((left, child) => left - child.node.total, node.total - node.self);
     if (!node.children || rest * layout.scale < 1) return;
     const x = MARGIN + box.x + (node.total - node.self - rest) * layout.scale;
-    surface.fill('--tier-unknown', x, yOf(box) + ROW_HEIGHT, rest * layout.scale - 0.5, HEIGHT, matches ? DIMMED : 0.55);
-    if (!matches?.total || isUnderMatch(box, matches)) return;
-    const hidden = below.reduce((left, child) => left - matches.weightIn(child.node), matches.weightIn(node));
-    if (hidden > 0) surface.fill('--accent', x, yOf(box) + ROW_HEIGHT, Math.max(1, hidden * layout.scale), HEIGHT, 0.7);
+    const [y, width] = [yOf(box) + ROW_HEIGHT, rest * layout.scale - 0.5];
+    surface.fill('--tier-unknown', x, y, width, HEIGHT, matches ? DIMMED : 0.55);
+    if (matches?.total && !isUnderMatch(box, matches)) {
+      const hidden = below.reduce((left, child) => left - matches.weightIn(child.node), matches.weightIn(node));
+      if (hidden > 0) surface.fill('--accent', x, y, Math.max(1, hidden * layout.scale), HEIGHT, width > 24 ? 0.25 : 0.7);
+    }
+    if (width < 80) return;
+    surface.setFont(12);
+    surface.write('--faint', counted(node.childCount - below.length, 'narrow frame'), x + 4, y + HEIGHT / 2, width - 6);
   }
 
   const first = Math.max(0, Math.floor(scrollTop / ROW_HEIGHT) - 2);

@@ -1,10 +1,14 @@
 // Stacks merged by function, from the outermost frame or from the innermost. A node's children are
 // worked out when they are first asked for, so the cost follows what is on the screen.
 import { TOP } from '../data/profile.js';
+import { WAYS } from './flame_entries.js';
 
 /** @import { StackIndex } from '../data/stack_index.js' */
 /** @import { Weights } from '../data/weights.js' */
+/** @import { Entries } from './flame_entries.js' */
 /** @import { Guesses } from './flame_guesses.js' */
+
+/** @typedef {{guesses: Guesses | null, entries: Entries | null}} Extras */
 
 /** Children with less than this share of their parent cannot be seen at any zoom. */
 const SMALLEST_SHARE = 1 / 4096;
@@ -23,22 +27,26 @@ export class FlameNode {
     this.tiers = [];
     this.inlined = 0;
     this.inferred = 0;
-    /** What is in no child, however small. It is set with `children`. */
+    /** These two are set with `children`, and allow for those that are too small to be among them. */
     this.self = 0;
+    this.childCount = 0;
     /** @type {FlameNode[] | null} */
     this.children = null;
   }
 }
 
 export class FlameTree {
-  /** @param {StackIndex} index @param {Weights} weights @param {Guesses | null} guesses @param {boolean} isInverted */
-  constructor(index, weights, guesses, isInverted) {
+  /** @param {StackIndex} index @param {Weights} weights @param {Extras} extras @param {boolean} isInverted */
+  constructor(index, weights, { guesses, entries }, isInverted) {
     const { stacks, functions } = weights.profile;
     this.index = index;
     this.weights = weights;
     this.isInverted = isInverted;
     this.weightOf = isInverted ? weights.stackSelf : weights.stackTotal();
     this.guessedOf = guesses?.under(weights, isInverted);
+    this.calls = weights.filter.metric === 'samples' ? undefined : entries?.under(weights);
+    /** The names of a node's `tiers`. */
+    this.tiers = [...weights.profile.tiers, ...(this.calls ? WAYS : [])];
     /** If inverted: how far towards its root each stack has been read. */
     this.reached = new Int32Array(isInverted ? stacks.count : 0);
     this.found = new Int32Array(stacks.count);
@@ -120,7 +128,7 @@ export class FlameTree {
   #group(node, stacks, wanted) {
     const { func } = this.index;
     const { stacks: { tier, isInlined }, tiers, facts } = this.weights.profile;
-    const { sums, counts, places, reached, weightOf, guessedOf, isInverted } = this;
+    const { sums, counts, places, reached, weightOf, guessedOf, calls, isInverted } = this;
     const funcs = [];
     for (let i = 0; i < stacks.length; i++) {
       const own = func[isInverted ? reached[stacks[i]] : stacks[i]];
@@ -132,12 +140,13 @@ export class FlameTree {
     const members = new Int32Array(stacks.length);
     let used = 0;
     node.self = node.total;
+    node.childCount = funcs.length;
     for (const own of funcs) {
       node.self -= sums[own];
       places[own] = -1;
       if (sums[own] >= node.total * SMALLEST_SHARE || own === wanted) {
         const child = new FlameNode(own, node, sums[own], members.subarray(used, (used += counts[own])));
-        child.tiers = new Array(tiers.length).fill(0);
+        child.tiers = new Array(this.tiers.length).fill(0);
         places[own] = children.push(child) - 1;
       }
       sums[own] = counts[own] = 0;
@@ -151,6 +160,11 @@ export class FlameTree {
       const child = children[place];
       const weight = weightOf[stacks[i]];
       child.members[filled[place]++] = stacks[i];
+      if (calls?.all[frame]) {
+        calls.ways.forEach((way, nth) => (child.tiers[tiers.length + nth] += (weight * way[frame]) / calls.all[frame]));
+        child.inlined += (weight * calls.inlined[frame]) / calls.all[frame];
+        continue;
+      }
       child.tiers[tier[frame]] += weight;
       if (isInlined[frame]) child.inlined += weight;
       if (guessedOf && child.func < facts.realFuncCount) child.inferred += guessedOf(stacks[i], child.depth);

@@ -4,6 +4,7 @@ import { tipTable, tipTitle } from '../canvas/tooltip.js';
 import { h } from '../ui/dom.js';
 import { amountWithUnit, count, duration, percent } from '../ui/format.js';
 import { functionLink, tierLabel, tierShares } from '../ui/parts.js';
+import { WAYS } from './flame_entries.js';
 import { frameName } from './flame_paint.js';
 
 /** @import { App } from '../app.js' */
@@ -22,6 +23,8 @@ export function frameTip(app, tree, node) {
   /** @param {Child} label @param {number} weight @param {number} whole */
   const row = (label, weight, whole) =>
     [label, percent(weight, whole), amountWithUnit(metric, weight), metric === 'samples' && periodNs > 0 && duration(weight * periodNs)];
+  /** @param {Child} label @param {number} weight */
+  const share = (label, weight) => (tree.calls ? [label, `${percent(Math.round(weight * 1e6), node.total * 1e6)} of calls`] : row(label, weight, node.total));
   const isFunction = hasPage(app, node);
   tree.childrenOf(node);
   return [
@@ -33,9 +36,9 @@ export function frameTip(app, tree, node) {
       isFunction && !tree.isInverted && row('Self', node.self, tree.top.total),
     ]),
     isFunction && tipTable([
-      ...tierShares(profile.tiers, node.tiers).map(({ tier, amount }) => row(tierLabel(tier), amount, node.total)),
-      node.inlined > 0 && row(markLabel('inlined'), node.inlined, node.total),
-      node.inferred > 0 && row(markLabel('inferred'), node.inferred, node.total),
+      ...tierShares(tree.tiers, node.tiers).map(({ tier, amount }) => share(tierLabel(tier), amount)),
+      node.inlined > 0 && share(markLabel('inlined'), node.inlined),
+      node.inferred > 0 && share(markLabel('inferred'), node.inferred),
     ]),
     isFunction && h('div', 'hint', 'Click to zoom, double-click for its page'),
   ];
@@ -64,8 +67,9 @@ export function breadcrumbs(app, tree, root) {
 /** @param {string} mark @param {string} [title] */
 const markLabel = (mark, title) => h('span', { class: 'tier', title }, h('span', `swatch ${mark}`), mark);
 
-/** Only what this profile has. @param {App} app */
-export function legend({ profile }) {
+/** Only what this profile has. @param {App} app @param {boolean} isTraced */
+export function legend({ profile }, isTraced) {
+  if (isTraced) return [h('span', 'faint', 'Calls entered as'), ...[...WAYS, 'gc'].map(tierLabel), markLabel('inlined')];
   const { stacks, nodes, facts } = profile;
   return [
     ...tierKey(profile),

@@ -44,6 +44,7 @@ class Timeline {
   #finder = h('input', { type: 'search', placeholder: 'Find threads', 'aria-label': 'Find threads', oninput: () => this.#app.set({ find: this.#finder.value }, { replace: true }) });
   #status = h('span', { class: 'timeline-status faint', role: 'status' });
   #toRange = h('button', { title: 'Key: z', onclick: () => this.#zoomToRange() }, 'Zoom to range');
+  #toCalls = h('button', { title: 'Key: c', onclick: () => this.#zoomToOpen() }, 'Zoom to traced calls');
   #toWhole = h('button', { title: 'Key: 0', onclick: () => this.#app.set({ span: null }) }, 'Whole run');
   #search = '';
   /** @type {string | undefined} */
@@ -66,7 +67,7 @@ class Timeline {
     this.#finder.hidden = this.#threads.length < MANY_THREADS;
     this.#still.append(this.#range.element);
     element.append(
-      h('div', 'toolbar', this.#finder, this.#status, h('span', 'spacer'), this.#toRange, this.#toWhole,
+      h('div', 'toolbar', this.#finder, this.#status, h('span', 'spacer'), this.#toCalls, this.#toRange, this.#toWhole,
         h('button', { class: 'icon', title: 'Zoom out (-)', onclick: () => this.#zoom(2) }, '−'),
         h('button', { class: 'icon', title: 'Zoom in (+, or Ctrl and the wheel)', onclick: () => this.#zoom(0.5) }, '+')),
       this.#scroller,
@@ -111,6 +112,12 @@ class Timeline {
     if (range) this.#look(range, false);
   }
 
+  /** Only a thread's latest traced calls are kept, and they may be a sliver of the run. */
+  #zoomToOpen() {
+    const track = this.#rows.open?.chart.track;
+    if (track) this.#look({ from: track.time[0], to: track.endOf(track.time.length - 1) }, false);
+  }
+
   update() {
     const [app, rows] = [this.#app, this.#rows];
     const { profile, filter } = app;
@@ -122,6 +129,7 @@ class Timeline {
     this.#updateMatches();
     this.#updateChart();
     this.#extent.style.height = `${rows.topOf(rows.rows.length)}px`;
+    this.#toCalls.hidden = rows.open?.chart.track.isWaiting !== null;
     this.#toRange.disabled = !chosenRange(app);
     this.#toWhole.disabled = !app.get('span');
     this.#paint();
@@ -149,7 +157,7 @@ class Timeline {
     const isOpenAnyway = this.#threads.length === 1 || this.#calls[rows.rows[0]?.thread];
     const row = rows.rows.findIndex(({ thread }) => (wanted ? String(thread) === wanted : isOpenAnyway));
     const track = row >= 0 && (this.#calls[rows.rows[row].thread] ?? rows.rows[row].track);
-    rows.open = track ? { row, chart: rows.open?.chart.track === track ? rows.open.chart : new StackChart(this.#app.profile, track) } : null;
+    rows.open = track ? { row, chart: rows.open?.chart.track.time === track.time ? rows.open.chart : new StackChart(this.#app.profile, track) } : null;
   }
 
   #paint() {
@@ -240,6 +248,7 @@ class Timeline {
       '=': () => this.#zoom(0.5),
       '-': () => this.#zoom(2),
       0: () => this.#app.set({ span: null }),
+      c: () => this.#zoomToOpen(),
       z: () => this.#zoomToRange(),
       r: () => chooseRange(this.#app, this.#span),
       ' ': () => this.#toggleThread(),
@@ -263,6 +272,7 @@ export const timeline = {
     ['↑ ↓ Home End', 'Move from thread to thread'],
     ['Space', 'Add the thread to the filter, or take it out'],
     ['Enter', "Show or hide the thread's stacks"],
+    ['c', 'Zoom to those stacks'],
   ],
   isAvailable: ({ profile }) => profile.facts.durationNs > 0 && (profile.samples.count > 0 || profile.has('marks') || profile.has('moments')),
   async mount(element, app) {

@@ -14,7 +14,7 @@ export class StackChart {
   /** @param {Profile} profile @param {Track} track */
   constructor(profile, track) {
     this.profile = profile;
-    this.track = track;
+    this.track = track.bridged();
     this.index = StackIndex.of(profile);
     this.levels = track.stack.reduce((most, stack) => Math.max(most, this.index.depth[stack]), 0);
   }

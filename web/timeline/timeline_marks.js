@@ -1,4 +1,4 @@
-// Compiles, deoptimisations, aborts and collections: a lane of marks for each kind that there is.
+// Compiles, deoptimizations, aborts and collections: a lane of marks for each kind that there is.
 import { tipTitle } from '../canvas/tooltip.js';
 import { h } from '../ui/dom.js';
 import { bytes, count, counted, duration } from '../ui/format.js';
@@ -14,7 +14,7 @@ import { firstFrom } from './axis.js';
 /** As in src/report/view/graphs.c. */
 const KINDS = [
   { title: 'Compiles', noun: 'compile', token: '--faint' },
-  { title: 'Deoptimisations', noun: 'deoptimisation', token: '--danger' },
+  { title: 'Deoptimizations', noun: 'deoptimization', token: '--danger' },
   { title: 'Aborts', noun: 'abort', token: '--warning' },
   { title: 'GC runs', noun: 'GC run', token: '--tier-gc' },
 ];

@@ -5,6 +5,8 @@ import { firstFrom } from './axis.js';
 /** @import { Profile } from '../data/profile.js' */
 /** @import { Section } from '../data/section.js' */
 
+const LONGEST_BRIDGE_NS = 30e6;
+
 export class Track {
   /**
    * @param {Float64Array} time @param {Int32Array} stack
@@ -18,6 +20,13 @@ export class Track {
     this.period = period;
     /** Samples jitter, so one lasts until the next unless a whole one is missing between them. */
     this.longest = isWaiting ? 1.9 * period : Infinity;
+  }
+
+  /** The same, in which a sample's stack goes on while the thread waits its turn for a processor. */
+  bridged() {
+    const track = new Track(this.time, this.stack, this.isWaiting, this.period);
+    track.longest = Math.max(this.longest, LONGEST_BRIDGE_NS);
+    return track;
   }
 
   /** @param {number} i */

@@ -140,3 +140,17 @@ void view_write_guesses(const struct view_source *source, struct view_section *s
     VIEW_COLUMN(section, "guesses.sample", id, guess, guesses, guess->sample);
     VIEW_COLUMN(section, "guesses.sureFrames", id, guess, guesses, guess->sure_frames);
 }
+
+/* How the calls of each traced path were entered. */
+void view_write_entries(const struct view_source *source, struct view_section *section)
+{
+    static const char *const names[CALL_HOW_COUNT] = {
+        [JB_INTERPRETED] = "entries.interpreted",
+        [JB_SPECIALIZED] = "entries.specialized",
+        [JB_COMPILED] = "entries.compiled",
+        [JB_INLINED] = "entries.inlined",
+    };
+    const struct calls *calls = &source->profile->calls;
+    for (size_t how = 0; how < CALL_HOW_COUNT && calls->paths.count; how++)
+        VIEW_COLUMN(section, names[how], number, path, calls->paths, path->entries[how]);
+}

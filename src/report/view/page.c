@@ -15,6 +15,7 @@ static const struct {
     {"marks", view_write_marks},
     {"moments", view_write_moments},
     {"guesses", view_write_guesses},
+    {"entries", view_write_entries},
     /* Last, since the others may add functions. */
     {"profile", view_write_profile},
 };

@@ -27,7 +27,7 @@ view_section_writer view_write_profile;
 view_section_writer view_write_findings;
 view_section_writer view_write_traced;
 view_section_writer view_write_threads;
-view_section_writer view_write_marks, view_write_moments, view_write_guesses;
+view_section_writer view_write_marks, view_write_moments, view_write_guesses, view_write_entries;
 
 /* Writes the sections about machine code, whose number varies. */
 void view_write_code(const struct view_source *source, FILE *stream);
