@@ -150,6 +150,7 @@ static struct error *run_report(struct invocation *call)
     AUTO(profile_close) struct profile *profile = NULL;
     AUTO(selection_free) struct selection *selection = NULL;
     AUTO(selection_free) struct selection *traced = NULL;
+    perf_data_options.is_in_haste = !filter.by_line;
     perf_data_options.wants_only_sampled_code = settings.grouping != BY_BODY;
     TRY(input_prepare(call, &filter, &profile));
     TRY(select_for_view(profile, &selection, &traced));

@@ -83,5 +83,9 @@ struct native_symbol {
  * file's among them. An address between functions has none. */
 bool elf_file_find_symbol(struct elf_file *file, uint64_t address, struct native_symbol *symbol);
 
+/* Prepares for finding the symbols at these sorted addresses, in one pass over the tables. Taken
+ * one by one, they would bring most of a large binary's tables into memory. */
+void elf_file_fetch_symbols(struct elf_file *file, const uint64_t *addresses, size_t count);
+
 /* The address of the function with this mangled name. */
 bool elf_file_find_function(struct elf_file *file, const char *name, uint64_t *address);

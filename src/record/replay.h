@@ -9,6 +9,7 @@
 struct replay_options {
     const char *event; /* Its name, REPLAY_ALL_EVENTS, or NULL for the first that has samples. */
     enum debug_info_choice debug_info;
+    bool is_in_haste; /* Where lines are a side matter, only small debug information is read. */
     bool wants_only_sampled_code; /* Neither machine code nor unsampled bodies will be looked at. */
 };
 

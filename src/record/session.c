@@ -101,7 +101,6 @@ void session_report_mapping(struct session *session, struct u64map *reported, ui
 void session_report_native(struct session *session, struct binary *binary, uint64_t address)
 {
     session_report_module(session, binary);
-    struct reported_module *module = &session->modules.items[binary->id];
     if (session->defers_symbols ||
         (binary->kind == MODULE_KERNEL && session->kernel_symbols_due_ns)) {
         if (!(*u64map_slot(&session->deferred_addresses, hash_u64(address) + binary->id))++)
@@ -109,6 +108,13 @@ void session_report_native(struct session *session, struct binary *binary, uint6
         return;
     }
 
+    session_add_address(session, binary, address);
+    session_report_symbol(session, binary, address);
+}
+
+void session_add_address(struct session *session, struct binary *binary, uint64_t address)
+{
+    struct reported_module *module = &session->modules.items[binary->id];
     if (binary->elf) {
         /* A separate debug file is to be found while the process's root can still be reached. */
         if (!module->addresses.count && session->debug_info != DEBUG_INFO_NONE)
@@ -116,7 +122,6 @@ void session_report_native(struct session *session, struct binary *binary, uint6
         uint64_t *count = u64map_slot(&module->addresses, address);
         *count += !*count;
     }
-    session_report_symbol(session, binary, address);
 }
 
 void session_count_native(struct session *session, const struct binary *binary, uint64_t address,

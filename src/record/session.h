@@ -64,7 +64,10 @@ void session_report_mapping(struct session *session, struct u64map *reported, ui
 /* Makes sure that the profile has the binary, and the function at one of its own addresses. */
 void session_report_native(struct session *session, struct binary *binary, uint64_t address);
 
-/* The same for an address of that binary that is in no stack. It is never held back. */
+/* Notes an address of a reported binary as one in a stack, and looks up nothing yet. */
+void session_add_address(struct session *session, struct binary *binary, uint64_t address);
+
+/* Reports the function at an address of a reported binary. It is never held back. */
 void session_report_symbol(struct session *session, struct binary *binary, uint64_t address);
 
 /* Counts samples that were running at an address that has been reported. */

@@ -1,5 +1,7 @@
 /* From an address to the name of its function. Loading sorts addresses and reads no names: aliases
  * and symbols without a size are settled when someone asks about them. */
+#include "base/file_view.h"
+#include "base/sort.h"
 #include "formats/elf/internal.h"
 #include "formats/elf/range_index.h"
 #include "formats/elf/stubs.h"
@@ -11,11 +13,24 @@
 enum { TABLE_SHIFT = 28 };
 enum table_kind { TABLE_DYNAMIC, TABLE_OWN, TABLE_DEBUG, TABLE_KINDS };
 
+/* A pass over a large table lets go of the pages behind it at such intervals. */
+enum {
+    RELEASE_STEP_BYTES = 512 << 10,
+    RELEASE_STEP_SYMBOLS = RELEASE_STEP_BYTES / sizeof(GElf_Sym)
+};
+
+struct fetched_symbol {
+    uint32_t value;
+    GElf_Sym symbol;
+    struct span name;
+};
+
 struct elf_symbols {
     struct elf_symbol_table tables[TABLE_KINDS];
     struct address_range code; /* Positions in the index count from its start. */
     struct range_index index;
     struct u64map by_name; /* From a hash to the value of a range. Made on first use. */
+    VEC(struct fetched_symbol) fetched; /* By value. */
     bool lists_static_functions;
 };
 
@@ -93,6 +108,11 @@ static void add_jump_target(struct elf_file *file, const GElf_Sym *stub, uint32_
         add_range(file->symbols, body.start, body.end - body.start, value);
 }
 
+static void release_pages(const struct elf_symbol_table *table)
+{
+    file_view_release_pages(table->file->image, table->file->image_size);
+}
+
 static void add_table(struct elf_file *file, enum table_kind kind, struct elf_symbol_table table)
 {
     struct elf_symbols *symbols = file->symbols;
@@ -100,6 +120,8 @@ static void add_table(struct elf_file *file, enum table_kind kind, struct elf_sy
     VEC_RESERVE(symbols->index.ranges, table.count);
     GElf_Sym symbol;
     for (uint32_t i = 1; i < table.count && read_symbol(&table, i, &symbol); i++) {
+        if (i % RELEASE_STEP_SYMBOLS == 0)
+            release_pages(&table);
         if (!holds(symbols->code, symbol.st_value) || symbol.st_shndx == SHN_UNDEF ||
             symbol.st_shndx == SHN_ABS)
             continue;
@@ -139,8 +161,22 @@ void elf_symbols_free(struct elf_symbols *symbols)
     if (!symbols)
         return;
     VEC_FREE(symbols->index.ranges);
+    VEC_FREE(symbols->fetched);
     u64map_free(&symbols->by_name);
     free(symbols);
+}
+
+static struct span name_of_value(const struct elf_symbols *symbols, uint32_t value,
+                                 GElf_Sym *symbol)
+{
+    size_t up_to = COUNT_UP_TO(symbols->fetched.items, symbols->fetched.count, .value, value);
+    if (up_to && symbols->fetched.items[up_to - 1].value == value) {
+        *symbol = symbols->fetched.items[up_to - 1].symbol;
+        return symbols->fetched.items[up_to - 1].name;
+    }
+    const struct elf_symbol_table *table = &symbols->tables[value >> TABLE_SHIFT];
+    return read_symbol(table, value % (1U << TABLE_SHIFT), symbol) ? elf_symbol_name(table, symbol)
+                                                                   : (struct span){0};
 }
 
 struct choice {
@@ -157,11 +193,11 @@ static struct choice choose_alias(const struct elf_symbols *symbols, struct rang
     for (size_t i = 0; i < match.count; i++) {
         uint32_t value = match.first[i].value;
         struct choice next = {.table = &symbols->tables[value >> TABLE_SHIFT]};
-        if (match.first[i].end != end ||
-            !read_symbol(next.table, value % (1U << TABLE_SHIFT), &next.symbol))
+        if (match.first[i].end != end)
             continue;
+        struct span name = name_of_value(symbols, value, &next.symbol);
         int type = GELF_ST_TYPE(next.symbol.st_info), binding = GELF_ST_BIND(next.symbol.st_info);
-        next.alias = (struct symbol_alias){.name = elf_symbol_name(next.table, &next.symbol),
+        next.alias = (struct symbol_alias){.name = name,
                                            .is_ifunc = type == STT_GNU_IFUNC,
                                            .is_label = type == STT_NOTYPE,
                                            .is_local = binding == STB_LOCAL,
@@ -236,12 +272,47 @@ bool elf_file_find_symbol(struct elf_file *file, uint64_t address, struct native
     return found && !elf_file_has_changed(file);
 }
 
-static struct span name_of_value(const struct elf_symbols *symbols, uint32_t value,
-                                 GElf_Sym *symbol)
+static void list_candidates(struct elf_symbols *symbols, const uint64_t *addresses, size_t count)
 {
-    const struct elf_symbol_table *table = &symbols->tables[value >> TABLE_SHIFT];
-    return read_symbol(table, value % (1U << TABLE_SHIFT), symbol) ? elf_symbol_name(table, symbol)
-                                                                   : (struct span){0};
+    const struct indexed_range *last = NULL;
+    symbols->fetched.count = 0;
+    for (const uint64_t *address = addresses; address < addresses + count; address++) {
+        if (!holds(symbols->code, *address))
+            continue;
+        struct range_match match =
+            range_index_find(&symbols->index, (uint32_t)(*address - symbols->code.start));
+        for (size_t i = 0; match.first != last && i < match.count; i++)
+            VEC_PUSH(symbols->fetched, {.value = match.first[i].value});
+        last = match.first;
+    }
+}
+
+void elf_file_fetch_symbols(struct elf_file *file, const uint64_t *addresses, size_t count)
+{
+    if (elf_file_has_changed(file))
+        return;
+    struct elf_symbols *symbols = symbols_of(file);
+    list_candidates(symbols, addresses, count);
+    VEC_SORT_BY(symbols->fetched, .value);
+    uint32_t step = 0;
+    VEC_FOR (fetched, symbols->fetched) {
+        const struct elf_symbol_table *table = &symbols->tables[fetched->value >> TABLE_SHIFT];
+        if (step != fetched->value / RELEASE_STEP_SYMBOLS)
+            release_pages(table);
+        step = fetched->value / RELEASE_STEP_SYMBOLS;
+        read_symbol(table, fetched->value % (1U << TABLE_SHIFT), &fetched->symbol);
+    }
+    VEC_SORT_BY(symbols->fetched, .symbol.st_name);
+    VEC_FOR (fetched, symbols->fetched) {
+        const struct elf_symbol_table *table = &symbols->tables[fetched->value >> TABLE_SHIFT];
+        if (step != fetched->symbol.st_name / RELEASE_STEP_BYTES)
+            release_pages(table);
+        step = fetched->symbol.st_name / RELEASE_STEP_BYTES;
+        struct span name = elf_symbol_name(table, &fetched->symbol);
+        fetched->name =
+            (struct span){string_pool_add(&file->names, name.text, name.length), name.length};
+    }
+    VEC_SORT_BY(symbols->fetched, .value);
 }
 
 bool elf_file_find_function(struct elf_file *file, const char *name, uint64_t *address)

@@ -32,13 +32,19 @@ struct seen_binary {
 
 typedef VEC(struct seen_binary) seen_binaries;
 
-static struct seen_binary survey(struct binary *binary, const struct reported_module *module)
+static struct seen_binary survey(struct session *session, struct binary *binary)
 {
+    const struct reported_module *module = &session->modules.items[binary->id];
     struct seen_binary seen = {.binary = binary};
     const struct u64map_entry *entry;
     for (size_t at = 0; (entry = u64map_next(&module->addresses, &at));)
         VEC_PUSH(seen.addresses, entry->key);
     VEC_SORT_BY(seen.addresses, );
+    if (session->is_replay) { /* It has left the symbols until now. */
+        elf_file_fetch_symbols(binary->elf, seen.addresses.items, seen.addresses.count);
+        VEC_FOR (address, seen.addresses)
+            session_report_symbol(session, binary, *address);
+    }
     for (uint32_t i = 0; i < seen.addresses.count;) {
         const struct range *extent = range_map_find(&module->symbols, seen.addresses.items[i]);
         if (!extent) {
@@ -190,8 +196,7 @@ void native_sources_report(struct session *session)
     AUTO(vec) seen_binaries binaries = {0};
     for (size_t id = 0; id < session->modules.count; id++)
         if (session->modules.items[id].addresses.count)
-            VEC_PUSH(binaries,
-                     survey(session->binaries.all.items[id], &session->modules.items[id]));
+            VEC_PUSH(binaries, survey(session, session->binaries.all.items[id]));
     VEC_SORT(binaries, hottest_binary_first);
     if (session->is_recording && !session->keeps_no_bytes)
         choose_bytes(&binaries, session->sample_count);

@@ -74,10 +74,12 @@ static void run(struct replay *replay, struct event_sink *sink)
     session->is_recording = session->is_replay = true;
     session->keeps_no_bytes = replay->options->wants_only_sampled_code;
     session->debug_info = replay->options->debug_info;
-    session->duration_ns = replay->data.last_sample_ns - replay->data.first_sample_ns;
+    if (!replay->options->is_in_haste) /* It is what earns a binary the time to be read. */
+        session->duration_ns = replay->data.last_sample_ns - replay->data.first_sample_ns;
     session->period_ns = replay_period_ns(replay);
     perf_data_replay(&replay->data, take_record, replay);
     stack_table_free(&replay->stacks);
+    replay_drop_caches(replay);
     replay_finish_kernel(replay);
     replay_finish_files(replay);
     native_sources_report(session);

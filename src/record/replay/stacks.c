@@ -1,10 +1,11 @@
 /* A sample's stack: the kernel's chain of frame pointers, or what our unwinder makes of the copy of
  * the user's stack. */
+#include "base/span.h"
 #include "record/arch.h"
 #include "record/replay/jit.h"
 
 /* What a process's `addresses` hold, below the version of the mappings for which it is so. */
-enum { IS_MAPPED = 1, FACT_BITS = 1 };
+enum { IS_MAPPED = 1, WAS_OUTERMOST = 2, STARTS_THREAD = 4, FACT_BITS = 3 };
 
 static uint64_t learn_user_address(struct replay *replay, struct replayed_process *process,
                                    uint64_t address, uint64_t time_ns)
@@ -15,8 +16,8 @@ static uint64_t learn_user_address(struct replay *replay, struct replayed_proces
     if (!mapping)
         return 0;
     replay_report_mapping(replay, process, mapping);
-    session_report_native(&replay->session, mapping->binary,
-                          mapping_module_address(mapping, address));
+    session_add_address(&replay->session, mapping->binary,
+                        mapping_module_address(mapping, address));
     for (; !is_binary && process && !process->ran_generated_code; process = process->forked_from)
         process->ran_generated_code = true;
     return IS_MAPPED;
@@ -38,9 +39,18 @@ static bool report_address(struct replay *replay, struct replayed_process *proce
     return known & IS_MAPPED;
 }
 
+static bool has_c_library(const struct binary *binary)
+{
+    const char *name = file_name_of(binary->path);
+    struct elf_code_section dynamic;
+    return starts_with(name, "libc.") || starts_with(name, "libc-") ||
+           starts_with(name, "libpthread") || starts_with(name, "ld-") ||
+           !elf_file_find_section(binary->elf, ".dynamic", &dynamic);
+}
+
 /* Frame pointers end in the C library's first function, or just above it. */
-static bool is_thread_start(struct replay *replay, struct replayed_process *process,
-                            uint64_t address)
+static bool is_in_first_function(struct replay *replay, struct replayed_process *process,
+                                 uint64_t address)
 {
     static const char *const starts[] = {"_start",
                                          "_dl_start_user",
@@ -54,7 +64,7 @@ static bool is_thread_start(struct replay *replay, struct replayed_process *proc
                                          "runtime.goexit.abi0"};
     const struct mapping *mapping = replay_mapping_at(replay, process, address);
     struct native_symbol symbol;
-    if (!mapping || !mapping->binary->elf ||
+    if (!mapping || !mapping->binary->elf || !has_c_library(mapping->binary) ||
         !elf_file_find_symbol(mapping->binary->elf, mapping_module_address(mapping, address),
                               &symbol))
         return false;
@@ -62,6 +72,16 @@ static bool is_thread_start(struct replay *replay, struct replayed_process *proc
         if (strcmp(symbol.name, starts[i]) == 0)
             return true;
     return false;
+}
+
+static bool is_thread_start(struct replay *replay, struct replayed_process *process,
+                            uint64_t address)
+{
+    uint64_t *known = u64map_slot(&process->addresses, address);
+    if (!(*known & WAS_OUTERMOST))
+        *known |=
+            WAS_OUTERMOST | (is_in_first_function(replay, process, address) ? STARTS_THREAD : 0);
+    return *known & STARTS_THREAD;
 }
 
 struct taken_stack {

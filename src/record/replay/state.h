@@ -94,6 +94,7 @@ uint32_t replay_process_id(struct replay *replay, struct replayed_process *proce
 uint32_t replay_thread_id(struct replay *replay, struct replayed_thread *thread);
 void replay_report_mapping(struct replay *replay, struct replayed_process *process,
                            const struct mapping *mapping);
+void replay_drop_caches(struct replay *replay);
 void replay_free_tasks(struct replay *replay);
 
 /* mappings.c: what was mapped, and where those very files are now. */

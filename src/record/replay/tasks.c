@@ -178,13 +178,18 @@ void replay_take_exit(struct replay *replay, const struct perf_record *record)
         drop_caches(thread->process);
 }
 
+void replay_drop_caches(struct replay *replay)
+{
+    VEC_FOR (process, replay->all_processes)
+        drop_caches(*process);
+}
+
 void replay_free_tasks(struct replay *replay)
 {
     const struct u64map_entry *entry;
     for (size_t at = 0; (entry = u64map_next(&replay->threads, &at));)
         free_thread((struct replayed_thread *)entry->value);
     VEC_FOR (slot, replay->all_processes) {
-        drop_caches(*slot);
         address_space_free(&(*slot)->space);
         u64map_free(&(*slot)->reported_mappings);
         free(*slot);
