@@ -4,6 +4,7 @@
 #include "formats/kernel_symbols.h"
 
 #include "base/arena.h"
+#include "base/file.h"
 #include "base/sort.h"
 #include "formats/symbol_alias.h"
 
@@ -26,12 +27,20 @@ struct kernel_symbols {
     VEC(struct kernel_symbol) list;
     struct arena names;
     bool is_unsorted;
+    struct file_contents copy; /* Zeroed unless it is searched in place. */
 };
 
 struct kernel_symbols *kernel_symbols_open(const char *path)
 {
     struct kernel_symbols *symbols = xcalloc(1, sizeof *symbols);
     symbols->path = xstrdup(path);
+    return symbols;
+}
+
+struct kernel_symbols *kernel_symbols_open_copy(const char *path)
+{
+    struct kernel_symbols *symbols = xcalloc(1, sizeof *symbols);
+    error_free(file_contents_open(path, &symbols->copy));
     return symbols;
 }
 
@@ -46,6 +55,7 @@ void kernel_symbols_close(struct kernel_symbols *symbols)
     if (!symbols)
         return;
     stop_reading(symbols);
+    file_contents_close(&symbols->copy);
     VEC_FREE(symbols->list);
     arena_free(&symbols->names);
     free(symbols->line);
@@ -109,8 +119,48 @@ static bool has_passed(const struct kernel_symbols *symbols, uint64_t address)
            symbols->list.items[0].address <= address;
 }
 
+enum { MAX_LINE_BYTES = 1024 };
+
+/* Copies the first line that starts at `*offset` or later, and moves past it. "" at the end. */
+static char *take_line(const struct file_contents *copy, size_t *offset, char line[MAX_LINE_BYTES])
+{
+    const char *text = (const char *)copy->data;
+    size_t start = *offset;
+    while (start && start < copy->size && text[start - 1] != '\n')
+        start++;
+    const char *end = memchr(text + start, '\n', copy->size - start);
+    *offset = end ? (size_t)(end + 1 - text) : copy->size;
+    size_t length = MIN(*offset - start, MAX_LINE_BYTES - 1);
+    line[length] = '\0';
+    return memcpy(line, text + start, length);
+}
+
+/* Lists only the few lines around an address of the core. */
+static void read_around(struct kernel_symbols *symbols, uint64_t address)
+{
+    enum { ALIAS_BYTES = 512 }; /* The names of one address lie within so many. */
+    const struct file_contents *copy = &symbols->copy;
+    char line[MAX_LINE_BYTES];
+    size_t low = 0;
+    for (size_t high = copy->size; low < high;) {
+        size_t middle = low + (high - low) / 2, offset = middle;
+        if (*take_line(copy, &offset, line) && !strchr(line, '[') &&
+            strtoull(line, NULL, 16) <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    symbols->list.count = 0;
+    for (size_t offset = low - MIN(low, ALIAS_BYTES);
+         !has_passed(symbols, address) && offset < low + MAX_LINE_BYTES &&
+         *take_line(copy, &offset, line) && !strchr(line, '[');)
+        add_line(symbols, line);
+}
+
 static void read_past(struct kernel_symbols *symbols, uint64_t address)
 {
+    if (symbols->copy.size)
+        read_around(symbols, address);
     if (symbols->path) {
         AUTO(free) char *path = TAKE(symbols->path);
         symbols->stream = fopen(path, "re");

@@ -7,6 +7,10 @@ struct kernel_symbols;
 
 /* Costs nothing until the first lookup. */
 struct kernel_symbols *kernel_symbols_open(const char *path);
+
+/* For a copy in a regular file, which is searched in place. It gives no names in modules. */
+struct kernel_symbols *kernel_symbols_open_copy(const char *path);
+
 void kernel_symbols_close(struct kernel_symbols *symbols);
 
 /* False also where the kernel hides its addresses from this user. */

@@ -399,9 +399,9 @@ struct profile *profile_builder_finish(struct profile_builder *builder)
     uint64_t ambiguous = name_samples(profile, &builder->naming);
     if (ambiguous)
         emit_note(&builder->sink, NOTE_INFO,
-                  "%" PRIu64 " samples are shown as [replaced code]: a perf map reused their "
-                  "address at about that moment, and has no times to say which code ran; a jitdump "
-                  "has",
+                  "%" PRIu64 " samples are shown as [replaced code]: their "
+                  "address was reused at about that moment, and a perf map has no times to say "
+                  "which code ran; a jitdump on the samples' clock has",
                   ambiguous);
     code_readings_apply(profile, builder->code_reads.items, builder->code_reads.count);
     calls_draft_finish(&builder->calls);

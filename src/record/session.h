@@ -25,6 +25,7 @@ struct session {
     struct u64map gdb_descriptors; /* Where each binary has one. */
     bool is_recording;             /* As against taking one look. */
     bool is_replay;                /* Of what perf recorded. */
+    bool is_in_haste;              /* Only binaries with time of their own get lines. */
     bool keeps_no_bytes;           /* Of native functions. */
     bool lists_only;               /* Nothing will be unwound. */
     bool defers_symbols;           /* Reading them is slow, and threads are stopped. */

@@ -210,6 +210,8 @@ size_t jitdump_skip_noise(const uint8_t *data, size_t size, const struct jitdump
 {
     size_t at = 0;
     for (; at + sizeof(uint64_t) <= size; at++) {
+        if (data[at + 1] | data[at + 2]) /* An id is small, in either byte order. */
+            continue;
         struct cursor prefix = cursor_over(data + at, sizeof(uint64_t));
         prefix.swapped = history->is_swapped;
         if (cursor_u32(&prefix) <= JITDUMP_UNWINDING_INFO &&

@@ -156,7 +156,10 @@ static bool report_binary(struct session *session, const struct seen_binary *see
     struct elf_file *elf = seen->binary->elf;
     struct planned_binary planned = {.function_count = seen->functions.count,
                                      .self_ns = seen->self * session->period_ns};
-    if (plan->choice != DEBUG_INFO_NONE)
+    enum { NOTICED_ONE_IN = 100 };
+    bool is_passed_over = session->is_in_haste && plan->choice == DEBUG_INFO_AUTO &&
+                          seen->self * NOTICED_ONE_IN < session->sample_count;
+    if (plan->choice != DEBUG_INFO_NONE && !is_passed_over)
         planned.size = debug_size_of(elf);
     uint64_t granted_ns = planned.size.all ? source_plan_grant_ns(plan, &planned) : 0;
     AUTO(debug_info_close) struct debug_info *info = granted_ns ? debug_info_open(elf) : NULL;

@@ -129,7 +129,9 @@ static struct kernel_symbols *open_core_symbols(const struct replay *replay, uin
     if (!mark && replay_is_of_running_kernel(replay))
         mark = address_of_mark(path = RUNNING_SYMBOLS, kernel->mark);
     *shift = mark - kernel->text.file_offset;
-    return mark && kernel->text.file_offset ? kernel_symbols_open(path) : NULL;
+    if (!mark || !kernel->text.file_offset)
+        return NULL;
+    return path == cached ? kernel_symbols_open_copy(path) : kernel_symbols_open(path);
 }
 
 /* `modules` is /proc/modules, whose lines are "NAME SIZE USES USERS STATE ADDRESS". */

@@ -73,6 +73,7 @@ static void run(struct replay *replay, struct event_sink *sink)
     session_init(session, sink, NULL);
     session->is_recording = session->is_replay = true;
     session->keeps_no_bytes = replay->options->wants_only_sampled_code;
+    session->is_in_haste = replay->options->is_in_haste;
     session->debug_info = replay->options->debug_info;
     if (!replay->options->is_in_haste) /* It is what earns a binary the time to be read. */
         session->duration_ns = replay->data.last_sample_ns - replay->data.first_sample_ns;

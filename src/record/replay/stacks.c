@@ -172,6 +172,23 @@ static void count_as_running(struct replay *replay, struct replayed_process *pro
                              1);
 }
 
+/* The outer frames are mostly those of the thread's last sample, and need no looking up. */
+static uint32_t number_stack(struct replay *replay, struct replayed_thread *thread,
+                             enum stack_root root)
+{
+    uint32_t number = stack_table_add(
+        &replay->stacks, (struct stack_event){.root = root, .address = thread->process->id});
+    VEC_GROW_TO(thread->last_frames, replay->frames.count);
+    struct numbered_frame *last = thread->last_frames.items;
+    for (size_t i = replay->frames.count; i-- > 0; number = last++->number) {
+        struct stack_event frame = {.parent = number, .address = replay->frames.items[i]};
+        if (last->address != frame.address || last->parent != number)
+            *last = (struct numbered_frame){frame.address, number,
+                                            stack_table_add(&replay->stacks, frame)};
+    }
+    return number;
+}
+
 void replay_take_sample(struct replay *replay, const struct perf_data_event *event,
                         const struct perf_record *record)
 {
@@ -195,13 +212,7 @@ void replay_take_sample(struct replay *replay, const struct perf_data_event *eve
     if (replay->labels_events)
         VEC_PUSH(replay->frames, replay_event_frame(replay, process, event));
 
-    uint32_t number = stack_table_add(
-        &replay->stacks, (struct stack_event){.root = stack.root, .address = process->id});
-    for (size_t i = replay->frames.count; i-- > 0;)
-        number = stack_table_add(&replay->stacks, (struct stack_event){
-                                                      .parent = number,
-                                                      .address = replay->frames.items[i],
-                                                  });
+    uint32_t number = number_stack(replay, stack.thread, stack.root);
     EMIT(replay->session.sink, EVENT_SAMPLE, record->time_ns,
          .sample = {thread, number, .inferred_frames = (uint32_t)stack.inferred_count});
     replay->session.sample_count++;

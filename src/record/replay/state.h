@@ -28,12 +28,18 @@ struct replayed_process {
     bool has_generated_code, ran_generated_code, has_sought_dump;
 };
 
+struct numbered_frame {
+    uint64_t address;
+    uint32_t parent, number; /* In the table of stacks. */
+};
+
 struct replayed_thread {
     struct replayed_process *process;
     uint32_t id; /* NO_ID until it has a sample. */
     int tid;
     char name[THREAD_NAME_BYTES];
     struct thread_history history;
+    VEC(struct numbered_frame) last_frames; /* Outermost first. */
 };
 
 struct sampled_address {

@@ -45,8 +45,10 @@ static struct replayed_process *start_process(struct replay *replay, int pid, ui
 
 static void free_thread(struct replayed_thread *thread)
 {
-    if (thread)
-        thread_history_free(&thread->history);
+    if (!thread)
+        return;
+    thread_history_free(&thread->history);
+    VEC_FREE(thread->last_frames);
     free(thread);
 }
 
@@ -174,6 +176,7 @@ void replay_take_exit(struct replay *replay, const struct perf_record *record)
         return;
     thread_history_free(&thread->history);
     thread->history = (struct thread_history){0};
+    VEC_FREE(thread->last_frames);
     if (record->pid == record->tid)
         drop_caches(thread->process);
 }
