@@ -23,6 +23,15 @@ FOR_GRAPHS = {
     "orchard.most_called": ("report", "orchard.jbp", "--metric", "calls"),
     "orchard.by_thread": ("report", "orchard.jbp", "--by", "thread"),
 }
+MARKED_PROGRAM = """
+# A secret that no instruction comes from.
+fn drain(step, n) {
+    while n > 0 { n = n - step } # </script><img src=x onerror=alert(1)>\x1b[31m
+    return n
+}
+while round < 5000 { drain(1, 2000) round = round + 1 }
+drain(7, 7)
+"""
 
 
 def unpacked(box, name):
@@ -34,6 +43,29 @@ def unpacked(box, name):
 def recorded(box, name, *command, flags=(), env=None):
     box.record(*command, flags=("-o", f"{name}.jbp", *flags), env=env)
     return f"{name}.jbp"
+
+
+def write_details(box, profiles):
+    """What other commands say of the things in a function's page and in the panels."""
+
+    def save(name, *arguments):
+        box.write(f"{name}.json", box.jitbeacon(*arguments, "--json").stdout)
+
+    for name in ("orchard", "threads"):
+        for view in ("calls", "allocations", "gc", "threads"):
+            save(f"{name}.{view}", "report", profiles[name], f"--{view}")
+    box.write("marked.duo", MARKED_PROGRAM)
+    marked = recorded(box, "marked", box.stage.example("duo"), "--specialize", "marked.duo")
+    box.jitbeacon("view", marked, "-o", "marked.html")
+    box.jitbeacon("view", marked, "--no-source", "-o", "sourceless.html")
+    for name, file in {**profiles, "marked": marked}.items():
+        if name in ("deopt", "orchard", "pypy", "code", "marked"):
+            save(f"{name}.functions", "code", file, "--functions")
+    orchard = profiles["orchard"]
+    half_ms = json.loads((box.dir / "orchard.json").read_text())["duration_ns"] // 2_000_000
+    save("orchard.grow", "annotate", orchard, "grow")
+    save("orchard.early", "annotate", orchard, "grow", "--to", f"{half_ms}ms")
+    save("orchard.north", "report", orchard, "--calls", "--thread", "north")
 
 
 @pytest.fixture(scope="module")
@@ -56,6 +88,7 @@ def pages(module_box):
         box.write(f"{name}.json", box.jitbeacon("report", file, "--json").stdout)
     for name, (command, *arguments) in FOR_GRAPHS.items():
         box.write(f"{name}.json", box.jitbeacon(command, *arguments, "--json").stdout)
+    write_details(box, profiles)
     return box.dir
 
 

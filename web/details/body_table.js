@@ -2,7 +2,7 @@
 import { h } from '../ui/dom.js';
 import { bytes, count, duration } from '../ui/format.js';
 import { tierLabel } from '../ui/parts.js';
-import { tierToken } from '../ui/theme.js';
+import { tierRank, tierToken } from '../ui/theme.js';
 import { indexes, meter, moment, numberColumns, span, textColumn, track } from './widgets.js';
 
 /** @import { App } from '../app.js' */
@@ -10,6 +10,14 @@ import { indexes, meter, moment, numberColumns, span, textColumn, track } from '
 /** @import { Code, Reason } from './code_data.js' */
 
 const DEEPEST_INDENT = 6;
+const MOST_TICKS = 400;
+
+/** @param {App} app @param {number[]} times @param {string} background */
+function ticks(app, times, background) {
+  const scale = MOST_TICKS / (app.profile.facts.durationNs || 1);
+  const spaced = new Map(times.map((time) => [Math.floor(time * scale), time]));
+  return track(app, [...spaced.values()].map((time) => span(app, time, time, { class: 'tick', title: moment(time), style: { background } })));
+}
 
 /** Solid up to its last sample, and faint from then on. @param {App} app @param {Code} code @param {number} id */
 function lifetime(app, { bodies, loads }, id) {
@@ -42,7 +50,7 @@ export function bodyColumns(app, code, depths, samples) {
   const isMinor = true;
   return [
     { title: 'Body', width: '64px', isNumber: true, hint: 'The id that annotate takes', sortKey: (id) => id, cell: (id) => h('span', 'faint', String(id)) },
-    { ...textColumn('Unit', nameOf, 'minmax(130px, 2fr)'), cell: (id) => h('span', { class: 'name', title: nameOf(id), style: { 'padding-left': indent(id) } }, nameOf(id)) },
+    { ...textColumn('Unit', nameOf, 'minmax(130px, 3fr)'), cell: (id) => h('span', { class: 'name', title: nameOf(id), style: { 'padding-left': indent(id) } }, nameOf(id)) },
     { title: 'Tier', width: '108px', sortKey: (id) => bodies.tier[id], cell: (id) => tierLabel(bodies.tier[id]) },
     ...number('Self', (id) => samples.self[id], count, { width: '72px', cell: (id) => samples.self[id] > 0 && meter(samples.self[id], most, count(samples.self[id])) }),
     ...number('Total', (id) => samples.total[id], count, { width: '72px' }),
@@ -58,24 +66,26 @@ export function bodyColumns(app, code, depths, samples) {
   ];
 }
 
-/** @param {App} app @param {Code} code @param {Reason[]} reasons @param {number[]} events @returns {Column[]} */
-export function reasonColumns(app, { setbacks }, reasons, events) {
-  const MOST_TICKS = 300;
+/** For more bodies than a table shows at once: a track for each tier, with a tick for each load. @param {App} app @param {Code} code @param {number[]} ids */
+export function loadsByTier(app, { bodies, loads }, ids) {
+  const dated = ids.filter((id) => loads.time[id]);
+  return [...new Set(dated.map((id) => bodies.tier[id]))].sort((a, b) => tierRank(a) - tierRank(b)).flatMap((tier) => {
+    const times = dated.filter((id) => bodies.tier[id] === tier).map((id) => loads.time[id]);
+    return [h('span', 'tier', tierLabel(tier), h('span', 'faint', count(times.length))), ticks(app, times, `var(${tierToken(tier)})`)];
+  });
+}
+
+/** @param {App} app @param {Reason[]} reasons @returns {Column[]} */
+export function reasonColumns(app, reasons) {
   const { number } = numberColumns(indexes(reasons));
-  const ticks = (/** @type {number} */ row) => {
-    const { reason, isAbort } = reasons[row];
-    const scale = MOST_TICKS / (app.profile.facts.durationNs || 1);
-    const times = events.filter((i) => setbacks.time[i] && setbacks.reason[i] === reason && Boolean(setbacks.isAbort[i]) === isAbort).map((i) => setbacks.time[i]);
-    const spaced = new Map(times.map((time) => [Math.floor(time * scale), time]));
-    return track(app, [...spaced.values()].map((time) => span(app, time, time, { class: isAbort ? 'tick abort' : 'tick setback', title: moment(time) })));
-  };
+  const when = (/** @type {number} */ row) => ticks(app, reasons[row].times, reasons[row].isAbort ? 'var(--warning)' : 'var(--danger)');
   return [
     ...number('Count', (row) => reasons[row].count),
     textColumn('Event', (row) => (reasons[row].isAbort ? 'abort' : 'deoptimization'), '120px'),
-    textColumn('Reason', (row) => reasons[row].reason || '(none given)', 'minmax(160px, 2fr)'),
-    ...number('First', (row) => reasons[row].first, moment),
-    ...number('Last', (row) => reasons[row].last, moment, { isMinor: true }),
-    ...(reasons.some(({ first }) => first) ? [{ title: 'When', width: 'minmax(120px, 2fr)', cell: ticks }] : []),
+    textColumn('Reason', (row) => reasons[row].reason || '(none given)', 'minmax(160px, 4fr)'),
+    ...number('First', (row) => reasons[row].times[0] ?? 0, moment),
+    ...number('Last', (row) => reasons[row].times.at(-1) ?? 0, moment, { isMinor: true }),
+    ...(reasons.some(({ times }) => times.length) ? [{ title: 'When', width: 'minmax(120px, 2fr)', cell: when }] : []),
     ...number('Time lost', (row) => reasons[row].duration, duration),
   ];
 }

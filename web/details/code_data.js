@@ -5,7 +5,7 @@
 /** @import { Section } from '../data/section.js' */
 /** @import { Filter, Weights } from '../data/weights.js' */
 
-/** @typedef {{isAbort: boolean, reason: string, count: number, duration: number, first: number, last: number}} Reason */
+/** @typedef {{isAbort: boolean, reason: string, count: number, duration: number, times: number[]}} Reason */
 
 /** @param {Section} section @param {number} functionCount */
 function readCode(section, functionCount) {
@@ -111,8 +111,11 @@ export function reasonsOf({ setbacks }, events) {
   const sums = new Map();
   for (const i of events) {
     const [isAbort, reason, time] = [setbacks.isAbort[i] === 1, setbacks.reason[i], setbacks.time[i]];
-    const sum = sums.get(isAbort + reason) ?? { isAbort, reason, count: 0, duration: 0, first: time, last: 0 };
-    sums.set(isAbort + reason, { ...sum, count: sum.count + setbacks.count[i], duration: sum.duration + setbacks.duration[i], last: time });
+    const sum = sums.get(isAbort + reason) ?? { isAbort, reason, count: 0, duration: 0, times: [] };
+    sums.set(isAbort + reason, sum);
+    sum.count += setbacks.count[i];
+    sum.duration += setbacks.duration[i];
+    if (time) sum.times.push(time);
   }
   return [...sums.values()].sort((a, b) => b.count - a.count);
 }

@@ -133,7 +133,7 @@ export const codePanel = {
       } else {
         const events = indexes(setbacks.func).filter((i) => isInRange(setbacks.time[i]) && matches(name[setbacks.func[i]] ?? ''));
         const reasons = reasonsOf(code, events);
-        table.show(reasonColumns(app, code, reasons, events), indexes(reasons), app.get('codeSort'));
+        table.show(reasonColumns(app, reasons), indexes(reasons), app.get('codeSort'));
       }
     }
 

@@ -2,26 +2,29 @@
 import { fill, h } from '../ui/dom.js';
 import { bytes, counted } from '../ui/format.js';
 import { card, tierLabel } from '../ui/parts.js';
-import { bodyColumns, reasonColumns } from './body_table.js';
+import { bodyColumns, loadsByTier, reasonColumns } from './body_table.js';
 import { bodiesOf, countSites, indexesOf, narrowsSamples, reasonsOf } from './code_data.js';
 import { arrange, loadListing } from './listing_data.js';
 import { ListingView } from './listing_view.js';
-import { indexes, moment, remark, ShortTable } from './widgets.js';
+import { indexes, moment, remark, ShortTable, sum } from './widgets.js';
 
 /** @import { App } from '../app.js' */
 /** @import { Weights } from '../data/weights.js' */
 /** @import { Code } from './code_data.js' */
 /** @import { Listing } from './listing_data.js' */
 
+const BODIES_IN_SIGHT = 6;
+
 /** @param {string} word */
 const shellWord = (word) => (/^[\w./+][\w./+-]*$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
 
 export class FunctionCode {
-  #bodies = new ShortTable({ label: 'Bodies', onSelect: (id) => this.#chooseBody(id) }, 7);
+  #bodies = new ShortTable({ label: 'Bodies', onSelect: (id) => this.#chooseBody(id) }, BODIES_IN_SIGHT);
   #reasons = new ShortTable({ label: 'Deoptimizations and aborts' }, 5);
   #heading = h('div', 'listing-heading');
   #panes = h('div');
-  bodiesCard = card('Compiled bodies', this.#bodies.element);
+  #byTier = h('div', 'by-tier');
+  bodiesCard = card('Compiled bodies', this.#byTier, this.#bodies.element);
   reasonsCard = card('Deoptimizations and aborts', this.#reasons.element);
   listingCard = h('section', 'card listing', this.#heading, this.#panes);
   /** @type {number[]} */
@@ -55,7 +58,7 @@ export class FunctionCode {
     return this.#filtered.counts;
   }
 
-  /** The URL's, or else the hottest of the function's own. @param {Map<number, number>} depths @param {Code['bodies'] | {self: Float64Array, total: Float64Array}} samples */
+  /** The URL's, or else the hottest of the function's own. @param {Map<number, number>} depths @param {{self: Float64Array, total: Float64Array}} samples */
   #bodyToShow(depths, { self, total }) {
     const { bodies, loads } = this.#code;
     if (this.#app.get('body') && depths.has(Number(this.#app.get('body')))) return Number(this.#app.get('body'));
@@ -82,7 +85,10 @@ export class FunctionCode {
     if (!listing.texts) return [remark(`Its bytes cannot be shown: ${listing.caveat}.`)];
     const { places = [], changes, changedLaterNs, caveat } = listing;
     const lacksText = places.length > 0 && !places.some(({ text }) => text);
+    const isRecursive = sum(listing.sites?.map(([, , , self, calls]) => self + calls) ?? []) > this.#code.bodies.total[id];
     return [
+      isRecursive && remark('It is recursive, so a sample can count at several of its calls, and again in the sum for a line.'),
+      listing.notes?.length === 1 && remark(`The JIT's note: ${listing.notes[0][1]}`),
       caveat && remark(`Note: ${caveat}.`),
       changes && remark(h('span', 'patched', counted(changes.length, 'instruction')), ' changed since it was emitted.'),
       Boolean(changedLaterNs) && remark(`It was changed again at ${moment(changedLaterNs ?? 0)}. For its last state: `, command(` --at ${((changedLaterNs ?? 0) / 1e9 + 0.0005).toFixed(3)}`)),
@@ -123,7 +129,7 @@ export class FunctionCode {
   async update() {
     const [app, code, turn] = [this.#app, this.#code, ++this.#turns];
     const key = JSON.stringify([app.func, app.filter, app.get('bytes'), app.get('theme')]);
-    const isSameBody = !app.get('body') ? false : app.get('body') === String(this.#shown.id);
+    const isSameBody = app.get('body') === String(this.#shown.id);
     if (key === this.#drawnFor && isSameBody) return this.#showRow(false);
 
     const counts = await this.#countFiltered();
@@ -139,10 +145,12 @@ export class FunctionCode {
     const events = indexesOf(code.setbacks.func, app.func);
     const reasons = reasonsOf(code, events);
     this.reasonsCard.hidden = !reasons.length;
-    this.#reasons.show(reasonColumns(app, code, reasons, events), indexes(reasons));
+    this.#reasons.show(reasonColumns(app, reasons), indexes(reasons));
     this.bodiesCard.hidden = this.listingCard.hidden = id < 0;
     if (id < 0) return;
     this.bodiesCard.hidden = this.#ids.length === 1 && id >= code.loads.count && depths.get(id) === 0;
+    this.#byTier.hidden = this.#ids.length <= BODIES_IN_SIGHT;
+    fill(this.#byTier, loadsByTier(app, code, this.#ids));
     this.#bodies.show(bodyColumns(app, code, depths, counts?.bodies ?? code.bodies), this.#ids);
     this.#bodies.select(id);
     this.#drawHeading();

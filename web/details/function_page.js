@@ -1,6 +1,8 @@
+import { neighboursOf } from '../data/neighbours.js';
 import { fill, h } from '../ui/dom.js';
 import { amountWithUnit, bytes, duration, percent } from '../ui/format.js';
 import { card, stat, tierBar, tierLabel, tierShares } from '../ui/parts.js';
+import { neighbourTable } from '../views/function_table.js';
 import { allocationColumns } from './allocations_panel.js';
 import { indexesOf, loadCode } from './code_data.js';
 import { FunctionCode } from './function_code.js';
@@ -22,7 +24,7 @@ function figures({ func, weights, profile: { functions } }, code, traced) {
     [row[CALL.compiled] ?? 0, 'compiled', share],
     [row[CALL.inlined] ?? 0, 'inlined', share],
     [row[CALL.osr] ?? 0, 'on-stack replacements'],
-    [functions.compiles[func], functions.compiles[func] === 1 ? 'compile' : 'compiles'],
+    [functions.compiles[func], 'compiles'],
     [functions.codeSize[func], 'of code', bytes],
     [ofCode('compileNs'), 'compiling', duration],
     [ofCode('bridges'), 'bridges'],
@@ -78,7 +80,10 @@ export const functionPage = {
     const own = code && new FunctionCode(app, code);
     const made = new ShortTable({ label: 'Allocations' }, 6);
     const madeCard = card('Allocations', made.element);
-    element.append(h('div', 'page function-page', top, own && [own.bodiesCard, own.reasonsCard, own.listingCard], madeCard));
+    const callers = neighbourTable(app, 'Callers', 'Nothing calls it.');
+    const callees = neighbourTable(app, 'Callees', 'It calls nothing.');
+    const neighbours = h('section', 'card function-neighbours', callers.table.element, callees.table.element);
+    element.append(h('div', 'page function-page', top, neighbours, madeCard, own && [own.reasonsCard, own.bodiesCard, own.listingCard]));
     /** @type {unknown[]} */
     let drawnFor = [];
 
@@ -88,6 +93,10 @@ export const functionPage = {
       fill(top, title(app), figures(app, code, traced), found && findings(found, app.func));
       madeCard.hidden = !sites.length;
       if (traced) made.show(allocationColumns(app, traced, sites, 'type'), indexes(sites));
+      neighbours.hidden = !app.weights.functions().total[app.func];
+      const sums = neighboursOf(app.weights, app.func);
+      callers.show(sums.callers);
+      callees.show(sums.callees);
     }
 
     return {

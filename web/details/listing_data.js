@@ -116,7 +116,7 @@ export function arrange(listing) {
     callees: byRow(listing.callees),
     changedNs: new Map(listing.changes?.map(([row, , ns]) => [row, ns])),
     source: sourceItems(listing, texts.length),
-    notes: noteItems(listing, texts.length),
+    notes: listing.notes?.length === 1 ? [] : noteItems(listing, texts.length),
     machine: machineItems(listing, texts),
   };
 }

@@ -15,6 +15,7 @@ import { indexes, moment, sum } from './widgets.js';
 /** @typedef {{name: string, table: Table, items: Item[]}} Pane */
 
 const ROW_HEIGHT = 24;
+const [CHARACTER_WIDTH, MOST_CHARACTERS] = [7.3, 200];
 
 export class ListingView {
   element = h('div', 'panes');
@@ -151,6 +152,7 @@ export class ListingView {
     } else if (step) {
       const { hotRows } = this;
       const now = hotRows.indexOf(this.#machine.items[this.#machine.table.selected]?.rows[0]);
+      this.#machine.table.element.focus();
       if (hotRows.length) this.#goTo(hotRows[now < 0 ? 0 : (now + step + hotRows.length) % hotRows.length]);
     } else if (event.key === 'Backspace' && this.#trail.length) {
       this.#goTo(this.#trail.pop() ?? 0);
@@ -197,7 +199,7 @@ export class ListingView {
       };
       return [h('button', { class: 'jump', tabindex: -1, onclick }, `${loopEnds.has(row) ? 'loop ' : ''}to ${this.#addressOf(to)}`)];
     }
-    const isSame = callee !== undefined && target === this.#app.profile.functions.name[callee];
+    const isSame = callee !== undefined && [target, `[${target}]`].includes(this.#app.profile.functions.name[callee]);
     return [!isSame && target, callee !== undefined && !isSame && `${target ? ', ' : ''}reached `, callee !== undefined && functionLink(this.#app, callee)];
   }
 
@@ -236,11 +238,12 @@ export class ListingView {
       const { name, table, items } = pane;
       /** @type {Column} */
       const lines = { title: 'Line', width: '52px', isNumber: true, cell: (at) => items[at].kind === 'line' && h('span', 'faint', items[at].label) };
-      const title = pane === this.#machine ? `${name}, ${counted(items.filter(({ kind }) => kind === 'instruction').length, 'row')}` : name;
+      const title = pane === this.#machine ? `${name}, ${counted(this.#code.count, 'row')}` : name;
+      const widest = Math.min(items.reduce((most, { text }) => Math.max(most, text.length), title.length), MOST_CHARACTERS);
       table.show([
         ...this.#sampleColumns(items),
         ...(pane === this.#machine ? this.#machineColumns(items) : name === 'Source' ? [lines] : []),
-        { title, width: 'minmax(120px, 1fr)', cell: (at) => this.#textCell(items[at], at) },
+        { title, width: `minmax(${CHARACTER_WIDTH * widest + 16}px, 1fr)`, cell: (at) => this.#textCell(items[at], at) },
       ], indexes(items));
     }
   }

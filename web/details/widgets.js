@@ -66,7 +66,7 @@ export class ShortTable extends Table {
 }
 
 /** Figures in a row; those that are 0 are left out. @param {[value: number, label: string, format?: (n: number) => string][]} figures */
-export const stats = (...figures) => h('div', 'stats', figures.map(([value, label, format = count]) => value !== 0 && stat(format(value), label)));
+export const stats = (...figures) => h('div', 'stats', figures.map(([value, label, format = count]) => value !== 0 && stat(format(value), value === 1 && format === count ? label.replace(/s\b/, '') : label)));
 
 /** @param {Child[]} children */
 export const remark = (...children) => h('p', 'remark faint', children);

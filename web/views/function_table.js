@@ -53,7 +53,7 @@ function rowsFor(weights, query) {
 }
 
 /** @param {App} app @param {string} title @param {string} whenEmpty */
-function neighbourTable(app, title, whenEmpty) {
+export function neighbourTable(app, title, whenEmpty) {
   const table = new Table({ label: title, whenEmpty, onOpen: (func) => app.set({ fn: func, q: null }) });
   /** @param {Map<number, number>} sums */
   const show = (sums) => {

@@ -60,7 +60,7 @@ static void write_units(const struct compiles *compiles, struct view_section *se
         const struct activity *attached = events ? events->attached : NULL;
         struct source_line line = compiles_guard_line(compiles, id);
         AUTO(free)
-        char *guard = line.line  ? xformat("guard at %s:%u", file_name_of(line.file), line.line)
+        char *guard = line.line  ? xformat("%s:%u", file_name_of(line.file), line.line)
                       : attached ? xstrdup(guard_label(attached->guard, attached->offset).text)
                                  : NULL;
         view_add_text(labels, unit_label(compiles, id).text);

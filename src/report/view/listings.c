@@ -14,7 +14,7 @@ enum {
 };
 
 struct candidate {
-    uint64_t self, total, executions;
+    uint64_t self, total, of_function, executions;
     uint32_t id;
     bool is_compile;
 };
@@ -24,14 +24,20 @@ typedef VEC(struct candidate) candidate_list;
 static int hottest_first(const void *left, const void *right)
 {
     const struct candidate *a = left, *b = right;
-    return a->self != b->self               ? COMPARE(b->self, a->self)
-           : a->total != b->total           ? COMPARE(b->total, a->total)
-           : a->executions != b->executions ? COMPARE(b->executions, a->executions)
-           : a->is_compile != b->is_compile ? COMPARE(b->is_compile, a->is_compile)
-                                            : COMPARE(b->id, a->id);
+    return a->self != b->self                 ? COMPARE(b->self, a->self)
+           : a->total != b->total             ? COMPARE(b->total, a->total)
+           : a->of_function != b->of_function ? COMPARE(b->of_function, a->of_function)
+           : a->executions != b->executions   ? COMPARE(b->executions, a->executions)
+           : a->is_compile != b->is_compile   ? COMPARE(b->is_compile, a->is_compile)
+                                              : COMPARE(b->id, a->id);
 }
 
-/* Where there are samples, code without any is wanted only beside code with some. */
+static uint64_t samples_of_function(const struct compiles *compiles, uint32_t code)
+{
+    return compiles->functions.items[compiles->profile->codes.items[code].function].sum.samples;
+}
+
+/* Where there are samples, a runtime's own code is wanted only if it has some. */
 static bool is_wanted(const struct compiles *compiles, const struct bodies *bodies, uint32_t id)
 {
     const struct body *body = &bodies->all.items[id];
@@ -42,8 +48,7 @@ static bool is_wanted(const struct compiles *compiles, const struct bodies *bodi
                 100 * body->self >= LEAST_PERCENT_FROM_BINARY * bodies->sample_count);
     if (body->kind == BODY_REGION || body->total || !bodies->sample_count)
         return true;
-    const struct code_sum *sum = &compiles->functions.items[profile->codes.items[id].function].sum;
-    return sum->samples || measure_of(sum->measures, MEASURE_DEOPTIMIZATIONS);
+    return role_is_compile(compiles->loads.items[id].role) || samples_of_function(compiles, id);
 }
 
 static candidate_list find_candidates(const struct compiles *compiles, const struct bodies *bodies)
@@ -53,11 +58,15 @@ static candidate_list find_candidates(const struct compiles *compiles, const str
         if (!is_wanted(compiles, bodies, id))
             continue;
         const struct body *body = &bodies->all.items[id];
-        const struct load *load = body->kind == BODY_GENERATED ? &compiles->loads.items[id] : NULL;
-        const struct measures *measures = load && load->events ? &load->events->measures : NULL;
-        VEC_PUSH(list, (struct candidate){body->self, body->total,
-                                          measure_of(measures, MEASURE_EXECUTIONS), id,
-                                          load && role_is_compile(load->role)});
+        struct candidate candidate = {body->self, body->total, .id = id};
+        if (body->kind == BODY_GENERATED) {
+            const struct load *load = &compiles->loads.items[id];
+            candidate.of_function = samples_of_function(compiles, id);
+            candidate.executions =
+                load->events ? load->events->measures.values[MEASURE_EXECUTIONS] : 0;
+            candidate.is_compile = role_is_compile(load->role);
+        }
+        VEC_PUSH(list, candidate);
     }
     VEC_SORT(list, hottest_first);
     return list;
