@@ -63,8 +63,8 @@ def write_details(box, profiles):
             save(f"{name}.functions", "code", file, "--functions")
     orchard = profiles["orchard"]
     half_ms = json.loads((box.dir / "orchard.json").read_text())["duration_ns"] // 2_000_000
-    save("orchard.grow", "annotate", orchard, "grow")
-    save("orchard.early", "annotate", orchard, "grow", "--to", f"{half_ms}ms")
+    save("orchard.grow", "annotate", orchard, "grow", "--all")
+    save("orchard.early", "annotate", orchard, "grow", "--all", "--to", f"{half_ms}ms")
     save("orchard.north", "report", orchard, "--calls", "--thread", "north")
 
 

@@ -8,6 +8,7 @@ const TALL = { width: 1000, height: 3600 }; // So that tables draw all their row
 const numberIn = (text = '') => Number(text.replaceAll(',', '')); // A column of zeros is absent.
 const json = (read, name) => JSON.parse(read(`${name}.json`));
 const idOf = (read, profile, name) => json(read, `${profile}.functions`).find((row) => row.function === name).function_id;
+const optimizedGrow = (read) => json(read, 'orchard.grow').find(({ name, tier }) => name === 'grow' && tier === 'optimized');
 const tableOf = (page, label) => page.locator(`main > .view:not([hidden]) [role=grid][aria-label="${label}"]`);
 const statOf = (page, label) => page.locator('main > .view:not([hidden]) .stat', { has: page.getByText(label, { exact: true }) }).locator('strong').textContent();
 
@@ -36,7 +37,7 @@ async function openTall(open, name, state) {
 
 module.exports = {
   async "a listing has annotate's instructions and samples, in a range of time too"({ open, read }) {
-    const [{ id }] = json(read, 'orchard.grow');
+    const { id } = optimizedGrow(read);
     const half = Math.floor(json(read, 'orchard').duration_ns / 2e6);
     for (const [file, range] of [['orchard.grow', ''], ['orchard.early', `&to=${half}`]]) {
       const body = json(read, file).find((other) => other.id === id);
@@ -53,7 +54,7 @@ module.exports = {
   },
 
   async 'the panes are linked by the pointer and by keys, and the URL keeps the place'({ open, read }) {
-    const [{ id, places, instructions }] = json(read, 'orchard.grow');
+    const { id, places, instructions } = optimizedGrow(read);
     let page = await openTall(open, 'orchard', `view=function&fn=${idOf(read, 'orchard', 'grow')}&body=${id}`);
     const { line } = places.find(({ source }) => source?.startsWith('if depth'));
     await tableOf(page, 'Source').getByText('if depth').hover();
