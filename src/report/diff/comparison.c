@@ -193,8 +193,7 @@ struct comparison comparison_of(const struct selection *const selections[SIDE_CO
             add_rhythms(&comparison, side, filter, node_of[side]);
         free(node_of[side]);
     }
-    if (selections[SIDE_OLD]->metric == METRIC_SAMPLES)
-        comparison_find_inlining(&comparison);
+    comparison_find_moves(&comparison);
     return comparison;
 }
 

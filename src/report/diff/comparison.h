@@ -33,14 +33,14 @@ struct row_side {
 
 struct diff_row {
     struct row_side on[SIDE_COUNT];
-    double moved[MEASURE_COUNT]; /* The share of the whole that inlining may have shifted. */
+    double moved[MEASURE_COUNT]; /* The share of the whole that may only have moved. */
 
     /* These are set by diff_judge. */
     enum verdict verdict;
     enum measure measure; /* The one that the verdict and what follows are about. */
     double change;        /* 0.1 is 10% more than the rest of the program would have it. */
     double cost;          /* The same as a share of the old program. */
-    double noise;         /* A smaller change would not count. NAN if none would. */
+    double noise;         /* A smaller rise would not count. NAN if none would. */
     double chance;        /* Of such a change by noise in any function. NAN if it is exact. */
 };
 
@@ -66,7 +66,7 @@ struct comparison comparison_of(const struct selection *const selections[SIDE_CO
 void comparison_free(struct comparison *comparison);
 
 /* For comparison_of: sets the rows' `moved`. */
-void comparison_find_inlining(struct comparison *comparison);
+void comparison_find_moves(struct comparison *comparison);
 
 static inline double comparison_share(const struct comparison *comparison, uint32_t row,
                                       enum side side, enum measure measure)

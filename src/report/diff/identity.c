@@ -190,6 +190,7 @@ static void pair_by_content(struct places *places, identity_list identities)
 static void unify_places(identity_list identities, size_t member, struct string_pool *pool)
 {
     struct places places = {.member = member};
+    VEC_RESERVE(places.all, 1);
     VEC_FOR (identity, identities) {
         uint32_t index = place_index(&places, identity);
         places.all.items[index].function_count[identity->side]++;

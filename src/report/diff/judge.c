@@ -13,6 +13,8 @@ struct figure figure_change(double change)
     double percent = 100 * change;
     if (percent != 0 && fabs(percent) < 0.05)
         return figure_of("%c<0.1%%", percent > 0 ? '+' : '-');
+    if (percent >= 1000)
+        return figure_of("%+.0fx", change);
     return figure_of(percent == 0 ? "0%%" : "%+.*f%%", fabs(percent) < 99.95, percent);
 }
 
@@ -25,15 +27,22 @@ bool diff_row_is_wanted(const struct comparison *comparison, const char *name, u
             name_matches(name, match_function(&comparison->matching.matches.items[row])->name));
 }
 
-/* A program that runs for a set time gets as much of the processor as the machine can spare, and
- * only its start takes longer on a busy one. */
-static bool took_same_time(const struct comparison *comparison, double log_change)
+/* The logarithm of the ratio of the times by the clock. Where they are unknown, of the amounts. */
+static double log_elapsed(const struct comparison *comparison, double overall)
 {
-    if (!comparison->span_ns[SIDE_OLD] || !comparison->span_ns[SIDE_NEW])
-        return false;
-    double by_clock =
-        fabs(log((double)comparison->span_ns[SIDE_NEW] / (double)comparison->span_ns[SIDE_OLD]));
-    return by_clock < fmax(0.02, fmin(fabs(log_change) / 2, 0.15));
+    const uint64_t *spans = comparison->span_ns;
+    return spans[SIDE_OLD] && spans[SIDE_NEW]
+               ? log((double)spans[SIDE_NEW] / (double)spans[SIDE_OLD])
+               : log1p(overall);
+}
+
+/* A program that runs for a set time gets as much of the processor as the machine can spare, and
+ * the clock does not follow. */
+static bool seems_timed(const struct comparison *comparison, double overall)
+{
+    double amount = log1p(overall), elapsed = log_elapsed(comparison, overall);
+    return comparison->span_ns[SIDE_OLD] && (fabs(elapsed) < fmax(0.02, fabs(amount) / 2) ||
+                                             (fabs(amount) > 0.2 && elapsed * amount < 0));
 }
 
 static void judge_counts(struct comparison *comparison, struct judgement *judgement)
@@ -61,6 +70,7 @@ static void judge_times(struct comparison *comparison, const struct judge_option
         {(double)comparison->selections[SIDE_OLD]->count / quantum,
          (double)comparison->selections[SIDE_NEW]->count / quantum},
         log(judgement->unit[SIDE_NEW] / judgement->unit[SIDE_OLD]),
+        log1p(judgement->overall) - log_elapsed(comparison, judgement->overall),
         options->drift_percent / 100,
         judgement->basis == BASIS_AMOUNTS,
     };
@@ -87,9 +97,9 @@ struct judgement diff_judge(struct comparison *comparison, const struct judge_op
                    ((double)old->count * judgement.unit[SIDE_OLD]);
     judgement.overall = ratio - 1;
     if (options->basis == BASIS_AUTO) {
-        judgement.took_same_time = took_same_time(comparison, log(ratio));
+        judgement.seems_timed = seems_timed(comparison, judgement.overall);
         judgement.basis =
-            judgement.took_same_time || (is_sampled && !has_periods) ? BASIS_SHARES : BASIS_AMOUNTS;
+            judgement.seems_timed || (is_sampled && !has_periods) ? BASIS_SHARES : BASIS_AMOUNTS;
     }
     for (uint32_t i = 0; i < comparison->row_count; i++)
         comparison->rows[i].noise = comparison->rows[i].chance = NAN;

@@ -4,7 +4,7 @@
 #include "report/diff/comparison.h"
 
 enum basis {
-    BASIS_AUTO, /* Shares if the two runs took the same time by the clock. */
+    BASIS_AUTO, /* Shares if the program seems to run for a set time. */
     BASIS_AMOUNTS,
     BASIS_SHARES,
 };
@@ -21,7 +21,7 @@ struct judge_options {
 struct judgement {
     enum basis basis; /* Never the first. */
     bool is_exact;    /* Counts, which have no noise. */
-    bool took_same_time;
+    bool seems_timed;
     double unit[SIDE_COUNT]; /* Nanoseconds for each sample; 1 for other metrics, or if unknown. */
     double overall, overall_noise;
     enum verdict overall_verdict;

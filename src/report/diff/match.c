@@ -172,11 +172,14 @@ static void match_namesakes(struct matcher *matcher, struct group group)
 
 static void leave_single(struct matcher *matcher, struct group group)
 {
-    uint32_t namesakes = ++matcher->result->namesakes_count;
+    bool has_both = group.count[SIDE_OLD] && group.count[SIDE_NEW];
+    uint32_t namesakes = 0;
     for (size_t i = 0; i < group.count[SIDE_OLD] + group.count[SIDE_NEW]; i++) {
         const struct identity *identity = &group.members[SIDE_OLD][i];
         if (*match_slot(matcher, identity))
             continue;
+        if (has_both && !namesakes)
+            namesakes = ++matcher->result->namesakes_count;
         VEC_PUSH(matcher->result->matches, (struct match){.namesakes = namesakes});
         join(matcher, identity);
     }

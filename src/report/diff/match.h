@@ -8,8 +8,8 @@ enum side { SIDE_OLD, SIDE_NEW, SIDE_COUNT };
 /* One function. Code that has no name but its address is one for each owner. */
 struct match {
     struct function on[SIDE_COUNT]; /* With no name on a side that lacks it. */
-    /* If it lacks a side: a number, from 1, that it shares with the others of its name and file
-     * that do. It may be any of those. */
+    /* If it lacks a side that has functions of its name and file: a number, from 1, that it shares
+     * with the others of those that lack one. It may be any of them. */
     uint32_t namesakes;
 };
 

@@ -10,7 +10,7 @@
 static const struct {
     double spread, apart;
 } variations[WORK_COUNT] = {
-    [WORK_SETTLED] = {0.015, 0.08},
+    [WORK_SETTLED] = {0.015, 0.065},
     [WORK_WARMING] = {0.04, 0.25},
     [WORK_RUNTIME] = {0.12, 0.3},
     [WORK_KERNEL] = {0.4, 0.7},
@@ -32,6 +32,12 @@ double tally_sum(const struct tally *tally, enum side side)
     for (enum work work = 0; work < WORK_COUNT; work++)
         sum += tally->of[side][work];
     return sum;
+}
+
+static double unsettled_share(const struct tally *tally)
+{
+    double all = tally_sum(tally, SIDE_OLD) + tally_sum(tally, SIDE_NEW);
+    return 1 - (tally->of[SIDE_OLD][WORK_SETTLED] + tally->of[SIDE_NEW][WORK_SETTLED]) / all;
 }
 
 static double square(double x)
@@ -65,10 +71,9 @@ double noise_overall(const struct conditions *conditions, const struct tally *al
 static double estimate_scale(const struct conditions *conditions, const struct subject *subject,
                              double *log_scale)
 {
-    /* The rest has the subject's rhythm only as far as it is all that is not the subject. */
+
     double others = conditions->whole[SIDE_OLD] - tally_sum(&subject->own, SIDE_OLD);
-    double aside = fmax(1 - tally_sum(&subject->rest, SIDE_OLD) / fmax(others, 1), 0);
-    double dispersion = subject->rhythm.dispersion + aside * UNKNOWN_DISPERSION;
+
     double weights = 0, sum = 0;
     for (enum work work = WORK_SETTLED; work < WORK_COUNT; work += 2) {
         const double *old = &subject->rest.of[SIDE_OLD][work];
@@ -76,9 +81,14 @@ static double estimate_scale(const struct conditions *conditions, const struct s
         double a = old[0] + old[1], b = new[0] + new[1];
         if (fmin(a, b) < FEWEST_TO_COMPARE_WITH)
             continue;
-        double variation = work == WORK_SETTLED
-                               ? variations[WORK_WARMING].spread * (old[1] + new[1]) / (a + b)
-                               : variations[WORK_RUNTIME].apart;
+        /* It has the subject's rhythm only as far as it is all that is not the subject. */
+        double missing = square(fmax(1 - a / fmax(others, 1), 0));
+        double dispersion = subject->rhythm.dispersion + UNKNOWN_DISPERSION * missing;
+        double warming = hypot(variations[WORK_WARMING].spread,
+                               subject->rhythm.separation * variations[WORK_WARMING].apart / 2);
+        double variation = work == WORK_SETTLED ? hypot(warming * (old[1] + new[1]) / (a + b),
+                                                        missing * variations[WORK_RUNTIME].apart)
+                                                : variations[WORK_RUNTIME].apart;
         double weight = 1 / (dispersion * (1 / a + 1 / b) + square(variation));
         weights += weight;
         sum += weight * log(b / a);
@@ -104,14 +114,23 @@ static double run_to_run(const struct conditions *conditions, const struct subje
     }
     double whole = conditions->whole[SIDE_OLD];
     double burst = ONE_BURST * whole * apart * bursty / mean;
-    /* What is done once, such as starting up, does not grow with the rest. */
+    return sqrt(square(deviation) + square(burst) + square(subject->moved * whole)) / mean;
+}
+
+/* The variance that comes of the subject's not having to follow the rest. */
+static double scale_doubt(const struct conditions *conditions, const struct subject *subject,
+                          double scale)
+{
+    double apart = subject->rhythm.separation;
     double speed =
         conditions->is_same_work ? log(scale) + conditions->log_rate : noise_log_change(conditions);
+    /* What is done once, such as starting up, does not grow with the rest, */
     double unscaled = apart * speed / 2;
+    /* nor shrink where a busy machine leaves less for work that runs for a set time. */
+    double starved = apart * conditions->log_load *
+                     (unsettled_share(&subject->own) - unsettled_share(&subject->rest));
     double uneven = UNEVEN_DRIFT * fmin(fabs(speed), log1p(conditions->drift));
-    return sqrt((square(deviation) + square(burst) + square(subject->moved * whole)) /
-                    square(mean) +
-                square(unscaled) + square(uneven));
+    return square(unscaled) + square(starved) + square(uneven);
 }
 
 /* Of the likelihood ratio for two counts, which holds for small ones too. */
@@ -147,6 +166,7 @@ struct outcome noise_test(const struct conditions *conditions, const struct subj
     struct outcome outcome = {scale, new / scale - old, .error = INFINITY};
     if (isinf(scale_variance) || old + new <= 0)
         return outcome;
+    scale_variance += scale_doubt(conditions, subject, scale);
     double mean = (old + new / scale) / 2, dispersion = subject->rhythm.dispersion;
     double between_runs = square(run_to_run(conditions, subject, scale));
     outcome.error = sqrt(dispersion * (1 + 1 / scale) / mean + between_runs + scale_variance);

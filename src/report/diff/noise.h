@@ -12,6 +12,7 @@ struct tally {
 struct conditions {
     double whole[SIDE_COUNT];
     double log_rate;   /* Of what a new sample stands for, to an old one. */
+    double log_load;   /* Of the ratio of the processors that the runs had, on average. */
     double drift;      /* 0.25 lets the machine's speed differ by 25%. */
     bool is_same_work; /* Otherwise only shares mean anything. */
 };

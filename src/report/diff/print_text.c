@@ -10,6 +10,7 @@ enum { ROWS_FOR_CONTEXT = 8, CONTEXT_PART = 100 };
 
 /* A change this many times the noise is found four times in five. */
 #define SURELY_FOUND 1.25
+#define HOPELESS 9.0
 #define OTHER_TIER_MIX 0.25
 
 static void print_sides(const struct diff_view *view, const struct terminal *out)
@@ -40,8 +41,9 @@ static void explain_overall(const struct diff_view *view, const struct terminal 
     struct figure overall = figure_change(judgement->overall);
     if (judgement->basis == BASIS_SHARES) {
         terminal_paragraph(out, STYLE_PLAIN, 0, "%s are compared.%s",
-                           judgement->took_same_time ? "Both runs lasted as long, so only shares"
-                                                     : "Only shares",
+                           judgement->seems_timed
+                               ? "The runs may have been of a set time, so only shares"
+                               : "Only shares",
                            judgement->change_count
                                ? " A share also grows when the others get faster, and the reverse."
                                : "");
@@ -97,6 +99,14 @@ static void add_tier_cell(struct table *table, const struct diff_row *row, const
     table_add(table, STYLE_BOLD, both);
 }
 
+/* In the direction of the change: a rise by 100% is as large as a fall by 50%. */
+static struct figure figure_noise(const struct diff_row *row)
+{
+    double noise = row->change < 0 ? row->noise / (1 + row->noise) : row->noise;
+    return noise < HOPELESS ? figure_of("%.0f%%", 100 * noise)
+                            : figure_of(">%.0f%%", 100 * HOPELESS);
+}
+
 static void add_row(struct table *table, const struct diff_view *view, const struct diff_row *row,
                     const struct terminal *out)
 {
@@ -107,10 +117,7 @@ static void add_row(struct table *table, const struct diff_view *view, const str
     bool has_ratio = isfinite(row->change) && row->verdict != VERDICT_GONE;
     table_add(table, style, row->verdict ? diff_verdict_word(view, row->verdict) : "");
     table_add(table, style, has_ratio ? figure_change(row->change).text : "");
-    table_add(table, STYLE_FAINT,
-              has_ratio && row->noise > 0 && row->noise < 10
-                  ? figure_of("%.0f%%", 100 * row->noise).text
-                  : "");
+    table_add(table, STYLE_FAINT, has_ratio && row->noise > 0 ? figure_noise(row).text : "");
     table_add(table, style, is_change(row->verdict) ? figure_change(row->cost).text : "");
     for (enum measure measure = 0; measure < MEASURE_COUNT; measure++) {
         add_amounts_cell(table, view, row, SIDE_OLD, measure);
@@ -128,8 +135,10 @@ static void add_row(struct table *table, const struct diff_view *view, const str
 static size_t count_shown(const struct diff_view *view, diff_row_list rows)
 {
     size_t shown = MIN(rows.count, rows_to_show(view->limit, false));
-    if (view->limit != DEFAULT_LIMIT || view->judgement->name)
+    if (view->limit != DEFAULT_LIMIT)
         return shown;
+    if (view->judgement->name)
+        return MIN(shown, MAX(view->judgement->change_count, ROWS_FOR_CONTEXT));
     uint64_t least = view->comparison->selections[SIDE_NEW]->count / CONTEXT_PART;
     while (shown > view->judgement->change_count &&
            (shown > ROWS_FOR_CONTEXT || view->judgement->is_exact ||
@@ -147,7 +156,7 @@ static void print_sensitivity(const struct diff_view *view, diff_row_list rows,
             best = *row;
     }
     fputc('\n', out->stream);
-    if (!best || best->noise > 10) {
+    if (!best || best->noise > HOPELESS) {
         terminal_paragraph(out, STYLE_FAINT, 0,
                            "These profiles could hardly have shown a change in any one function: "
                            "there is too little else to compare it with.");

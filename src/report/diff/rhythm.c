@@ -8,7 +8,6 @@ enum { PHASES = 8, BATCHES = 64, LONG_GAP_RANK = 5, FEWEST_SAMPLES = 30, FEWEST_
 
 /* How many batches the assumption of independent samples is worth. */
 #define PRIOR_STEPS 4.0
-#define LOWEST_DISPERSION 0.1
 
 /* The distance between its distribution over the phases of the run and the other samples', less
  * what chance gives. */
@@ -39,6 +38,16 @@ static uint32_t long_gap(const uint32_t *places, size_t count)
     return MAX(longest[LONG_GAP_RANK - 1] / 3, 1);
 }
 
+/* From 0 for one long stretch, to 1 for as many as independent samples would make. */
+static double choppiness(const uint32_t *places, size_t count, size_t sample_count)
+{
+    double stretches = 1;
+    for (size_t i = 1; i < count; i++)
+        stretches += places[i] > places[i - 1] + 1;
+    double by_chance = (double)count * (1 - (double)count / (double)sample_count);
+    return fmin(stretches / by_chance, 1);
+}
+
 static int ascending(const void *left, const void *right)
 {
     return COMPARE(*(const double *)left, *(const double *)right);
@@ -65,15 +74,17 @@ static double dispersion_of(const uint32_t *places, size_t count, size_t sample_
         last_length = length;
         start = i;
     }
+    double choppy = choppiness(places, count, sample_count);
     if (step_count < FEWEST_STEPS)
-        return 1;
+        return fmin(0.1 + 2 * choppy, 1);
     qsort(steps, step_count, sizeof *steps, ascending);
-    double cap = 8 * steps[3 * step_count / 4], sum = 0, n = (double)step_count;
+    double cap = 25 * steps[3 * step_count / 4], sum = 0, n = (double)step_count;
     for (size_t i = 0; i < step_count; i++)
         sum += fmin(steps[i], cap);
     /* An estimate from few batches is itself unsure, which calls for a margin. */
     double dispersion = (sum * (1 + 4 / n) + PRIOR_STEPS) / (n + PRIOR_STEPS);
-    return fmax(dispersion, LOWEST_DISPERSION);
+    /* Short rounds can fall in step with the sampler, which looks regular but is biased. */
+    return fmax(dispersion, 0.05 + 0.3 * choppy);
 }
 
 struct rhythm rhythm_of(const uint32_t *places, size_t count, size_t sample_count)

@@ -75,6 +75,17 @@ static void move_node(struct search *search, uint32_t index, bool is_moved, doub
     tally_add(&below[node->parent], &below[index], 1);
 }
 
+static void add_up_rivals(struct search *search)
+{
+    const struct matching *matching = &search->comparison->matching;
+    memset(search->rivals, 0, (matching->namesakes_count + 1) * sizeof *search->rivals);
+    for (size_t row = 0; row < matching->matches.count; row++) {
+        uint32_t namesakes = matching->matches.items[row].namesakes;
+        for (enum measure measure = 0; namesakes && measure < MEASURE_COUNT; measure++)
+            tally_add(&search->rivals[namesakes][measure], &search->left[row][measure], 1);
+    }
+}
+
 /* Takes a candidate's samples out of what is left. With NULL, puts all in that are not aside. */
 static void update_left(struct search *search, const struct candidate *taken)
 {
@@ -95,6 +106,7 @@ static void update_left(struct search *search, const struct candidate *taken)
         has_moves[tree->nodes.items[i].parent] = true;
         move_node(search, i, is_moved, taken ? -1 : 1, below);
     }
+    add_up_rivals(search);
 }
 
 static double mean_share(const struct comparison *comparison, uint32_t row, enum measure measure)
@@ -116,7 +128,7 @@ static struct rhythm rhythm_of_both(const struct search *search, const struct ca
     if (search->comparison->selections[SIDE_OLD]->metric != METRIC_SAMPLES)
         return traced_rhythm;
     struct rhythm both = {0};
-    double weights = 0;
+    double weights = 0, largest = 0;
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         const struct row_side *row = &search->comparison->rows[candidate->row].on[side];
         double weight = 1 / search->conditions->whole[side];
@@ -125,8 +137,10 @@ static struct rhythm rhythm_of_both(const struct search *search, const struct ca
         both.dispersion += weight * row->rhythm[candidate->measure].dispersion;
         both.separation = fmax(both.separation, row->rhythm[candidate->measure].separation);
         weights += weight;
+        largest = fmax(largest, row->rhythm[candidate->measure].dispersion);
     }
-    both.dispersion /= weights;
+    /* What one run shows, the other may have had in it too. */
+    both.dispersion = fmax(both.dispersion / weights, 0.7 * largest);
     return both;
 }
 
@@ -142,14 +156,15 @@ static void test(const struct search *search, struct candidate *candidate, bool 
     if (candidate->measure == MEASURE_SELF)
         subject.moved =
             hypot(subject.moved, search->runtime_shares[candidate->row] * RUNTIME_TRADE);
-    if (is_left && !search->yardstick)
-        tally_add(&subject.rest, &candidate->own, -1);
     const struct match *match = &comparison->matching.matches.items[candidate->row];
+    if (is_left && !search->yardstick && !match->namesakes)
+        tally_add(&subject.rest, &candidate->own, -1);
     enum side lacked = match->on[SIDE_OLD].name ? SIDE_NEW : SIDE_OLD;
-    if (match->namesakes)
-        memcpy(subject.own.of[lacked],
-               search->rivals[match->namesakes][candidate->measure].of[lacked],
-               sizeof subject.own.of[lacked]);
+    if (match->namesakes) {
+        const struct tally *rivals = &search->rivals[match->namesakes][candidate->measure];
+        memcpy(subject.own.of[lacked], rivals->of[lacked], sizeof rivals->of[lacked]);
+        tally_add(&subject.rest, rivals, search->yardstick ? 0 : -1);
+    }
     candidate->outcome = noise_test(search->conditions, &subject);
     if (match->namesakes && (candidate->outcome.z > 0) != (lacked == SIDE_OLD))
         candidate->outcome.z = 0;
@@ -199,6 +214,12 @@ static bool is_narrower(const struct search *search, const struct candidate *a,
                                     : search->depths[a->row] > search->depths[b->row];
 }
 
+static bool is_generated(const struct search *search, const struct candidate *candidate)
+{
+    return match_function(&search->comparison->matching.matches.items[candidate->row])
+        ->is_generated;
+}
+
 static bool find_next(struct search *search)
 {
     AUTO(vec) VEC(struct candidate) likely = {0};
@@ -217,7 +238,9 @@ static bool find_next(struct search *search)
     /* A caller is as clear as its callee, and may by chance be clearer. */
     const struct candidate *chosen = clearest;
     VEC_FOR (candidate, likely) {
-        if (candidate->outcome.excess / clearest->outcome.excess >= 0.75 &&
+        /* The helpers of an interpreter would say less than the function that they ran for. */
+        bool is_helper = is_generated(search, clearest) && !is_generated(search, candidate);
+        if (candidate->outcome.excess / clearest->outcome.excess >= (is_helper ? 0.75 : 0.3) &&
             passes(search, candidate, 1) && is_narrower(search, candidate, chosen))
             chosen = candidate;
     }
@@ -280,7 +303,10 @@ static void record(const struct search *search, const struct candidate *candidat
     row->change = outcome->excess / tally_sum(&candidate->own, SIDE_OLD);
     if (candidate->budget <= 0 || isinf(outcome->error))
         return;
-    row->noise = expm1(candidate->bound * outcome->error);
+    double error = outcome->error;
+    if (is_change(verdict))
+        error = fmin(error, fabs(log1p(row->change) / outcome->z));
+    row->noise = expm1(candidate->bound * error);
     row->chance =
         fmin(1, normal_tail(outcome->z) / candidate->budget *
                     (false_alarm_chances[MEASURE_SELF] + false_alarm_chances[MEASURE_TOTAL]));
@@ -321,9 +347,7 @@ static void prepare(struct search *search)
             search->runtime_shares[row] += (search->left[row][MEASURE_TOTAL].of[SIDE_OLD][work] -
                                             search->left[row][MEASURE_SELF].of[SIDE_OLD][work]) /
                                            search->conditions->whole[SIDE_OLD];
-        uint32_t namesakes = comparison->matching.matches.items[row].namesakes;
-        for (enum measure measure = 0; namesakes && measure < MEASURE_COUNT; measure++)
-            tally_add(&search->rivals[namesakes][measure], &search->left[row][measure], 1);
+
         if (2 * mean_share(comparison, row, MEASURE_TOTAL) >= SMALLEST_COST)
             search->total_weights += total_weight(comparison, row);
     }
