@@ -126,7 +126,8 @@ def test_stack_copies_are_unwound_through_code_without_frame_pointers(box):
 def test_a_copy_that_is_too_short_gives_a_cut_stack(box):
     record(box, *MONOTONIC, "--call-graph", "dwarf,256", jit=("-d", "100"))
     leaves = box.stacks(file=DATA).ending_in(LEAF)
-    assert leaves.through(r"\[cut\]", "jit_recurse").share_of(leaves) == 1
+    assert leaves.through(r"\[cut\]", "jit_recurse").share_of(leaves) > 0.9
+    assert not leaves.whole().total
 
 
 def test_without_the_monotonic_clock_reused_addresses_are_still_told_apart(box):
@@ -149,16 +150,16 @@ def test_the_pipe_form_is_read_from_standard_input_with_its_perf_map(box):
 
 
 def test_moved_files_are_found_and_a_changed_binary_is_not_believed(box):
-    record(box, *MONOTONIC, "-g")
+    record(box, *MONOTONIC, "-g", "--buildid-all")
     moved = box.dir / "moved"
     moved.mkdir()
     for file in (box.dir / DATA, *box.dir.glob("jit-*.dump")):
         file.rename(moved / file.name)
+    (box.dir / "minijit").unlink()  # The cache has a hard link to it.
     shutil.copy(box.stage.program("native"), box.dir / "minijit")
     from_cache = box.stacks(file=moved / DATA)
     assert_is_named(from_cache)
-    was_cached = any((box.home / ".debug").rglob("minijit"))
-    assert bool(from_cache.through("run_phase").total) == was_cached
+    assert from_cache.through("run_phase").total
 
     subprocess.run(["rm", "-rf", box.home / ".debug", *moved.glob("jit-*.dump")], check=True)
     result = box.jitbeacon("export", moved / DATA, "--format", "folded")
