@@ -14,4 +14,6 @@ def measure(bench: Bench) -> Iterator[Row]:
         trial.run([bench.build / "bench/large_profile", str(SAMPLES), str(functions), profile])
         runs = range(bench.forced_repeats or 5)
         ms = statistics.median(trial.run([bench.jitbeacon, "report", profile]).ms for _ in runs)
-        yield Row(f"{functions:,} functions, {6 * functions:,} stacks", "ms", ms, None, AtMost(1000))
+        yield Row(
+            f"{functions:,} functions, {6 * functions:,} stacks", "ms", ms, None, AtMost(1000)
+        )

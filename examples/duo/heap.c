@@ -186,8 +186,8 @@ int64_t heap_read_field(const int64_t *operands, const struct node *node)
     const struct object *young = find(&heap.young, *operands);
     const struct object *object = young ? young : find(&heap.old, *operands);
     if (!object || object->type != node->type)
-        fail("%s:%u: .%s needs an object of type %s that this thread made", program.file, node->line,
-             node->type->fields[node->value], node->type->name);
+        fail("%s:%u: .%s needs an object of type %s that this thread made", program.file,
+             node->line, node->type->fields[node->value], node->type->name);
     return object->fields[node->value];
 }
 

@@ -13,7 +13,7 @@ struct handler {
 };
 
 struct thread {
-    int64_t *values; /* The bottom of the stack. */
+    int64_t *values;        /* The bottom of the stack. */
     struct jb_calls *calls; /* The profiler's, for the probes. */
     struct handler *handler;
     int64_t thrown;

@@ -36,10 +36,17 @@ async function load(page, path, state = '') {
   await settled(page);
 }
 
+/** @param {string} text */
 const numberIn = (text) => Number(text.match(/[\d,]+/)?.[0].replaceAll(',', '') ?? 0);
+/** @param {import('playwright-core').Page} page */
 const stateOf = (page) => new URLSearchParams(new URL(page.url()).hash.slice(1));
-const sumOf = async (page) => numberIn(await page.textContent('.filters .sum'));
+/** @param {import('playwright-core').Page} page */
+const sumOf = async (page) => numberIn((await page.textContent('.filters .sum')) ?? '');
 
+/**
+ * @param {import('playwright-core').Page} page
+ * @param {string[]} keys
+ */
 async function press(page, ...keys) {
   for (const key of keys) {
     await page.keyboard.press(key);
