@@ -23,6 +23,7 @@ static const struct program fine = {{0.4, 0.3, 0.2, 0.1}, .round_ms = 0.37};
 static const struct program coarse = {{0.4, 0.3, 0.2, 0.1}, .round_ms = 30};
 static const struct program phased = {{0.4, 0.3, 0.2, 0.1}, .round_ms = RUN_MS};
 static const struct program wide = {{0.2, 0.1, 0.05, 0.05}, 196, .round_ms = 41};
+static const struct program lopsided = {{0.75, 0.25}, .round_ms = 11};
 static const struct program timed = {{0.75, 0.25}, .round_ms = 0.37, .is_fixed_time = true};
 
 static double or_one(double factor)
@@ -100,7 +101,7 @@ static double rate_of(const struct program *program, struct change change, const
 
 TEST(two_runs_of_one_program_show_no_change)
 {
-    const struct program *programs[] = {&fine, &coarse, &phased, &wide, &timed};
+    const struct program *programs[] = {&fine, &coarse, &phased, &wide, &lopsided, &timed};
     for (size_t i = 0; i < COUNT_OF(programs); i++)
         assert_true(rate_of(programs[i], (struct change){0}, "", false) >= 0.97);
 }
@@ -123,6 +124,7 @@ TEST(a_function_that_adds_a_tenth_to_the_program_is_found)
     assert_true(rate_of(&coarse, (struct change){.factors[0] = 1.25}, "f0 slower", true) >= 0.97);
     assert_true(rate_of(&phased, (struct change){.factors[3] = 2}, "f3 slower", true) >= 0.97);
     assert_true(rate_of(&wide, (struct change){.factors[0] = 1.5}, "f0 slower", true) >= 0.97);
+    assert_true(rate_of(&lopsided, (struct change){.factors[0] = 1.133}, "f0 slower", true) >= 0.7);
     assert_true(rate_of(&timed, (struct change){.factors[1] = 1.4}, "f1 slower", true) >= 0.8);
     assert_true(rate_of(&fine, (struct change){{[2] = 1.5}, .period = 2}, "f2 slower", true) >=
                 0.85);
@@ -150,6 +152,62 @@ static void rounds_of(struct scene *scene, const char *first, unsigned count, co
         scene_sample(scene, first, count);
         scene_sample(scene, second, 10);
     }
+}
+
+/* Each function runs once in each of the rounds. */
+static void exact_run(struct scene *scene, const unsigned counts[4], unsigned rounds)
+{
+    for (unsigned round = 0; round < rounds; round++) {
+        for (size_t i = 0; i < 4 && counts[i]; i++)
+            scene_sample(scene, figure_of("main|f%zu", i).text,
+                         counts[i] * (round + 1) / rounds - counts[i] * round / rounds);
+    }
+}
+
+TEST(a_tenth_more_is_found_where_the_others_kept_their_time)
+{
+    static const struct {
+        unsigned old[4], new[4];
+        const char *changes;
+    } cases[] = {
+        {{1200, 900, 600, 300}, {1320, 900, 600, 300}, "f0 slower"},
+        {{1200, 900, 600, 300}, {1320, 903, 598, 301}, "f0 slower"},
+        {{1200, 900, 600, 300}, {1200, 900, 660, 300}, "f2 slower"},
+        {{1000, 1000, 1000}, {1000, 1100, 1000}, "f1 slower"},
+        {{1000, 1000, 1000}, {1000, 900, 1000}, "f1 faster"},
+        {{2250, 750}, {2550, 750}, "f0 slower"},
+        {{2250, 750}, {2475, 750}, "f0 slower"},
+        {{1500, 1500}, {1650, 1500}, "f0 slower"},
+        {{1200, 900, 600, 300}, {1220, 900, 600, 300}, ""},
+        {{1200, 900, 600, 300}, {1320, 990, 660, 330}, ""},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        for (unsigned rounds = 1; rounds <= 900; rounds *= 30) {
+            SCENE(old);
+            SCENE(new);
+            exact_run(&old, cases[i].old, rounds);
+            exact_run(&new, cases[i].new, rounds);
+            JUDGED(judged, &old, &new);
+            assert_string_equal(judged_changes(&judged), cases[i].changes);
+            assert_int_equal(judged_fails_above(&judged, 5),
+                             strstr(cases[i].changes, "slower") != NULL);
+        }
+    }
+}
+
+TEST(fixed_work_on_a_busy_machine_is_not_taken_for_a_timed_run)
+{
+    SCENE(old);
+    SCENE(new);
+    exact_run(&old, (unsigned[4]){2250, 750}, 30);
+    exact_run(&new, (unsigned[4]){2550, 750}, 30);
+    old.time_ns += 3000 * NS_PER_MS;
+    new.time_ns += 2900 * NS_PER_MS;
+    scene_sample(&old, "main|f0", 1);
+    scene_sample(&new, "main|f0", 1);
+    JUDGED(judged, &old, &new);
+    assert_false(judged.judgement.seems_timed);
+    assert_string_equal(judged_changes(&judged), "f0 slower");
 }
 
 TEST(a_function_whose_time_is_in_a_shared_interpreter_is_found_by_its_total)
@@ -212,6 +270,8 @@ TEST_MAIN(cmocka_unit_test(two_runs_of_one_program_show_no_change),
           cmocka_unit_test(a_uniform_slowdown_is_the_programs_and_no_functions),
           cmocka_unit_test(a_function_that_adds_a_tenth_to_the_program_is_found),
           cmocka_unit_test(a_function_that_is_a_tenth_slower_is_found_where_samples_allow),
+          cmocka_unit_test(a_tenth_more_is_found_where_the_others_kept_their_time),
+          cmocka_unit_test(fixed_work_on_a_busy_machine_is_not_taken_for_a_timed_run),
           cmocka_unit_test(a_faster_function_does_not_make_the_others_slower),
           cmocka_unit_test(when_most_functions_are_slower_the_last_is_not_faster),
           cmocka_unit_test(a_function_whose_time_is_in_a_shared_interpreter_is_found_by_its_total),

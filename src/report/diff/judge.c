@@ -41,8 +41,9 @@ static double log_elapsed(const struct comparison *comparison, double overall)
 static bool seems_timed(const struct comparison *comparison, double overall)
 {
     double amount = log1p(overall), elapsed = log_elapsed(comparison, overall);
-    return comparison->span_ns[SIDE_OLD] && (fabs(elapsed) < fmax(0.02, fabs(amount) / 2) ||
-                                             (fabs(amount) > 0.2 && elapsed * amount < 0));
+    /* On a busy machine the clock does not follow a small change in fixed work either. */
+    bool is_left_behind = fabs(amount) > 0.2 && elapsed / amount < 0.5;
+    return comparison->span_ns[SIDE_OLD] && (fabs(elapsed) < 0.02 || is_left_behind);
 }
 
 static void judge_counts(struct comparison *comparison, struct judgement *judgement)

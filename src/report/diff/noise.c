@@ -25,6 +25,13 @@ static const struct {
 #define UNEVEN_DRIFT 0.25
 #define UNKNOWN_DISPERSION 2
 #define FEWEST_TO_COMPARE_WITH 5
+#define MOST_UNSETTLED 0.25
+#define SAME_LOAD 0.01
+#define ROUNDING 0.3
+/* For each function: the allowances are wide, so most are steadier than they say. */
+#define STEADY_BY_CHANCE 1.5
+/* However steady the others were, a change well within the allowances is not one. */
+#define LEAST_Z_AGAINST_STEADY 1.2
 
 double tally_sum(const struct tally *tally, enum side side)
 {
@@ -179,6 +186,29 @@ struct outcome noise_test(const struct conditions *conditions, const struct subj
                      scale_variance / square(log_ratio));
     outcome.z = corroborate(conditions, subject, outcome, log_ratio);
     return outcome;
+}
+
+double noise_unsteadiness(const struct conditions *conditions, const struct tally *own,
+                          double error)
+{
+    if (unsettled_share(own) > MOST_UNSETTLED)
+        return 0;
+    /* Counts that are equal may have differed by a part of a sample. */
+    double old = tally_sum(own, SIDE_OLD), new = tally_sum(own, SIDE_NEW);
+    return (square(log(new / old) + conditions->log_rate) + square(ROUNDING / old)) / square(error);
+}
+
+/* Noise, of the sampling or of the machine, would have moved the others too. How unlikely it is to
+ * move them so little (Chernoff's bound for a chi-square) adds to the evidence. */
+double noise_against_steady(const struct conditions *conditions, double z, double unsteadiness,
+                            double count)
+{
+    /* On a busy machine, only the timed part of a program gets less of the processor. */
+    bool is_comparable = conditions->is_same_work || fabs(conditions->log_load) < SAME_LOAD;
+    if (!is_comparable || unsteadiness >= count || count < 1 || fabs(z) < LEAST_Z_AGAINST_STEADY)
+        return z;
+    double evidence = unsteadiness - count - count * log(unsteadiness / count);
+    return copysign(sqrt(square(z) + fmax(evidence - STEADY_BY_CHANCE * count, 0)), z);
 }
 
 double normal_tail(double z)

@@ -34,6 +34,17 @@ double tally_sum(const struct tally *tally, enum side side);
 
 struct outcome noise_test(const struct conditions *conditions, const struct subject *subject);
 
+/* The square of the change in a function's own time, not scaled by the rest, in units of `error`.
+ * It is 0 for code that is not settled, whose steadiness says little.
+ */
+double noise_unsteadiness(const struct conditions *conditions, const struct tally *own,
+                          double error);
+
+/* A function's z, made larger if `count` others, with this much unsteadiness between them, kept
+ * their time. */
+double noise_against_steady(const struct conditions *conditions, double z, double unsteadiness,
+                            double count);
+
 /* The logarithm of the ratio of all the time. */
 double noise_log_change(const struct conditions *conditions);
 

@@ -12,6 +12,8 @@ static const double false_alarm_chances[MEASURE_COUNT] = {0.006, 0.003};
 
 /* As a share of the program. */
 #define SMALLEST_COST 0.005
+/* A function with this share, in both runs, tells how steady the machine was. */
+#define SMALLEST_WITNESS 0.03
 /* What comes this close to counting is set aside too, lest its mirror image be reported. */
 #define NEARLY 0.85
 
@@ -42,6 +44,8 @@ struct search {
     uint32_t *depths;                      /* By row: of its outermost call. */
     double *runtime_shares; /* By row: of what it calls, the part that is not settled. */
     double total_weights;
+    double *unsteadiness; /* By row: of the large functions, and 0 for others. */
+    double all_unsteadiness, witness_count;
     VEC(struct candidate) found;
 };
 
@@ -166,6 +170,11 @@ static void test(const struct search *search, struct candidate *candidate, bool 
         tally_add(&subject.rest, rivals, search->yardstick ? 0 : -1);
     }
     candidate->outcome = noise_test(search->conditions, &subject);
+    double own = search->unsteadiness[candidate->row];
+    if (own > 0 && candidate->measure == MEASURE_SELF)
+        candidate->outcome.z =
+            noise_against_steady(search->conditions, candidate->outcome.z,
+                                 search->all_unsteadiness - own, search->witness_count - 1);
     if (match->namesakes && (candidate->outcome.z > 0) != (lacked == SIDE_OLD))
         candidate->outcome.z = 0;
 }
@@ -353,6 +362,23 @@ static void prepare(struct search *search)
     }
 }
 
+static void find_witnesses(struct search *search)
+{
+    const struct comparison *comparison = search->comparison;
+    for (uint32_t row = 0; row < comparison->row_count; row++) {
+        if (fmin(comparison_share(comparison, row, SIDE_OLD, MEASURE_SELF),
+                 comparison_share(comparison, row, SIDE_NEW, MEASURE_SELF)) < SMALLEST_WITNESS)
+            continue;
+        struct candidate candidate = candidate_of(search, row, MEASURE_SELF);
+        if (candidate.budget <= 0 || isinf(candidate.outcome.error))
+            continue;
+        search->unsteadiness[row] =
+            noise_unsteadiness(search->conditions, &candidate.own, candidate.outcome.error);
+        search->all_unsteadiness += search->unsteadiness[row];
+        search->witness_count += search->unsteadiness[row] > 0;
+    }
+}
+
 double diff_search(struct comparison *comparison, const struct conditions *conditions,
                    double quantum, struct tally *all)
 {
@@ -365,8 +391,10 @@ double diff_search(struct comparison *comparison, const struct conditions *condi
         .rivals = xcalloc(comparison->matching.namesakes_count + 1, sizeof *search.rivals),
         .runtime_shares = xcalloc(comparison->row_count, sizeof *search.runtime_shares),
         .depths = xcalloc(comparison->row_count, sizeof *search.depths),
+        .unsteadiness = xcalloc(comparison->row_count, sizeof *search.unsteadiness),
     };
     prepare(&search);
+    find_witnesses(&search);
     *all = search.all_left;
     find_all(&search);
     struct tally yardstick = {0};
@@ -391,6 +419,7 @@ double diff_search(struct comparison *comparison, const struct conditions *condi
     free(search.left);
     free(search.rivals);
     free(search.depths);
+    free(search.unsteadiness);
     free(search.runtime_shares);
     return scale;
 }
