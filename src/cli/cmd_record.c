@@ -102,7 +102,8 @@ static struct error *run_record(struct invocation *call)
     return NULL;
 }
 
-static const char *const traces[] = {[TRACE_CALLS] = "calls", [TRACE_TIMED] = "timed", NULL};
+static const char *const traces[] = {
+    [TRACE_CALLS] = "calls", [TRACE_TIMED] = "timed", [TRACE_TIMELINE] = "timeline", NULL};
 
 static const struct option_spec options[] = {
     {"output", 'o', "FILE", "Where the profile goes (default " DEFAULT_PROFILE ")", value_text,

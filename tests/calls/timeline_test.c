@@ -1,4 +1,4 @@
-/* No command prints a timeline, so this reads the one that `record --timeline` saved. */
+/* No command prints a timeline, so this reads the one that `record` saved. */
 #include "traced.h"
 
 #include <unistd.h>
@@ -8,7 +8,7 @@ enum { CALLS = 9 }; /* Those of the scenario. */
 static void record(void)
 {
     CHECK(setenv("LSAN_OPTIONS", "detect_leaks=0", 1) == 0); /* That check needs ptrace too. */
-    CHECK(execl(COMMAND_PATH, "jitbeacon", "record", "--timeline", "-o", "timeline.jbp", "--",
+    CHECK(execl(COMMAND_PATH, "jitbeacon", "record", "--trace=timeline", "-o", "timeline.jbp", "--",
                 CALLING_PATH, "execed", NULL) == 0);
 }
 

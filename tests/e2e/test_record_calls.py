@@ -158,8 +158,9 @@ def test_a_killed_recorder_leaves_calls(box):
     assert is_saved()
 
 
-def test_a_program_that_marks_no_calls_gets_an_explanation(box):
-    stderr = box.record("true", flags=["--timeline"]).stderr
+@pytest.mark.parametrize("flag", ["--timeline", "--trace=timeline"])
+def test_a_program_that_marks_no_calls_gets_an_explanation(box, flag):
+    stderr = box.record("true", flags=[flag]).stderr
     assert "does not call libjitbeacon's jb_enter" in stderr
     assert "docs/instrumenting.md" in stderr
 
