@@ -11,6 +11,8 @@ import { Weights } from './data/weights.js';
  * @property {(app: App) => boolean} isAvailable Asked after every change. If not, it has no tab.
  * @property {(element: HTMLElement, app: App) => Mounted | Promise<Mounted>} mount Called once, when
  *   it is first shown. The element fills the window below the tabs, is a flex column, and scrolls.
+ * @property {(app: App) => Iterable<unknown> | AsyncIterable<unknown>} [prepare] Fills the caches that it will
+ *   need, after the first drawing. Input and drawing get their turn at each step, so keep them short.
  * @property {string} [searchHint] If it has one, the search box is shown; its text is get('q').
  * @property {[keys: string, meaning: string][]} [keys] For the help.
  */

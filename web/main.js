@@ -4,7 +4,9 @@ import { Shell } from './shell/shell.js';
 import { emptyNote } from './ui/parts.js';
 
 try {
-  await new Shell(new Profile(await loadSection('profile'))).render();
+  const shell = new Shell(new Profile(await loadSection('profile')));
+  await shell.render();
+  shell.prepareViews();
 } catch (error) {
   document.body.replaceChildren(
     emptyNote(`This page cannot be shown (${error}). If the file was cut short, copy it again; otherwise try a newer browser.`));

@@ -1,7 +1,7 @@
 // The call tree, read down from the roots or up from the leaves. Children are made on demand.
 import { TOP } from './profile.js';
 import { sorted } from './sorted.js';
-import { once, stacksByFunction } from './weights.js';
+import { once, oncePer, stacksByFunction } from './weights.js';
 
 /** @import { Profile } from './profile.js' */
 /** @import { Weights } from './weights.js' */
@@ -82,8 +82,8 @@ class Leaf {
   }
 }
 
-/** The top of the inverted tree. @param {Weights} weights @returns {Branch} */
-export function branchUp(weights) {
+/** The top of the inverted tree. @type {(weights: Weights) => Branch} */
+export const branchUp = oncePer((weights) => {
   const children = once(() => {
     const { self } = weights.functions();
     const funcs = [];
@@ -91,4 +91,4 @@ export function branchUp(weights) {
     return sorted(funcs, (func) => self[func]).map((func) => new Leaf(weights, func, self[func]));
   });
   return { func: -1, total: weights.sum, self: 0, stack: TOP, children };
-}
+});

@@ -35,6 +35,8 @@ function readFunctions(section) {
   return {
     count,
     name: section.texts('functions.name'),
+    /** The first in the alphabet has the highest, and none has 0. */
+    nameRank: section.ids('functions.nameRank'),
     file: section.texts('functions.file'),
     library: section.texts('functions.library'),
     line: section.ids('functions.line'),

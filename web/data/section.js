@@ -25,7 +25,9 @@ export async function loadSection(name) {
 
 /** @param {Uint8Array} bytes @param {Int32Array} values */
 function decodeIds(bytes, values) {
-  for (let i = 0, at = 0, value = 0; i < values.length; i++) {
+  let i = 0;
+  let value = 0;
+  for (let at = 0; at < bytes.length; i++) {
     let byte = bytes[at++];
     const sign = -(byte & 1);
     let size = (byte & 0x7f) >> 1;
@@ -35,12 +37,14 @@ function decodeIds(bytes, values) {
     }
     values[i] = value = (value + (size ^ sign)) | 0;
   }
-  return values;
+  if (value) values.fill(value, i);
 }
 
 /** @param {Uint8Array} bytes @param {Float64Array} values */
 function decodeNumbers(bytes, values) {
-  for (let i = 0, at = 0, value = 0; i < values.length; i++) {
+  let i = 0;
+  let value = 0;
+  for (let at = 0; at < bytes.length; i++) {
     let byte = bytes[at++];
     const isNegative = byte & 1;
     let size = (byte & 0x7f) >> 1;
@@ -50,7 +54,7 @@ function decodeNumbers(bytes, values) {
     }
     values[i] = value += isNegative ? -size - 1 : size;
   }
-  return values;
+  if (value) values.fill(value, i);
 }
 
 /** Each call decodes its column anew, so keep the result. One that is absent is empty. */

@@ -12,20 +12,23 @@ function radixOrder(keys) {
   }
   for (let shift = 0; shift < 32 && bits >>> shift; shift += DIGIT_BITS) {
     const next = new Uint32Array(DIGITS + 1);
-    for (let i = 0; i < keys.length; i++) next[((keys[i] >>> shift) % DIGITS) + 1]++;
+    for (let i = 0; i < keys.length; i++) next[((keys[i] >>> shift) & (DIGITS - 1)) + 1]++;
     for (let digit = 1; digit < DIGITS; digit++) next[digit] += next[digit - 1];
-    for (let i = 0; i < keys.length; i++) spare[next[(keys[order[i]] >>> shift) % DIGITS]++] = order[i];
+    for (let i = 0; i < keys.length; i++) spare[next[(keys[order[i]] >>> shift) & (DIGITS - 1)]++] = order[i];
     [order, spare] = [spare, order];
   }
   return order;
 }
 
-/** As keys that ascend, or null unless all are small whole numbers. @param {(number | string)[]} keys @param {boolean} descend */
-function smallKeys(keys, descend) {
-  const small = new Uint32Array(keys.length);
+/**
+ * As keys that ascend, or null unless all are small whole numbers.
+ * @param {ArrayLike<number>} rows @param {(row: number) => number | string} sortKey @param {boolean} descend
+ */
+function smallKeys(rows, sortKey, descend) {
+  const small = new Uint32Array(rows.length);
   let most = 0;
-  for (let i = 0; i < keys.length; i++) {
-    const key = keys[i];
+  for (let i = 0; i < rows.length; i++) {
+    const key = sortKey(rows[i]);
     if (typeof key !== 'number' || key >>> 0 !== key) return null;
     small[i] = key;
     most = Math.max(most, key);
@@ -34,16 +37,21 @@ function smallKeys(keys, descend) {
   return small;
 }
 
+/** @param {(number | string)[]} keys @param {boolean} isReversed */
+function comparedOrder(keys, isReversed) {
+  const sign = (typeof keys[0] === 'number') === isReversed ? 1 : -1;
+  return keys.map((_, i) => i).sort((a, b) => (keys[a] < keys[b] ? -sign : keys[a] > keys[b] ? sign : 0));
+}
+
 /**
  * Numbers downwards and texts upwards, unless reversed. Equal rows keep their order.
  * @param {ArrayLike<number>} rows @param {(row: number) => number | string} sortKey
  */
 export function sorted(rows, sortKey, isReversed = false) {
-  /** @type {(number | string)[]} */
-  const keys = new Array(rows.length);
-  for (let i = 0; i < rows.length; i++) keys[i] = sortKey(rows[i]);
-  const sign = (typeof keys[0] === 'number') === isReversed ? 1 : -1;
-  const small = smallKeys(keys, sign < 0);
-  const order = small ? radixOrder(small) : keys.map((_, i) => i).sort((a, b) => (keys[a] < keys[b] ? -sign : keys[a] > keys[b] ? sign : 0));
-  return keys.map((_, i) => rows[order[i]]);
+  const small = smallKeys(rows, sortKey, !isReversed);
+  const order = small ? radixOrder(small) : comparedOrder(Array.from(rows, (row) => sortKey(row)), isReversed);
+  /** @type {number[]} */
+  const result = new Array(rows.length);
+  for (let i = 0; i < rows.length; i++) result[i] = rows[order[i]];
+  return result;
 }

@@ -18,7 +18,7 @@ export function allocationColumns(app, { types, summary }, sums, side) {
     ...(summary.bytes ? share('Share', of(MADE.bytes), () => summary.bytes, 'Of all bytes') : share('Share', of(MADE.objects), () => summary.allocations, 'Of all objects')),
     side === 'type' ? textColumn('Type', (row) => types[of(MADE.type)(row)] || '(no name)') : functionColumn(app, (row) => of(MADE.func)(row) | 0),
     ...number('Bytes', of(MADE.bytes), bytes),
-    ...number('Objects', of(MADE.objects), count, { width: '104px' }),
+    ...number('Objects', of(MADE.objects), count, { width: '104px', isMinor: true }),
     ...number('Optimized away', of(MADE.avoided), count, { hint: 'Objects that compiled code did without' }),
     ...number('Each', (row) => of(MADE.objects)(row) && of(MADE.bytes)(row) / of(MADE.objects)(row), bytes, { isMinor: true }),
     ...share('Specialized', of(MADE.specialized), of(MADE.objects), 'The share of them that specialized code made'),

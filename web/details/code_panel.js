@@ -1,5 +1,6 @@
 // All that the JIT compiled, over the whole run, as `jitbeacon code` shows it.
 import { nameMatcher } from '../data/search.js';
+import { sorted } from '../data/sorted.js';
 import { fill, h } from '../ui/dom.js';
 import { bytes, count, duration, percent } from '../ui/format.js';
 import { tierBar, tierLabel } from '../ui/parts.js';
@@ -10,6 +11,7 @@ import { loadCode, reasonsOf } from './code_data.js';
 import { barsOverTime, functionColumn, indexes, meter, moment, numberColumns, sortedInUrl, stats, sum, textColumn } from './widgets.js';
 
 /** @import { App, View } from '../app.js' */
+/** @import { Profile } from '../data/profile.js' */
 /** @import { Code } from './code_data.js' */
 
 /** @param {App} app @param {Code} code @param {string[]} tiers */
@@ -25,7 +27,7 @@ function heading(app, code, tiers) {
   return [
     stats(
       [sum(functions.compiles), 'compiles'],
-      [functions.compiles.filter(Boolean).length, 'functions compiled'],
+      [functions.compiles.reduce((n, compiles) => n + Math.sign(compiles), 0), 'functions compiled'],
       [sum(functions.codeSize), 'of compiled code', bytes],
       [sum(code.tiers.compileNs), 'compiling', duration],
       [sum(code.functions.loops), 'loops'],
@@ -47,7 +49,10 @@ function functionColumns(app, code, rows, tiers) {
   const { functions, loads, bodies } = code;
   const { number } = numberColumns(rows);
   const [first, next] = [new Int32Array(functionCount).fill(-1), new Int32Array(loads.count)];
-  for (let id = loads.count; id--; ) [next[id], first[bodies.func[id]]] = [first[bodies.func[id]], id];
+  for (let id = loads.count; id--; ) {
+    next[id] = first[bodies.func[id]];
+    first[bodies.func[id]] = id;
+  }
   const tiersOf = (/** @type {number} */ func) => {
     const counts = new Float64Array(tiers.length);
     for (let id = first[func]; id >= 0; id = next[id]) if (loads.isCompile[id] || !compiles[func]) counts[tiers.indexOf(bodies.tier[id])]++;
@@ -59,7 +64,7 @@ function functionColumns(app, code, rows, tiers) {
     ...number('Samples', at(functions.samples), count, { cell: (func) => functions.samples[func] > 0 && meter(functions.samples[func], code.samples, count(functions.samples[func])) }),
     ...number('Compiles', at(compiles)),
     functionColumn(app, (func) => func),
-    { title: 'Tiers', width: 'minmax(120px, 1fr)', cell: tiersOf },
+    { title: 'Tiers', width: 'minmax(190px, 1fr)', isMinor, cell: tiersOf },
     ...number('Bridges', at(functions.bridges)),
     ...number('Aborts', at(functions.aborts)),
     ...number('Deopts', at(deoptimizations)),
@@ -86,6 +91,16 @@ function loadColumns(app, { loads, bodies }, rows) {
   ];
 }
 
+/** @type {number[] | undefined} */
+let inOrder;
+
+/** Those that the JIT worked on: the compiled ones first, and of those the hottest. @param {Profile} profile @param {Code} code */
+function knownFunctions({ functions: { name, compiles, codeSize, deoptimizations } }, { functions: { loads, aborts, samples } }) {
+  /** @type {((func: number) => number)[]} The last counts most. */
+  const keys = [(func) => codeSize[func], (func) => compiles[func] + aborts[func], (func) => samples[func], (func) => Math.sign(compiles[func])];
+  return (inOrder ??= keys.reduce((rows, key) => sorted(rows, key), indexes(name).filter((func) => loads[func] || aborts[func] || deoptimizations[func])));
+}
+
 /** @type {View} */
 export const codePanel = {
   id: 'code',
@@ -93,18 +108,20 @@ export const codePanel = {
   searchHint: 'Function',
   keys: [['g', 'List functions, loads, or reasons for deoptimizations and aborts']],
   isAvailable: ({ profile }) => profile.has('code') && profile.facts.code.some(({ loads }) => loads),
+  async *prepare({ profile }) {
+    const code = await loadCode(profile);
+    yield code;
+    yield knownFunctions(profile, code);
+  },
   async mount(element, app) {
     const code = await loadCode(app.profile);
-    const { functions, loads, bodies, setbacks } = code;
-    const { name, compiles, codeSize, deoptimizations } = app.profile.functions;
+    const { loads, bodies, setbacks } = code;
+    const { name } = app.profile.functions;
     const tiers = [...code.tiers.name].sort((a, b) => tierRank(a) - tierRank(b));
     const lists = ['Functions', 'Loads', ...(setbacks.func.length ? ['Reasons'] : [])];
     const listOf = () => lists.find((list) => list.toLowerCase() === app.get('list')) ?? lists[0];
     const choose = (/** @type {string} */ list) => app.set({ list: list.toLowerCase(), codeSort: null });
-    const known = indexes(name)
-      .filter((func) => functions.loads[func] || functions.aborts[func] || deoptimizations[func])
-      .sort((a, b) => Math.sign(compiles[b]) - Math.sign(compiles[a]) || functions.samples[b] - functions.samples[a] ||
-        compiles[b] + functions.aborts[b] - compiles[a] - functions.aborts[a] || codeSize[b] - codeSize[a]);
+    const known = knownFunctions(app.profile, code);
     const columns = functionColumns(app, code, known, tiers);
     const onOpen = (/** @type {number} */ row) => {
       if (listOf() === 'Functions') app.openFunction(row);
@@ -113,6 +130,7 @@ export const codePanel = {
     const table = new Table(sortedInUrl(app, 'codeSort', { label: 'Code', onOpen }));
     const [top, toolbar] = [h('div', 'panel-heading'), h('div', 'toolbar')];
     element.append(top, toolbar, table.element);
+    let headedRange = '';
 
     function update() {
       const { from, to } = app.filter;
@@ -121,12 +139,13 @@ export const codePanel = {
       const matches = app.get('q') ? nameMatcher(app.get('q')) : () => true;
       const loaded = listOf() === 'Loads' || hasRange ? indexes(loads.time).filter((id) => isInRange(loads.time[id])) : [];
       const list = listOf();
-      fill(top, heading(app, code, tiers));
+      if (headedRange !== `${from} ${to}`) fill(top, heading(app, code, tiers));
+      headedRange = `${from} ${to}`;
       fill(toolbar, lists.map((other) => h('button', { 'aria-pressed': String(other === list), onclick: () => choose(other) }, other)),
         hasRange && h('span', 'faint', list === 'Reasons' ? 'In the selected time.' : 'With code that was loaded in the selected time. Figures are of the whole run.'));
       if (list === 'Functions') {
         const wasLoaded = new Set(loaded.map((id) => bodies.func[id]));
-        table.show(columns, known.filter((func) => (!hasRange || wasLoaded.has(func)) && matches(name[func])), app.get('codeSort'));
+        table.show(columns, hasRange || app.get('q') ? known.filter((func) => (!hasRange || wasLoaded.has(func)) && matches(name[func])) : known, app.get('codeSort'));
       } else if (list === 'Loads') {
         const rows = loaded.filter((id) => matches(name[bodies.func[id]]));
         table.show(loadColumns(app, code, rows), rows, app.get('codeSort'));

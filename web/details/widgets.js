@@ -12,15 +12,20 @@ import { Table } from '../ui/table.js';
 /** 1.250s @param {number} ns */
 export const moment = (ns) => `${(ns / 1e9).toFixed(3)}s`;
 
-/** @param {Iterable<number>} values */
+/** @param {ArrayLike<number>} values */
 export function sum(values) {
   let total = 0;
-  for (const value of values) total += value;
+  for (let i = 0; i < values.length; i++) total += values[i];
   return total;
 }
 
 /** @param {{length: number}} list */
-export const indexes = ({ length }) => Array.from({ length }, (_, i) => i);
+export function indexes({ length }) {
+  /** @type {number[]} */
+  const all = new Array(length);
+  for (let i = 0; i < length; i++) all[i] = i;
+  return all;
+}
 
 /**
  * Makes columns of numbers for these rows. One in which all are 0 is left out.
@@ -49,8 +54,8 @@ export function functionColumn(app, funcOf, title = 'Function') {
   const { profile } = app;
   return {
     title,
-    width: 'minmax(200px, 2fr)',
-    sortKey: (row) => profile.functions.name[funcOf(row)] ?? OUTSIDE,
+    width: 'minmax(112px, 3fr)',
+    sortKey: (row) => profile.functions.nameRank[funcOf(row)] ?? 0,
     cell: (row) => (funcOf(row) < 0 ? OUTSIDE : [functionLink(app, funcOf(row)), h('span', 'name faint place', profile.placeOf(funcOf(row)))]),
   };
 }

@@ -3,6 +3,7 @@ import { Surface } from '../canvas/surface.js';
 import { Tooltip } from '../canvas/tooltip.js';
 import { matchingFunctions } from '../data/search.js';
 import { StackIndex } from '../data/stack_index.js';
+import { oncePer } from '../data/weights.js';
 import { fill, h } from '../ui/dom.js';
 import { amountWithUnit, percent } from '../ui/format.js';
 import { emptyNote } from '../ui/parts.js';
@@ -14,8 +15,22 @@ import { FlameTree, Matches } from './flame_tree.js';
 import { breadcrumbs, chosenLine, frameTip, hasPage, legend } from './flame_words.js';
 
 /** @import { App, View } from '../app.js' */
+/** @import { Profile } from '../data/profile.js' */
+/** @import { Weights } from '../data/weights.js' */
 /** @import { Box } from './flame_layout.js' */
 /** @import { Extras, FlameNode } from './flame_tree.js' */
+
+const loadExtras = oncePer(async (/** @type {Profile} */ profile) => ({
+  guesses: profile.has('guesses') ? new Guesses(profile, StackIndex.of(profile), await profile.section('guesses')) : null,
+  entries: profile.has('entries') ? new Entries(await profile.section('entries')) : null,
+}));
+
+/** @type {(weights: Weights) => FlameTree[]} */
+const treesOf = oncePer(() => []);
+
+/** @param {Weights} weights @param {Extras} extras @param {boolean} isInverted */
+const treeOf = (weights, extras, isInverted) =>
+  (treesOf(weights)[Number(isInverted)] ??= new FlameTree(StackIndex.of(weights.profile), weights, extras, isInverted));
 
 class FlameGraph {
   #surface = new Surface('Flame graph');
@@ -43,7 +58,7 @@ class FlameGraph {
   constructor(element, app, extras) {
     this.#app = app;
     this.#extras = extras;
-    const tree = this.#newTree();
+    const tree = this.#currentTree();
     this.#layout = new FlameLayout(tree, tree.top, 0);
     element.append(
       h('div', 'toolbar flame-bar', this.#crumbs, this.#matched, this.#invert),
@@ -57,21 +72,19 @@ class FlameGraph {
     canvas.addEventListener('click', (event) => this.#click(event));
   }
 
-  #newTree() {
-    const app = this.#app;
-    return new FlameTree(StackIndex.of(app.profile), app.weights, this.#extras, Boolean(app.get('invert')));
+  #currentTree() {
+    return treeOf(this.#app.weights, this.#extras, Boolean(this.#app.get('invert')));
   }
 
   update() {
     const app = this.#app;
     const old = this.#layout;
-    const isSame = old.tree.weights === app.weights && old.tree.isInverted === Boolean(app.get('invert'));
-    const tree = isSame ? old.tree : this.#newTree();
+    const tree = this.#currentTree();
     const root = tree.find(app.get('zoom'));
     const width = this.#scroller.clientWidth - 2 * MARGIN;
     if (root !== old.root.node || width !== old.root.width) this.#layout = new FlameLayout(tree, root, width);
     if (root.depth !== old.root.node.depth || tree.isInverted !== old.tree.isInverted) this.#scroller.scrollTop = 0;
-    this.#updateMatches(!isSame);
+    this.#updateMatches(tree !== old.tree);
     if (!old.root.width || tree.tiers.length !== old.tree.tiers.length) fill(this.#legend, legend(app, Boolean(tree.calls)));
 
     const cursor = app.get('at') ? this.#layout.boxOf(tree.find(app.get('at'))) : null;
@@ -221,10 +234,13 @@ export const flame = {
     ['o', "Open the function's page"],
   ],
   isAvailable: ({ profile }) => profile.facts.metrics.length > 0,
-  async mount(element, app) {
-    const { profile } = app;
-    const guesses = profile.has('guesses') ? new Guesses(profile, StackIndex.of(profile), await profile.section('guesses')) : null;
-    const entries = profile.has('entries') ? new Entries(await profile.section('entries')) : null;
-    return new FlameGraph(element, app, { guesses, entries });
+  async *prepare({ profile, weights }) {
+    const extras = await loadExtras(profile);
+    for (const isInverted of [false, true]) {
+      const tree = treeOf(weights, extras, isInverted);
+      yield tree;
+      if (weights.sum) yield new FlameLayout(tree, tree.top, innerWidth).reach(1);
+    }
   },
+  mount: async (element, app) => new FlameGraph(element, app, await loadExtras(app.profile)),
 };

@@ -8,7 +8,12 @@ import { showHelp } from './help.js';
 /** @import { Mounted, View } from '../app.js' */
 /** @import { Profile } from '../data/profile.js' */
 
+const FIRST_PAINT_MS = 50;
+
 const systemIsDark = matchMedia('(prefers-color-scheme: dark)');
+
+const painted = () => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve, FIRST_PAINT_MS)));
+const spareMoment = () => new Promise((resolve) => setTimeout(resolve));
 
 export class Shell {
   #tabs = h('nav', { class: 'tabs', 'aria-label': 'Views' });
@@ -115,6 +120,13 @@ export class Shell {
     if (document.activeElement === document.body || document.activeElement?.closest('[hidden]'))
       this.#panel(current).element.focus({ preventScroll: true });
     document.body.setAttribute('aria-busy', 'false');
+  }
+
+  /** Uses the time in which people read the first drawing. */
+  async prepareViews() {
+    await painted();
+    for (const view of this.#available())
+      for await (const step of view.prepare?.(this.#app) ?? []) await Promise.all([step, spareMoment()]);
   }
 
   /** @param {KeyboardEvent} event */

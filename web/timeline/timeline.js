@@ -16,6 +16,7 @@ import { targetAt } from './timeline_tips.js';
 import { callTracks, sampleTracks } from './timeline_track.js';
 
 /** @import { App, View } from '../app.js' */
+/** @import { Filter } from '../data/weights.js' */
 /** @import { Span } from './axis.js' */
 /** @import { ThreadRow } from './timeline_rows.js' */
 /** @import { Track } from './timeline_track.js' */
@@ -25,9 +26,11 @@ const MANY_THREADS = 12;
 
 /** Those with anything to show, the busiest first.
  * @param {App} app @param {(Track | undefined)[]} calls @param {Lane[]} lanes @returns {ThreadRow[]} */
-function threadRows({ profile, filter }, calls, lanes) {
+function threadRows({ profile, weights }, calls, lanes) {
   const metric = profile.facts.metrics[0] ?? 'samples';
-  const { byThread } = new Weights(profile, { ...filter, metric, from: 0, to: Infinity, threads: null, state: profile.hasWaiting ? 'running' : 'any' });
+  /** @type {Filter} */
+  const whole = { metric, from: 0, to: Infinity, threads: null, state: profile.hasWaiting ? 'running' : 'any' };
+  const { byThread } = JSON.stringify(whole) === JSON.stringify(weights.filter) ? weights : new Weights(profile, whole);
   const collections = lanes.find(({ isGc }) => isGc)?.byThread();
   return sampleTracks(profile)
     .map((track, thread) => ({ thread, track: track ?? calls[thread], gc: collections?.[thread] }))

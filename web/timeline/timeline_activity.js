@@ -1,12 +1,12 @@
 // How busy some threads were in each column of pixels, stacked by tier.
 import { TOP } from '../data/profile.js';
+import { oncePer } from '../data/weights.js';
 import { tierRank, tierToken } from '../ui/theme.js';
-import { firstFrom } from './axis.js';
+import { Axis, firstFrom } from './axis.js';
 
 /** @import { Surface } from '../canvas/surface.js' */
 /** @import { Profile } from '../data/profile.js' */
 /** @import { Filter } from '../data/weights.js' */
-/** @import { Axis } from './axis.js' */
 /** @import { Track } from './timeline_track.js' */
 
 const FAINT_ALPHA = 90;
@@ -15,6 +15,24 @@ const FAINT_ALPHA = 90;
  * time to each side, or this many pixels if that is less. Samples that are wider stay apart. */
 const BLUR_SAMPLES = 10;
 const BLUR_PIXELS = 6;
+
+/** In short loops the look-ups of stacks overlap, and the browser optimizes sooner than in one long one. */
+const BATCH = 4096;
+const batchLayers = new Int32Array(BATCH);
+
+/** A long track is added up once into fine columns, which serve every picture that is at least twice as coarse. */
+const SUMMARIZED_SAMPLES = 50_000;
+const SUMMARY_COLUMNS = 6144;
+
+/** @type {(track: Track) => Partial<Record<Filter['state'], Activity>>} */
+const summariesOf = oncePer(() => ({}));
+
+/** @param {Profile} profile @param {Track} track @param {Filter['state']} state @returns {Activity} */
+function summaryOf(profile, track, state) {
+  const kept = profile.hasWaiting ? state : 'any';
+  const axis = new Axis({ from: 0, to: profile.facts.durationNs }, 0, SUMMARY_COLUMNS);
+  return (summariesOf(track)[kept] ??= new Activity(profile, [track], axis, SUMMARY_COLUMNS, kept, null));
+}
 
 export class Activity {
   /**
@@ -29,10 +47,29 @@ export class Activity {
     this.layers = 2 * profile.tiers.length + 1;
     /** In threads: 1 is one thread for the whole of a column. */
     this.busy = new Float32Array(columns * this.layers);
-    for (const track of tracks) this.#add(track, profile.stacks.tier, axis, state, isHit);
+    const { durationNs } = profile.facts;
+    const isCoarse = !isHit && (axis.to - axis.from) / columns >= (2 * durationNs) / SUMMARY_COLUMNS;
+    for (const track of tracks) {
+      if (isCoarse && track.time.length > SUMMARIZED_SAMPLES) this.#addSummary(summaryOf(profile, track, state), durationNs, axis);
+      else this.#add(track, profile.stacks.tier, axis, state, isHit);
+    }
     const sampleWidth = (tracks[0]?.period ?? 0) / axis.nsPerPixel;
     const radius = Math.round((Math.min(BLUR_PIXELS, BLUR_SAMPLES * sampleWidth) * columns) / axis.width);
     if (radius > 1 && sampleWidth < BLUR_PIXELS / 2) this.#blur(radius);
+  }
+
+  /** @param {Activity} summary @param {number} durationNs @param {Axis} axis */
+  #addSummary({ busy: fine }, durationNs, { from, to }) {
+    const { busy, columns, layers } = this;
+    const width = (durationNs / SUMMARY_COLUMNS) * (columns / (to - from));
+    const offset = (from * columns) / (to - from);
+    for (let i = 0; i < SUMMARY_COLUMNS; i++) {
+      const right = Math.min(columns, (i + 1) * width - offset);
+      for (let left = Math.max(0, i * width - offset), column = left | 0; left < right; left = ++column) {
+        const overlap = Math.min(right, column + 1) - left;
+        for (let layer = 0; layer < layers; layer++) busy[column * layers + layer] += overlap * fine[i * layers + layer];
+      }
+    }
   }
 
   /** @param {number} radius */
@@ -54,21 +91,38 @@ export class Activity {
 
   /** @param {Track} track @param {Int32Array} tier @param {Axis} axis @param {Filter['state']} state @param {Uint8Array | null} isHit */
   #add(track, tier, { from, to }, state, isHit) {
-    const { busy, columns, layers } = this;
     const { time, stack, isWaiting } = track;
-    const scale = columns / (to - from);
     const unwanted = isWaiting ? { any: -1, running: 1, waiting: 0 }[state] : -1;
+    const [first, end] = [Math.max(0, firstFrom(time, from) - 1), firstFrom(time, to)];
+    for (let at = first; at < end; at += BATCH) {
+      const count = Math.min(BATCH, end - at);
+      this.#findLayers(stack.subarray(at, at + count), isWaiting?.subarray(at, at + count), unwanted, tier, isHit);
+      this.#spread(track, at, count, from, this.columns / (to - from));
+    }
+  }
+
+  /** @param {Int32Array} stack @param {Int32Array | undefined} isWaiting @param {number} unwanted @param {Int32Array} tier @param {Uint8Array | null} isHit */
+  #findLayers(stack, isWaiting, unwanted, tier, isHit) {
     const tierCount = this.tiers.length;
-    for (let i = Math.max(0, firstFrom(time, from) - 1), end = firstFrom(time, to); i < end; i++) {
+    for (let i = 0; i < stack.length; i++) {
       const waits = isWaiting ? isWaiting[i] : 0;
-      if (waits === unwanted || stack[i] === TOP) continue;
-      const layer = waits ? layers - 1 : tier[stack[i]] + (isHit && !isHit[stack[i]] ? tierCount : 0);
-      const right = Math.min(columns, (track.endOf(i) - from) * scale);
-      for (let left = Math.max(0, (time[i] - from) * scale); left < right; ) {
-        const column = left | 0;
-        busy[column * layers + layer] += Math.min(right, column + 1) - left;
-        left = column + 1;
-      }
+      if (waits === unwanted || stack[i] === TOP) batchLayers[i] = -1;
+      else batchLayers[i] = waits ? 2 * tierCount : tier[stack[i]] + (isHit && !isHit[stack[i]] ? tierCount : 0);
+    }
+  }
+
+  /** @param {Track} track @param {number} first @param {number} count @param {number} from @param {number} scale */
+  #spread(track, first, count, from, scale) {
+    const { busy, columns, layers } = this;
+    const { time } = track;
+    for (let i = 0; i < count; i++) {
+      const layer = batchLayers[i];
+      if (layer < 0) continue;
+      const right = Math.min(columns, (track.endOf(first + i) - from) * scale);
+      let left = Math.max(0, (time[first + i] - from) * scale);
+      let column = left | 0;
+      for (; column + 1 < right; left = ++column) busy[column * layers + layer] += column + 1 - left;
+      if (left < right) busy[column * layers + layer] += right - left;
     }
   }
 

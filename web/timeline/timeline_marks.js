@@ -1,5 +1,6 @@
 // Compiles, deoptimizations, aborts and collections: a lane of marks for each kind that there is.
 import { tipTitle } from '../canvas/tooltip.js';
+import { oncePer } from '../data/weights.js';
 import { h } from '../ui/dom.js';
 import { bytes, count, counted, duration } from '../ui/format.js';
 import { swatch } from '../ui/parts.js';
@@ -51,18 +52,19 @@ export class Lane {
     this.isCompiles = kind === COMPILE;
     /** The others happen at a moment, and in a process rather than on a thread. */
     this.isGc = kind === GC;
-    this.time = new Float64Array(own).map((mark) => marks.time[mark]);
+    this.time = new Float64Array(own.length);
+    for (let i = 0; i < own.length; i++) this.time[i] = marks.time[own[i]];
     this.longest = this.isGc ? own.reduce((most, mark) => Math.max(most, marks.duration[mark]), 0) : 0;
   }
 
-  /** @param {Profile} profile */
-  static async all(profile) {
+  /** @type {(profile: Profile) => Promise<Lane[]>} */
+  static all = oncePer(async (profile) => {
     if (!profile.has('marks')) return [];
     const marks = readMarks(await profile.section('marks'));
     const every = marks.kind.map((_, mark) => mark);
     return KINDS.map((_, kind) => new Lane(marks, kind, every.subarray(firstFrom(marks.kind, kind), firstFrom(marks.kind, kind + 1))))
       .filter(({ own }) => own.length);
-  }
+  });
 
   /** What happened on these threads, or in their processes. @param {Profile} profile @param {number[] | null} threads */
   of(profile, threads) {
@@ -82,7 +84,7 @@ export class Lane {
 
   tiers() {
     const tiers = new Set(/** @type {string[]} */ ([]));
-    for (const mark of this.own) tiers.add(this.marks.tier[mark]);
+    for (let i = 0; i < this.own.length; i++) tiers.add(this.marks.tier[this.own[i]]);
     return tiers;
   }
 

@@ -69,7 +69,7 @@ export class TimelineRows {
   paint(span) {
     const surface = this.#surface;
     const app = this.#app;
-    const gutter = Math.round(Math.min(230, surface.width * 0.3));
+    const gutter = Math.round(Math.min(230, Math.max(140, surface.width * 0.3)));
     const axis = (this.axis = new Axis(span, gutter, surface.width - gutter - 8));
     const { filter } = app;
     const look = JSON.stringify([axis, surface.scale, surface.colour('--surface'), filter.state, app.get('q')]);

@@ -1,5 +1,6 @@
 // What a thread was doing over time: its samples, or the moments at which its traced calls changed.
 import { TOP } from '../data/profile.js';
+import { oncePer } from '../data/weights.js';
 import { firstFrom } from './axis.js';
 
 /** @import { Profile } from '../data/profile.js' */
@@ -42,8 +43,8 @@ export class Track {
   }
 }
 
-/** For each thread; undefined if it has no samples. @param {Profile} profile */
-export function sampleTracks({ threads: { count, firstSample }, samples, facts }) {
+/** For each thread; undefined if it has no samples. */
+export const sampleTracks = oncePer((/** @type {Profile} */ { threads: { count, firstSample }, samples, facts }) => {
   return Array.from({ length: count }, (_, thread) => {
     const ends = [firstSample[thread], firstSample[thread + 1]];
     if (ends[0] === ends[1]) return undefined;
@@ -51,7 +52,7 @@ export function sampleTracks({ threads: { count, firstSample }, samples, facts }
     const period = facts.periodNs || usualGap(time) || facts.durationNs / samples.count;
     return new Track(time, samples.stack.subarray(...ends), samples.isWaiting.subarray(...ends), period);
   });
-}
+});
 
 /** For samples that were not taken by a clock. @param {Float64Array} time */
 function usualGap(time) {

@@ -34,7 +34,7 @@ export class Table {
   #extent = h('div', 'extent', this.#body);
   /** @type {Column[]} */
   #columns = [];
-  /** @type {ArrayLike<number>} */
+  /** @type {number[]} */
   #given = [];
   /** @type {number[]} */
   #rows = [];
@@ -60,14 +60,14 @@ export class Table {
   }
 
   /**
-   * @param {Column[]} columns @param {ArrayLike<number>} rows
+   * @param {Column[]} columns @param {number[]} rows
    * @param {string} [sort] A column's title, after "-" for the reverse order.
    */
   show(columns, rows, sort = this.#sort) {
     const { selected } = this;
     const sortKey = columns.find(({ title }) => title === sort.replace(/^-/, ''))?.sortKey;
     [this.#columns, this.#given, this.#sort] = [columns, rows, sort];
-    this.#rows = sortKey ? sorted(rows, sortKey, sort.startsWith('-')) : Array.from(rows);
+    this.#rows = sortKey ? sorted(rows, sortKey, sort.startsWith('-')) : rows;
     this.#at = this.#rows.indexOf(selected);
     this.#draw();
   }

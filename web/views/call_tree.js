@@ -86,7 +86,7 @@ class CallTree {
       { title: 'Function', width: 'minmax(200px, 5fr)', cell: (at) => this.#cell(rows[at]) },
       { ...placeColumn(weights.profile, (at) => rows[at].branch.func), ...unsorted },
     ], rows.map((_, at) => at));
-    this.#table.select(rows.findIndex(({ fold }) => fold === chosen));
+    this.#table.select(path.length ? rows.findIndex(({ fold }) => fold === chosen) : -1);
   }
 
   /** @param {OutlineRow} row */
@@ -180,5 +180,8 @@ export const callTree = {
   searchHint: 'Name, or path: main > parse',
   keys: [...TABLE_KEYS, ['← → h l', 'Close or open a row'], ['*', 'Open all below it'], ['n', 'Next match'], ['i', 'Invert']],
   isAvailable: ({ profile }) => profile.facts.metrics.length > 0,
+  *prepare({ weights }) {
+    yield branchUp(weights).children();
+  },
   mount: (element, app) => new CallTree(element, app),
 };

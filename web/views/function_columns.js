@@ -35,7 +35,7 @@ export const nameCell = ({ functions: { name } }, func) => h('span', { class: 'n
 /** @param {Profile} profile @param {(row: number) => number} funcOf @returns {Column} */
 export const placeColumn = (profile, funcOf = (row) => row) => ({
   title: 'Place',
-  width: 'minmax(80px, 1fr)',
+  width: 'minmax(130px, 1fr)',
   isMinor: true,
   sortKey: (row) => profile.placeOf(funcOf(row)),
   cell: (row) => h('span', { class: 'name faint', title: profile.functions.file[funcOf(row)] }, profile.placeOf(funcOf(row))),

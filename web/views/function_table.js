@@ -32,7 +32,7 @@ function columnsFor(weights) {
   ];
   return [
     ...(profile.facts.metrics.length ? weighed : []),
-    { title: 'Function', width: 'minmax(120px, 3fr)', sortKey: (func) => functions.name[func].toLowerCase(), cell: (func) => nameCell(profile, func) },
+    { title: 'Function', width: 'minmax(120px, 3fr)', sortKey: (func) => functions.nameRank[func], cell: (func) => nameCell(profile, func) },
     placeColumn(profile),
     ...codeColumn('Compiles', functions.compiles, count),
     ...codeColumn('Deopts', functions.deoptimizations, count),

@@ -3,6 +3,8 @@
 #include "report/view/page.h"
 #include "report/view/stacks.h"
 
+#include <strings.h>
+
 static json_t *metrics_json(const struct profile *profile)
 {
     json_t *metrics = json_array();
@@ -62,6 +64,28 @@ static void write_facts(const struct view_source *source, struct view_section *s
     view_fact(section, "code", code_json(source->compiles));
 }
 
+static int by_name(const void *a, const void *b)
+{
+    const struct function *const *first = a, *const *second = b;
+    return strcasecmp((*first)->name ?: "", (*second)->name ?: "");
+}
+
+/* A browser takes too long to compare 100,000 names while someone waits. */
+static void write_name_ranks(const struct function *labels, size_t count,
+                             struct view_section *section)
+{
+    AUTO(vec) VEC(const struct function *) order = {0};
+    for (size_t i = 0; i < count; i++)
+        VEC_PUSH(order, &labels[i]);
+    if (count)
+        qsort(order.items, count, sizeof(void *), by_name);
+    AUTO(vec) VEC(uint32_t) ranks = {0};
+    VEC_GROW_TO(ranks, count);
+    for (size_t i = 0; i < count; i++)
+        ranks.items[order.items[i] - labels] = (uint32_t)(count - i);
+    VIEW_COLUMN(section, "functions.nameRank", id, rank, ranks, *rank);
+}
+
 static void write_functions(const struct view_source *source, struct view_section *section)
 {
     const struct profile *profile = source->profile;
@@ -76,6 +100,7 @@ static void write_functions(const struct view_source *source, struct view_sectio
     VIEW_COLUMN(section, "functions.line", id, label, labels, label->line);
     VIEW_COLUMN(section, "functions.isNamed", id, label, labels, label->is_named);
     VIEW_COLUMN(section, "functions.isGenerated", id, label, labels, label->is_generated);
+    write_name_ranks(labels.items, labels.count, section);
     const struct compiles *compiles = source->compiles;
     VIEW_COLUMN(section, "functions.compiles", id, row, compiles->functions, row->sum.compiles);
     VIEW_COLUMN(section, "functions.codeSize", number, row, compiles->functions, row->sum.size);

@@ -1,6 +1,7 @@
 /* Inflated, a section is a line of JSON, {facts, columns: [[name, count, size]]}, and then each
- * column's bytes. A number is the zigzag LEB128 of its difference from the one before. A text is a
- * number too: its place in the first column, which has the distinct texts, each ended by NUL. */
+ * column's bytes. A number is the zigzag LEB128 of its difference from the one before; the zeros
+ * that would end a column are left out. A text is a number too: its place in the first column,
+ * which has the distinct texts, each ended by NUL. */
 #include "report/view/section.h"
 
 #include "base/intern.h"
@@ -15,6 +16,7 @@ struct view_column {
     text_buffer bytes;
     size_t count;
     int64_t previous;
+    size_t repeats; /* Of `previous`, and not yet in `bytes`. */
 };
 
 struct view_section {
@@ -67,13 +69,19 @@ struct view_column *view_column(struct view_section *section, const char *name)
 static void add_step_to(struct view_column *column, int64_t value)
 {
     int64_t step = value - column->previous;
+    column->count++;
+    if (!step) {
+        column->repeats++;
+        return;
+    }
     uint64_t rest = step < 0 ? 2 * (uint64_t)-step - 1 : 2 * (uint64_t)step;
-    VEC_RESERVE(column->bytes, sizeof rest);
+    VEC_RESERVE(column->bytes, column->repeats + sizeof rest);
+    for (; column->repeats; column->repeats--)
+        column->bytes.items[column->bytes.count++] = 0;
     for (; rest > 0x7f; rest >>= 7)
         column->bytes.items[column->bytes.count++] = (char)(rest | 0x80);
     column->bytes.items[column->bytes.count++] = (char)rest;
     column->previous = value;
-    column->count++;
 }
 
 void view_add_number(struct view_column *column, uint64_t value)
