@@ -6,9 +6,14 @@ const { launch, load } = require('../tests/web/browser.js');
 /** What is clicked in turn. A view is first opened by its tab. */
 const CLICKS = {
   'open the flame graph': '.tabs a[href*="view=flame"]',
+  'invert the flame graph': '.flame-bar > button',
+  'turn the flame graph back': '.flame-bar > button',
+  'open the timeline': '.tabs a[href*="view=timeline"]',
+  'open the code': '.tabs a[href*="view=code"]',
   'open the functions': '.tabs a[href*="view=functions"]',
   'choose a function': '[aria-label="Functions"] .rows .row',
   'sort the functions': '[aria-label="Functions"] .head > :nth-child(2) button',
+  'sort the functions by name': '[aria-label="Functions"] .head > :nth-child(4) button',
   "open a function's page": '.status a',
   'open the call tree': '.tabs a[href*="view=tree"]',
   'invert the call tree': '[data-view="tree"] .toolbar button',
@@ -25,14 +30,25 @@ async function timeOf(action) {
   return performance.now() - started;
 }
 
+/** Runs in the page from its start, and marks the end of the frame that first shows a view. */
+function markFirstDrawing() {
+  const observer = new MutationObserver(() => {
+    if (document.body.ariaBusy !== 'false') return;
+    observer.disconnect();
+    requestAnimationFrame(() => setTimeout(() => performance.mark('drawn')));
+  });
+  observer.observe(document, { subtree: true, attributeFilter: ['aria-busy'] });
+}
+
 /** @param {string} path */
 async function main(path) {
   const browser = await launch();
   const page = await browser.newPage({ viewport: { width: 1280, height: 800 } });
+  await page.addInitScript(markFirstDrawing);
   await load(page, path);
-  /** @type {Record<string, number>} */
-  const times = { 'first drawing': await page.evaluate(() => performance.now()) };
   await page.waitForTimeout(500); // Nobody clicks sooner.
+  /** @type {Record<string, number>} */
+  const times = { 'first drawing': await page.evaluate(() => performance.getEntriesByName('drawn')[0].startTime) };
   for (const [what, selector] of Object.entries(CLICKS)) times[what] = await page.evaluate(timeOf, selector);
   times['select a range'] = await page.evaluate(timeOf, '#view=flame&from=1000');
   await browser.close();

@@ -6,17 +6,30 @@ const { chromium } = require('playwright-core');
 
 /** @import { Page } from 'playwright-core' */
 
+// The address bar's popups are pages too, which each new window would load beside ours, at a greater cost.
+// This list replaces Playwright's, so it repeats those that keep a browser quiet and steady.
+const UNWANTED_FEATURES = [
+  'WebUIOmniboxPopup', 'WebUIOmniboxAimPopup',
+  'AimEnabled', 'AvoidUnnecessaryBeforeUnloadCheckSync', 'DestroyProfileOnBrowserClose', 'DialMediaRouteProvider',
+  'GlobalMediaControls', 'HttpsUpgrades', 'LensOverlay', 'MediaRouter', 'NetworkTimeServiceQuerying',
+  'OptimizationHints', 'PaintHolding', 'Translate',
+];
+
 function launch() {
   return chromium.launch({
     executablePath: execFileSync('sh', ['-c', 'command -v chromium'], { encoding: 'utf8' }).trim(),
-    args: ['--disable-gpu', '--disable-quic'],
+    args: ['--disable-gpu', '--disable-quic', `--disable-features=${UNWANTED_FEATURES}`],
   });
 }
 
 /** Waits until the page has drawn its state. @param {Page} page */
 async function settled(page) {
-  await page.evaluate(() => new Promise(requestAnimationFrame));
-  await page.waitForSelector('body[aria-busy="false"]', { state: 'attached' });
+  await page.evaluate(async () => {
+    const deadline = performance.now() + 30_000;
+    do await new Promise(requestAnimationFrame);
+    while (document.body.ariaBusy !== 'false' && performance.now() < deadline);
+    if (document.body.ariaBusy !== 'false') throw new Error('the page stays busy');
+  });
 }
 
 /** Adds to `faults` every error of the page, and every request that leaves it. @param {Page} page @param {unknown[]} faults */

@@ -78,6 +78,10 @@ module.exports = {
       assert.deepEqual(totals, [...totals].sort((a, b) => sign * (a - b)));
       assert.equal(totals[0] > 5, sign < 0);
     }
+    await page.click('[aria-label="Functions"] button:text("Function")');
+    await settled(page);
+    const names = (await rowsOf(page, 'Functions')).map(({ name }) => name.toLowerCase());
+    assert.deepEqual(names, [...names].sort());
   },
 
   async 'the tree finds a path in its order only, and folds by key'({ open }) {
