@@ -52,11 +52,12 @@ def prefix(box):
     return box.stage.jitbeacon.parents[1]
 
 
-def test_the_shared_library_exports_just_its_header_and_the_debuggers_two(box, prefix):
+def test_the_shared_library_exports_just_its_headers_and_the_debuggers_two(box, prefix):
     (library,) = prefix.rglob("libjitbeacon.so")
     listing = box.run(tool("nm"), "--dynamic", "--defined-only", library).stdout
-    header = (prefix / "include/jitbeacon/jitbeacon.h").read_text()
-    declared = set(re.findall(r"^JB_API [^(]*\b(jb_\w+)\(", header, re.MULTILINE))
+    headers = [path for path in prefix.glob("include/jitbeacon/*.h") if path.name != "llvm.h"]
+    text = "".join(path.read_text() for path in headers)
+    declared = set(re.findall(r"^JB_API [^(;]*\b(jb_\w+)[(;]", text, re.MULTILINE))
     exported = set(re.findall(r" [^A] (\w+)", listing))
     assert exported == declared | {"__jit_debug_descriptor", "__jit_debug_register_code"}
 
