@@ -317,5 +317,7 @@ JB_API int jb_backtrace_print(int fd, const struct jb_frame *frames, size_t fram
 #endif
 
 #include <jitbeacon/calls.h>
+#include <jitbeacon/knobs.h>
+#include <jitbeacon/stats.h>
 
 #endif
