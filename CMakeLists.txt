@@ -27,6 +27,7 @@ function(jitbeacon_sanitize target)
 endfunction()
 
 add_subdirectory(lib)
+add_subdirectory(python)
 add_subdirectory(src)
 add_subdirectory(adapters)
 add_subdirectory(examples)
