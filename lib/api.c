@@ -12,6 +12,8 @@
 #include "lib/sinks.h"
 #include "lib/sinks/listeners.h"
 #include "lib/sinks/unwind.h"
+#include "lib/stats/changes.h"
+#include "lib/stats/stats.h"
 
 #include <errno.h>
 
@@ -64,6 +66,11 @@ static int switch_sinks(const char *names, bool on)
     if (rc != -EDEADLK)
         jbi_unwind_sink_catch_up();
     return rc;
+}
+
+static int snapshot_take(const struct jb_snapshot *earlier, struct jb_snapshot **snapshot)
+{
+    return LOCKED(jbi_stats_take(earlier, snapshot));
 }
 
 static int sink_status(const char *name)
@@ -137,4 +144,9 @@ const struct jbi_api jbi_own_api = {
     .coroutine_free = jbi_coroutine_free,
     .coroutine_switch = jbi_coroutine_switch,
     .libraries_changed = libraries_changed,
+    .snapshot_take = snapshot_take,
+    .snapshot_free = jbi_snapshot_free,
+    .snapshot_unit = jbi_snapshot_unit,
+    .snapshot_function = jbi_snapshot_function,
+    .snapshot_event = jbi_snapshot_event,
 };

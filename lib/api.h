@@ -43,6 +43,11 @@ struct jbi_api {
     __typeof__(jb_coroutine_free) *coroutine_free;
     __typeof__(jb_coroutine_switch) *coroutine_switch;
     __typeof__(jb_libraries_changed) *libraries_changed;
+    __typeof__(jb_snapshot_take) *snapshot_take;
+    __typeof__(jb_snapshot_free) *snapshot_free;
+    __typeof__(jb_snapshot_unit) *snapshot_unit;
+    __typeof__(jb_snapshot_function) *snapshot_function;
+    __typeof__(jb_snapshot_event) *snapshot_event;
 };
 
 /* This copy's own. */

@@ -57,4 +57,4 @@ struct jbi_sink {
 extern const struct jbi_sink jbi_jitdump_sink, jbi_perfmap_sink, jbi_vtune_sink, jbi_oprofile_sink;
 extern const struct jbi_sink jbi_journal_sink, jbi_recorder_sink, jbi_listener_sink;
 extern const struct jbi_sink jbi_gdb_sink;
-extern const struct jbi_sink jbi_unwind_sink;
+extern const struct jbi_sink jbi_unwind_sink, jbi_stats_sink;

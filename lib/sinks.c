@@ -13,7 +13,7 @@
 /* The one that may refuse a load comes first. */
 static const struct jbi_sink *const sinks[] = {
     &jbi_jitdump_sink, &jbi_perfmap_sink,  &jbi_vtune_sink, &jbi_oprofile_sink, &jbi_unwind_sink,
-    &jbi_journal_sink, &jbi_recorder_sink, &jbi_gdb_sink,   &jbi_listener_sink,
+    &jbi_journal_sink, &jbi_recorder_sink, &jbi_gdb_sink,   &jbi_stats_sink,    &jbi_listener_sink,
 };
 
 enum { SINK_COUNT = sizeof sinks / sizeof sinks[0] };

@@ -192,9 +192,9 @@ JB_API int jb_jit_report(const struct jb_jit_event *event);
 /* ---- Sinks ---- */
 
 /* Switches on each sink in a comma-separated list, as $JITBEACON does: "journal", "jitdump",
- * "perfmap", "gdb", "unwind", "vtune", "oprofile". Each is first told of all live code. The list
- * may also hold the modes of call tracing: "calls", "timed", "timeline". Returns: -EINVAL, with
- * nothing done, for an unknown name; else the first sink's failure. */
+ * "perfmap", "gdb", "unwind", "vtune", "oprofile", "stats". Each is first told of all live code.
+ * The list may also hold the modes of call tracing: "calls", "timed", "timeline". Returns: -EINVAL,
+ * with nothing done, for an unknown name; else the first sink's failure. */
 JB_API int jb_enable(const char *sinks);
 JB_API int jb_disable(const char *sinks);
 
