@@ -7,6 +7,10 @@
 #include "lib/calls/tracer.h"
 #include "lib/code.h"
 #include "lib/crash/crash.h"
+#include "lib/knobs/changes.h"
+#include "lib/knobs/knobs.h"
+#include "lib/knobs/requests.h"
+#include "lib/knobs/rules.h"
 #include "lib/lock.h"
 #include "lib/registry/registry.h"
 #include "lib/sinks.h"
@@ -62,10 +66,17 @@ static int jit_report(const struct jb_jit_event *event)
 
 static int switch_sinks(const char *names, bool on)
 {
-    int rc = LOCKED(jbi_sinks_switch(names, on));
-    if (rc != -EDEADLK)
-        jbi_unwind_sink_catch_up();
-    return rc;
+    return jbi_change_sinks(names, on, JB_BY_HOST);
+}
+
+static int knob_set(int64_t id, double value)
+{
+    return jbi_knob_set(id, value, JB_BY_HOST, &(bool){false});
+}
+
+static int rules_add(const char *pattern, bool is_bar)
+{
+    return jbi_rules_add(pattern, is_bar, JB_BY_HOST);
 }
 
 static int snapshot_take(const struct jb_snapshot *earlier, struct jb_snapshot **snapshot)
@@ -149,4 +160,16 @@ const struct jbi_api jbi_own_api = {
     .snapshot_unit = jbi_snapshot_unit,
     .snapshot_function = jbi_snapshot_function,
     .snapshot_event = jbi_snapshot_event,
+    .knob_declare = jbi_knob_declare,
+    .knob_find = jbi_knob_find,
+    .knob_describe = jbi_knob_describe,
+    .knob_get = jbi_knob_get,
+    .knob_set = knob_set,
+    .rules_allow = jbi_rules_allow,
+    .rules_add = rules_add,
+    .policy_set = jbi_policy_set,
+    .rules_hook_set = jbi_rules_hook_set,
+    .requests_word = jbi_requests_word,
+    .poll = jbi_requests_serve,
+    .poll_wait = jbi_requests_wait,
 };

@@ -48,6 +48,18 @@ struct jbi_api {
     __typeof__(jb_snapshot_unit) *snapshot_unit;
     __typeof__(jb_snapshot_function) *snapshot_function;
     __typeof__(jb_snapshot_event) *snapshot_event;
+    __typeof__(jb_knob_declare) *knob_declare;
+    __typeof__(jb_knob_find) *knob_find;
+    __typeof__(jb_knob_describe) *knob_describe;
+    __typeof__(jb_knob_get) *knob_get;
+    __typeof__(jb_knob_set) *knob_set;
+    bool (*rules_allow)(const char *name, const char *file, int line);
+    int (*rules_add)(const char *pattern, bool is_bar);
+    __typeof__(jb_policy_set) *policy_set;
+    __typeof__(jb_rules_hook_set) *rules_hook_set;
+    const uint32_t *(*requests_word)(void);
+    __typeof__(jb_poll) *poll;
+    __typeof__(jb_poll_wait) *poll_wait;
 };
 
 /* This copy's own. */

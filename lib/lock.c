@@ -1,6 +1,8 @@
 #include "lib/lock.h"
 
 #include "lib/calls/tracer.h"
+#include "lib/knobs/page.h"
+#include "lib/knobs/requests.h"
 #include "lib/sinks.h"
 
 #include <errno.h>
@@ -36,6 +38,7 @@ static void become_child(void)
 {
     jbi_sinks_disinherit();
     jbi_tracer_disinherit();
+    jbi_requests_disinherit();
     if (is_own_process)
         *is_own_process = true;
 }
@@ -89,6 +92,8 @@ void jbi_unlock(void)
 {
     if (!thread.batch_depth)
         jbi_sinks_flush();
+    if (jbi_page_has_stale_switches)
+        jbi_page_show_switches();
     int os_errno = saved_errno, cancel_state = saved_cancel_state;
     pthread_mutex_unlock(&mutex);
     thread.has_lock = false;

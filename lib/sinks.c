@@ -3,6 +3,7 @@
 #include "lib/calls/addresses.h"
 #include "lib/calls/switch.h"
 #include "lib/journal_format.h"
+#include "lib/knobs/page.h"
 #include "lib/registry/registry.h"
 #include "lib/sinks/listeners.h"
 
@@ -74,6 +75,7 @@ static void close_sink(unsigned index, int error)
     open_sinks &= ~(1U << index);
     inherited_sinks &= ~(1U << index);
     errors[index] = error;
+    jbi_page_has_stale_switches = true;
 }
 
 static int flush_sink(unsigned index)
@@ -96,6 +98,7 @@ static int open_sink(unsigned index)
     if (rc == 0 && (rc = jbi_replay(sinks[index]->event)) == 0)
         rc = flush_sink(index);
     errors[index] = 0;
+    jbi_page_has_stale_switches = true;
     if (rc < 0)
         close_sink(index, rc);
     return errors[index];
@@ -216,6 +219,14 @@ int jbi_sinks_switch(const char *names, bool on)
         demands[index] = sinks[index]->demand ? sinks[index]->demand() : 0; /* So it stays off. */
     }
     return tracing_rc;
+}
+
+const char *jbi_sinks_name(unsigned index)
+{
+    for (unsigned i = 0; i < SINK_COUNT; i++)
+        if (sinks[i]->name && index-- == 0)
+            return sinks[i]->name;
+    return jbi_switch_mode_name(index);
 }
 
 int jbi_sinks_status(const char *name)

@@ -16,6 +16,9 @@ void jbi_sinks_disinherit(void);
 int jbi_sinks_tell(const struct jbi_event *event);
 void jbi_sinks_flush(void);
 
+/* Of all that can be switched: the sinks, then the modes of tracing. NULL past the last. */
+const char *jbi_sinks_name(unsigned index);
+
 int jbi_sinks_switch(const char *names, bool on);
 int jbi_sinks_status(const char *name);
 unsigned jbi_sinks_wanted(void);

@@ -154,8 +154,17 @@ enum jb_jit_event_kind {
     JB_JIT_OSR,             /* code, which on-stack replacement entered; offset, count */
     JB_JIT_INLINED,         /* name, file and line of the callee; code, or parent, its caller */
     JB_JIT_FREED,           /* code; reason. An unload alone says the same without a reason. */
-    JB_JIT_EXECUTED         /* code, or name, file and line; count; guard for a label inside it */
+    JB_JIT_EXECUTED,        /* code, or name, file and line; count; guard for a label inside it */
+    /* The library itself reports these changes. Their number is an enum jb_changer. */
+    JB_JIT_KNOB_SET = 32, /* name, the knob's; reason, its new value as text */
+    JB_JIT_BARRED,        /* name, the pattern */
+    JB_JIT_ALLOWED,       /* name, the pattern */
+    JB_JIT_ENABLED,       /* name, of a sink or a mode of tracing */
+    JB_JIT_DISABLED       /* name, likewise */
 };
+
+/* A request comes from outside the process, and the environment is $JITBEACON_KNOBS. */
+enum jb_changer { JB_BY_HOST, JB_BY_REQUEST, JB_BY_ENVIRONMENT };
 
 enum jb_unit {
     JB_UNIT_FUNCTION,

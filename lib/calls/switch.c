@@ -3,6 +3,7 @@
 #include "lib/calls/addresses.h"
 #include "lib/calls/ticks.h"
 #include "lib/calls/tree.h"
+#include "lib/knobs/page.h"
 #include "lib/lock.h"
 #include "lib/registry/registry.h"
 
@@ -17,11 +18,17 @@ static uint32_t applied =
 static bool starts_late;
 static int error;
 
-unsigned jbi_switch_mode_named(const char *name, size_t length)
+const char *jbi_switch_mode_name(unsigned index)
 {
     static const char *const names[] = {"calls", "timed", "timeline"};
-    for (unsigned i = 0; i < sizeof names / sizeof *names; i++)
-        if (strlen(names[i]) == length && strncasecmp(names[i], name, length) == 0)
+    return index < sizeof names / sizeof *names ? names[index] : NULL;
+}
+
+unsigned jbi_switch_mode_named(const char *name, size_t length)
+{
+    const char *known;
+    for (unsigned i = 0; (known = jbi_switch_mode_name(i)); i++)
+        if (strlen(known) == length && strncasecmp(known, name, length) == 0)
             return 1U << i;
     return 0;
 }
@@ -57,7 +64,7 @@ static void notice_outside_change(void)
     if (word == applied)
         return;
     retire_store();
-    starts_late = true;
+    starts_late = jbi_page_has_stale_switches = true;
     applied = word;
     place = word ? JBI_STORE_MEMORY : JBI_STORE_OWN;
 }
@@ -75,6 +82,7 @@ static void publish(unsigned modes)
     if (__atomic_compare_exchange_n(&jbi_registry.calls_switch, &expected, word, false,
                                     __ATOMIC_RELEASE, __ATOMIC_RELAXED))
         applied = word;
+    jbi_page_has_stale_switches = true;
 }
 
 /* The file waits for the first traced call, since most processes in a tree make none. */

@@ -6,6 +6,9 @@
 
 enum { JBI_MODE_BITS = JBI_SWITCH_CALLS | JBI_SWITCH_TIMED | JBI_SWITCH_TIMELINE };
 
+/* NULL past the last. */
+const char *jbi_switch_mode_name(unsigned index);
+
 /* The JBI_SWITCH_ bit for a mode's name, or 0. */
 unsigned jbi_switch_mode_named(const char *name, size_t length);
 
