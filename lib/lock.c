@@ -3,6 +3,7 @@
 #include "lib/calls/tracer.h"
 #include "lib/knobs/page.h"
 #include "lib/knobs/requests.h"
+#include "lib/knobs/summary.h"
 #include "lib/sinks.h"
 
 #include <errno.h>
@@ -68,6 +69,7 @@ static void start(void)
         *is_own_process = true;
     }
     jbi_sinks_start();
+    jbi_summary_start();
 }
 
 int jbi_lock(void)

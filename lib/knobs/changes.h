@@ -4,6 +4,11 @@
 #include <jitbeacon/jitbeacon.h>
 #include <stdbool.h>
 
+static inline bool jbi_is_change(uint32_t kind)
+{
+    return kind >= JB_JIT_KNOB_SET && kind <= JB_JIT_DISABLED;
+}
+
 /* For the lock's holder. `value` may be NULL. */
 void jbi_change_tell(enum jb_jit_event_kind kind, const char *name, const char *value,
                      enum jb_changer changer);

@@ -6,8 +6,8 @@
 #include "lib/knobs/value.h"
 #include "lib/lock.h"
 #include "lib/registry/layout.h"
-#include "lib/sinks.h"
 #include "lib/sized.h"
+#include "lib/stats/stats.h"
 
 #include <stdlib.h>
 
@@ -80,7 +80,7 @@ static int64_t add(const struct jb_knob *declared)
     for (size_t i = 0; i < shown.choice_count; i++)
         knob->choices[i] = jbi_knob_choice(&knob->shown, i);
     if (!count)
-        jbi_sinks_switch("stats", true);
+        jbi_stats_switch_on();
     knobs[count] = knob;
     JBI_STORE(count, count + 1);
     jbi_page_show_knob(count - 1);

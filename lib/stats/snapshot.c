@@ -1,6 +1,7 @@
 #include "lib/stats/snapshot.h"
 
 #include "lib/clock.h"
+#include "lib/knobs/changes.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -128,8 +129,9 @@ static void copy_events(struct copier *copier, uint32_t offset, struct jbi_snaps
                                                         .duration_ns = event->duration_ns,
                                                         .guard_count = event->guard_count,
                                                         .operation_count = event->operation_count}};
-        copier->is_damaged |=
-            !event->kind || event->kind > JB_JIT_EXECUTED || event->unit > JB_UNIT_PART;
+        copier->is_damaged |= !event->kind ||
+                              (event->kind > JB_JIT_EXECUTED && !jbi_is_change(event->kind)) ||
+                              event->unit > JB_UNIT_PART;
         offset = event->record.older;
     }
 }
