@@ -1,6 +1,7 @@
 #include "model/activities.h"
 
 #include "base/sort.h"
+#include "lib/knobs/changes.h"
 #include "runtimes/runtime.h"
 
 static uint32_t code_at(const struct profile *profile, const struct event *event, uint64_t address)
@@ -15,6 +16,9 @@ void activities_resolve(struct profile *profile, const struct event *events, siz
     for (size_t i = 0; i < count; i++) {
         const struct event *event = &events[i];
         const struct jit_event *jit = &event->jit;
+        if (jbi_is_change(jit->kind) && jit->number <= JB_BY_ENVIRONMENT)
+            VEC_PUSH(profile->steerings, (struct steering){event->time_ns, jit->kind, jit->number,
+                                                           jit->process, jit->name, jit->reason});
         uint32_t index = code_at(profile, event, jit->address);
         if (!jit->kind || jit->kind > JB_JIT_EXECUTED || jit->unit > JB_UNIT_PART ||
             (index == NO_ID && !*jit->name))
@@ -44,6 +48,7 @@ void activities_resolve(struct profile *profile, const struct event *events, siz
                  });
     }
     VEC_SORT_BY(profile->activities, .time_ns);
+    VEC_SORT_BY(profile->steerings, .time_ns);
 }
 
 static const struct runtime *adapted_runtime_of(const char *binary)

@@ -3,12 +3,49 @@
 #include "base/sort.h"
 
 const char *const activity_names[] = {
-    [JB_JIT_COMPILED] = "compiled",         [JB_JIT_ABORTED] = "aborted",
-    [JB_JIT_GUARD_FAILED] = "guard_failed", [JB_JIT_BRIDGE_ATTACHED] = "bridge_attached",
-    [JB_JIT_DEOPTIMIZED] = "deoptimized",   [JB_JIT_OSR] = "osr",
-    [JB_JIT_INLINED] = "inlined",           [JB_JIT_FREED] = "freed",
+    [JB_JIT_COMPILED] = "compiled",
+    [JB_JIT_ABORTED] = "aborted",
+    [JB_JIT_GUARD_FAILED] = "guard_failed",
+    [JB_JIT_BRIDGE_ATTACHED] = "bridge_attached",
+    [JB_JIT_DEOPTIMIZED] = "deoptimized",
+    [JB_JIT_OSR] = "osr",
+    [JB_JIT_INLINED] = "inlined",
+    [JB_JIT_FREED] = "freed",
     [JB_JIT_EXECUTED] = "executed",
+    [JB_JIT_KNOB_SET] = "knob_set",
+    [JB_JIT_BARRED] = "barred",
+    [JB_JIT_ALLOWED] = "allowed",
+    [JB_JIT_ENABLED] = "enabled",
+    [JB_JIT_DISABLED] = "disabled",
 };
+
+const char *const changer_names[] = {
+    [JB_BY_HOST] = "host", [JB_BY_REQUEST] = "request", [JB_BY_ENVIRONMENT] = "environment"};
+
+static void add_events(const struct compiles *compiles, bool with_compiles, moment_list *moments)
+{
+    const struct profile *profile = compiles->profile;
+    for (uint32_t i = 0; i < profile->activities.count; i++) {
+        const struct activity *activity = &profile->activities.items[i];
+        bool is_of_compile =
+            activity->kind == JB_JIT_COMPILED || activity->kind == JB_JIT_BRIDGE_ATTACHED;
+        if ((with_compiles || !is_of_compile) && compiles_include(compiles, activity->process))
+            VEC_PUSH(*moments, (struct moment){activity->time_ns, MOMENT_EVENT, i});
+    }
+    for (uint32_t i = 0; i < profile->steerings.count; i++) {
+        const struct steering *change = &profile->steerings.items[i];
+        if (compiles_include(compiles, change->process))
+            VEC_PUSH(*moments, (struct moment){change->time_ns, MOMENT_CHANGE, i});
+    }
+}
+
+moment_list moments_reported(const struct compiles *compiles)
+{
+    moment_list moments = {0};
+    add_events(compiles, true, &moments);
+    VEC_SORT_BY(moments, .time_ns);
+    return moments;
+}
 
 moment_list moments_of(const struct compiles *compiles)
 {
@@ -30,19 +67,15 @@ moment_list moments_of(const struct compiles *compiles)
         if (compiles_include(compiles, codes[move->code].process))
             VEC_PUSH(moments, (struct moment){move->time_ns, MOMENT_MOVE, i});
     }
-    for (uint32_t i = 0; i < profile->activities.count; i++) {
-        const struct activity *activity = &profile->activities.items[i];
-        if (activity->kind != JB_JIT_COMPILED && activity->kind != JB_JIT_BRIDGE_ATTACHED &&
-            compiles_include(compiles, activity->process))
-            VEC_PUSH(moments, (struct moment){activity->time_ns, MOMENT_EVENT, i});
-    }
+    add_events(compiles, false, &moments);
     VEC_SORT_BY(moments, .time_ns);
     return moments;
 }
 
 uint32_t moment_code(const struct profile *profile, const struct moment *moment)
 {
-    return moment->kind == MOMENT_EVENT  ? profile->activities.items[moment->index].code
-           : moment->kind == MOMENT_MOVE ? profile->moves.items[moment->index].code
-                                         : moment->index;
+    return moment->kind == MOMENT_CHANGE  ? NO_ID
+           : moment->kind == MOMENT_EVENT ? profile->activities.items[moment->index].code
+           : moment->kind == MOMENT_MOVE  ? profile->moves.items[moment->index].code
+                                          : moment->index;
 }

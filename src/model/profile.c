@@ -29,6 +29,7 @@ void profile_close(struct profile *profile)
     VEC_FREE(profile->patches);
     VEC_FREE(profile->windows);
     VEC_FREE(profile->activities);
+    VEC_FREE(profile->steerings);
     VEC_FREE(profile->natives);
     VEC_FREE(profile->functions);
     VEC_FREE(profile->frames);

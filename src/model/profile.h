@@ -115,6 +115,16 @@ struct activity {
     const char *tier, *reason;
 };
 
+/* A change to a knob, to what may be compiled, or to a sink. Strings are as in an activity. */
+struct steering {
+    uint64_t time_ns;
+    enum jb_jit_event_kind kind;
+    enum jb_changer changer;
+    uint32_t process;
+    const char *subject; /* The knob, pattern or sink. */
+    const char *value;   /* Of a knob. */
+};
+
 /* Frames are compared by their bytes, so they must have no padding. */
 struct frame {
     const char *tier; /* Interned, */
@@ -165,6 +175,7 @@ struct profile {
     VEC(struct code_patch) patches;  /* as are these. */
     VEC(struct code_window) windows; /* By process, address and time. */
     VEC(struct activity) activities; /* In order of time. */
+    VEC(struct steering) steerings;  /* Likewise. */
     VEC(struct native_code) natives; /* By module, and then by address. */
     VEC(struct function) functions;
     VEC(struct frame) frames;

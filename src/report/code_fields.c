@@ -155,8 +155,14 @@ void add_code_place_cell(struct table *table, const struct function *function)
         table_add(table, STYLE_PLAIN, "");
 }
 
+const struct function *function_or_none(const struct profile *profile, uint32_t function)
+{
+    static const struct function none = {.name = "", .file = "", .library = ""};
+    return function == NO_ID ? &none : &profile->functions.items[function];
+}
+
 void put_function_with_id(json_t *object, const struct profile *profile, uint32_t function)
 {
-    json_put(object, "function_id", json_count(function));
-    put_function(object, "function", &profile->functions.items[function]);
+    json_put(object, "function_id", json_id(function));
+    put_function(object, "function", function_or_none(profile, function));
 }

@@ -284,6 +284,7 @@ void code_print_overview(const struct code_report *report)
         fputc('\n', out->stream);
     }
     print_first_findings(report);
+    code_print_changes(report);
 
     AUTO(vec) ranked_functions rows = chosen_functions(report);
     size_t count = 0, limit = report->options->limit;

@@ -91,8 +91,10 @@ struct error *code_report_print(struct profile *profile, const struct code_optio
     if (is_empty && profile->codes.count)
         return error_suggest(error_new("no code is from process %u", options->pid),
                              "leave out --pid to see the code of every process");
-    if (is_empty && !options->is_json)
+    if (is_empty && !options->is_json) {
+        code_print_changes(&report);
         return NULL;
+    }
     if (options->name && !is_empty)
         TRY(choose_functions(&report));
     if (options->view == CODE_LOADS || (options->view == CODE_DEFAULT && options->is_json))

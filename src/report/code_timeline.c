@@ -9,6 +9,7 @@ struct entry {
     const char *event, *tier;
     const struct activity *activity; /* That tells more; or NULL. */
     uint32_t code, function, process;
+    const struct steering *change; /* It has no code and no function. Or NULL. */
 };
 
 static struct entry entry_of(const struct code_report *report, const struct moment *moment)
@@ -21,12 +22,18 @@ static struct entry entry_of(const struct code_report *report, const struct mome
                               activity,
                               activity->code,
                               activity->function,
-                              activity->process};
+                              activity->process,
+                              NULL};
+    }
+    if (moment->kind == MOMENT_CHANGE) {
+        const struct steering *change = &profile->steerings.items[moment->index];
+        return (struct entry){
+            activity_names[change->kind], "", NULL, NO_ID, NO_ID, change->process, change};
     }
     uint32_t index = moment_code(profile, moment);
     const struct code *code = &profile->codes.items[index];
     const struct load *load = &report->compiles.loads.items[index];
-    struct entry entry = {"unloaded", code->tier, NULL, index, code->function, code->process};
+    struct entry entry = {"unloaded", code->tier, NULL, index, code->function, code->process, NULL};
     if (moment->kind == MOMENT_MOVE)
         entry.event = "moved";
     if (moment->kind == MOMENT_LOAD) {
@@ -45,6 +52,8 @@ static bool is_wanted(const struct code_report *report, const struct moment *mom
     if (at_ns < options->from_ns || (options->to_ns && at_ns >= options->to_ns))
         return false;
     struct entry entry = entry_of(report, moment);
+    if (entry.change)
+        return !options->name;
     if (options->name || options->is_json || options->view == CODE_EVENTS)
         return code_report_has(report, entry.function);
     if (moment->kind == MOMENT_EVENT)
@@ -52,19 +61,10 @@ static bool is_wanted(const struct code_report *report, const struct moment *mom
     return role_is_compile(report->compiles.loads.items[entry.code].role);
 }
 
-static moment_list reported_moments(const struct compiles *compiles)
-{
-    moment_list moments = {0};
-    for (uint32_t i = 0; i < compiles->profile->activities.count; i++) {
-        const struct activity *activity = &compiles->profile->activities.items[i];
-        if (compiles_include(compiles, activity->process))
-            VEC_PUSH(moments, (struct moment){activity->time_ns, MOMENT_EVENT, i});
-    }
-    return moments;
-}
-
 static uint32_t parent_of(const struct code_report *report, const struct moment *moment)
 {
+    if (moment->kind == MOMENT_CHANGE)
+        return NO_ID;
     return moment->kind == MOMENT_EVENT
                ? report->profile->activities.items[moment->index].parent
                : report->compiles.loads.items[moment_code(report->profile, moment)].parent;
@@ -99,12 +99,16 @@ static json_t *moment_json(const struct code_report *report, const struct moment
     json_put(object, "guard", json_count_if(has_guard(activity), activity->guard));
     json_put(object, "offset", json_count_if(activity->offset, activity->offset));
     json_put(object, "duration_ns", json_count_if(activity->duration_ns, activity->duration_ns));
+    if (profile->steerings.count)
+        put_change(object, entry.change);
     return object;
 }
 
 static char *details_of(const struct code_report *report, const struct moment *moment,
                         const struct entry *entry)
 {
+    if (entry->change)
+        return change_details(entry->change);
     const struct compiles *compiles = &report->compiles;
     const struct activity *activity = entry->activity;
     text_buffer list = {0};
@@ -148,13 +152,13 @@ static void print_moments(const struct code_report *report, const moment_list *m
     TABLE(table, columns);
     VEC_FOR (moment, *moments) {
         struct entry entry = entry_of(report, moment);
-        const struct function *function = &report->profile->functions.items[entry.function];
+        const struct function *function = function_or_none(report->profile, entry.function);
         bool is_trouble = entry.activity && (entry.activity->kind == JB_JIT_ABORTED ||
                                              entry.activity->kind == JB_JIT_DEOPTIMIZED);
         AUTO(free) char *details = details_of(report, moment, &entry);
         add_moment_cell(&table, report->profile, moment->time_ns);
         table_add(&table, is_trouble ? STYLE_RED : STYLE_PLAIN, entry.event);
-        table_add(&table, STYLE_PLAIN, function->name);
+        table_add(&table, STYLE_PLAIN, entry.change ? entry.change->subject : function->name);
         table_add(&table, tier_style(entry.tier), entry.tier);
         table_add(&table, STYLE_PLAIN, details);
         add_pid_cell(&table, report, entry.process);
@@ -207,7 +211,7 @@ void code_print_timeline(const struct code_report *report)
 {
     const struct code_options *options = report->options;
     AUTO(vec)
-    moment_list moments = options->view == CODE_EVENTS ? reported_moments(&report->compiles)
+    moment_list moments = options->view == CODE_EVENTS ? moments_reported(&report->compiles)
                                                        : moments_of(&report->compiles);
     size_t count = 0, limit = rows_to_show(options->limit, options->is_json);
     VEC_FOR (moment, moments)

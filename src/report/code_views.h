@@ -26,6 +26,7 @@ void code_print_tiers(const struct code_report *report);
 void code_print_functions(const struct code_report *report);
 void code_print_findings(const struct code_report *report);
 void code_print_timeline(const struct code_report *report);
+void code_print_changes(const struct code_report *report);
 void code_print_story(const struct code_report *report, const finding_list *findings,
                       uint32_t function);
 
@@ -57,6 +58,15 @@ struct figure unit_label(const struct compiles *compiles, uint32_t code);
 
 /* "guard 5", or in hex if it is an address. */
 struct figure guard_label(uint64_t guard, uint32_t offset);
+
+/* For NO_ID, one whose strings are empty. */
+const struct function *function_or_none(const struct profile *profile, uint32_t function);
+
+/* "to 50, by ctl". The caller frees it. */
+char *change_details(const struct steering *change);
+
+/* With NULL, its keys are null. */
+void put_change(json_t *object, const struct steering *change);
 
 void put_function_with_id(json_t *object, const struct profile *profile, uint32_t function);
 

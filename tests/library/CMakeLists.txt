@@ -18,7 +18,7 @@ endfunction()
 
 function(add_library_test name source library)
     add_executable(${name} ${source} support.c ../unit/unit.c)
-    target_include_directories(${name} PRIVATE ../unit ${PROJECT_SOURCE_DIR}/src)
+    target_include_directories(${name} PRIVATE ../unit ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR})
     target_link_libraries(${name} PRIVATE ${library} PkgConfig::CMOCKA Threads::Threads)
     jitbeacon_sanitize(${name})
     add_test(NAME ${name} COMMAND ${name})
@@ -34,6 +34,7 @@ add_library(failing_allocations OBJECT failing.c)
 target_link_options(failing_allocations INTERFACE
     LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup,--wrap=mmap)
 target_link_libraries(library_allocation_test PRIVATE failing_allocations)
+target_link_libraries(library_control_page_test PRIVATE failing_allocations)
 
 if(JITBEACON_SANITIZE)
     add_library_variant(jitbeacon_plain)

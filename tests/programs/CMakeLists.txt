@@ -21,6 +21,8 @@ target_link_libraries(program_sink_host PRIVATE jitbeacon_static)
 jitbeacon_sanitize(program_sink_host)
 target_link_libraries(program_calling PRIVATE jitbeacon_static)
 jitbeacon_sanitize(program_calling)
+target_link_libraries(program_steered PRIVATE jitbeacon_static)
+jitbeacon_sanitize(program_steered)
 
 add_library(vtune_stand_in MODULE stand_ins/vtune.c)
 add_library(opagent MODULE stand_ins/oprofile.c)

@@ -207,6 +207,7 @@ static void write_samples(const struct tracks *tracks, const struct track *track
 }
 
 static const char *const marker_types[] = {[MARKER_LOAD] = "JIT",
+                                           [MARKER_CHANGE] = "JIT",
                                            [MARKER_ACTIVITY] = "JIT",
                                            [MARKER_GC] = "GC",
                                            [MARKER_WAITING] = "Wait"};
@@ -221,6 +222,7 @@ static json_t *marker_data(const struct tracks *tracks, const struct marker *mar
 static void write_markers(struct writer *writer, const struct marker *markers, size_t count)
 {
     static const uint32_t categories[] = {[MARKER_LOAD] = CATEGORY_JIT_EVENT,
+                                          [MARKER_CHANGE] = CATEGORY_JIT_EVENT,
                                           [MARKER_ACTIVITY] = CATEGORY_JIT_EVENT,
                                           [MARKER_GC] = CATEGORY_GC,
                                           [MARKER_WAITING] = CATEGORY_OTHER};
@@ -314,8 +316,8 @@ static json_t *meta_json(const struct writer *writer)
         (double)profile->realtime_ns / NS_PER_MS, "sampleUnits", "time", "ms", "eventDelay", "ms",
         "threadCPUDelta", "ns", "initialSelectedThreads", (json_int_t)tracks_busiest(tracks),
         "categories", categories_json(&writer->categories), "markerSchema",
-        marker_schema(MARKER_LOAD,
-                      "{marker.data.function} {marker.data.tier} {marker.data.reason}"),
+        marker_schema(MARKER_LOAD, "{marker.data.function} {marker.data.tier} {marker.data.reason}"
+                                   "{marker.data.subject} {marker.data.value}"),
         marker_schema(MARKER_GC, "{marker.data.kind}"), marker_schema(MARKER_WAITING, ""));
     if (tracks->all.count <= MAX_TRACKS_ALL_SHOWN) {
         json_t *shown = json_array();

@@ -6,13 +6,23 @@
 #include "report/json.h"
 
 const struct marker_field marker_fields[] = {
-    {"function", "Function", "string"}, {"file", "File", "string"},
-    {"line", "Line", "integer"},        {"tier", "Tier", "string"},
-    {"address", "Address", "string"},   {"size", "Size", "bytes"},
-    {"reason", "Reason", "string"},     {"count", "Times", "integer"},
-    {"guard", "Guard", "integer"},      {"kind", "Kind", "string"},
-    {"kept", "Kept", "bytes"},          {"promoted", "Promoted", "bytes"},
-    {"freed", "Freed", "bytes"},        {0},
+    {"function", "Function", "string"},
+    {"file", "File", "string"},
+    {"line", "Line", "integer"},
+    {"tier", "Tier", "string"},
+    {"address", "Address", "string"},
+    {"size", "Size", "bytes"},
+    {"reason", "Reason", "string"},
+    {"count", "Times", "integer"},
+    {"guard", "Guard", "integer"},
+    {"kind", "Kind", "string"},
+    {"kept", "Kept", "bytes"},
+    {"promoted", "Promoted", "bytes"},
+    {"freed", "Freed", "bytes"},
+    {"subject", "Of", "string"},
+    {"value", "Value", "string"},
+    {"by", "By", "string"},
+    {0},
 };
 
 struct collector {
@@ -51,6 +61,8 @@ static bool is_shown(const struct compiles *compiles, const struct moment *momen
     if (moment->kind == MOMENT_LOAD)
         return role_is_compile(compiles->loads.items[moment->index].role) &&
                !profile->codes.items[moment->index].is_undated;
+    if (moment->kind == MOMENT_CHANGE)
+        return true;
     return moment->kind == MOMENT_EVENT &&
            profile->activities.items[moment->index].kind != JB_JIT_INLINED &&
            profile->activities.items[moment->index].kind != JB_JIT_EXECUTED;
@@ -74,6 +86,11 @@ static void add_jit_events(struct collector *collector)
             marker.activity = events ? events->compiled : NULL;
             process = profile->codes.items[moment->index].process;
             function = profile->codes.items[moment->index].function;
+        } else if (moment->kind == MOMENT_CHANGE) {
+            marker.kind = MARKER_CHANGE;
+            marker.change = &profile->steerings.items[moment->index];
+            process = marker.change->process;
+            function = NO_ID;
         } else {
             marker.kind = MARKER_ACTIVITY;
             marker.activity = &profile->activities.items[moment->index];
@@ -81,7 +98,9 @@ static void add_jit_events(struct collector *collector)
             function = marker.activity->function;
         }
         if (!keeps_process[process] ||
-            (filter->name && !name_matches(filter->name, profile->functions.items[function].name)))
+            (filter->name &&
+             (function == NO_ID ||
+              !name_matches(filter->name, profile->functions.items[function].name))))
             continue;
         /* A JIT reports its work once that is done. */
         marker.duration_ns = marker.activity ? MIN(marker.activity->duration_ns, end_ns) : 0;
@@ -103,8 +122,8 @@ static void add_collections(struct collector *collector)
             !export_keeps_time(&tracks->options->filter, start_ns))
             continue;
         uint32_t track = track_for(collector, profile->threads.items[thread].process, thread);
-        VEC_PUSH(collector->markers,
-                 (struct marker){start_ns, run->facts.duration_ns, NULL, MARKER_GC, i, track});
+        VEC_PUSH(collector->markers, (struct marker){start_ns, run->facts.duration_ns, NULL, NULL,
+                                                     MARKER_GC, i, track});
     }
 }
 
@@ -152,6 +171,7 @@ const char *marker_name(const struct marker *marker)
 {
     return marker->kind == MARKER_WAITING ? "waiting"
            : marker->kind == MARKER_GC    ? "gc"
+           : marker->change               ? activity_names[marker->change->kind]
            : marker->kind == MARKER_LOAD  ? activity_names[JB_JIT_COMPILED]
                                           : activity_names[marker->activity->kind];
 }
@@ -195,6 +215,10 @@ json_t *marker_details(const struct tracks *tracks, const struct marker *marker)
         put_known_text(details, "reason", activity->reason);
         put_known_count(details, "count", activity->count > 1 ? activity->count : 0);
         put_known_count(details, "guard", activity->guard);
+    } else if (marker->kind == MARKER_CHANGE) {
+        put_known_text(details, "subject", marker->change->subject);
+        put_known_text(details, "value", marker->change->value);
+        put_known_text(details, "by", changer_names[marker->change->changer]);
     } else if (marker->kind == MARKER_GC) {
         const struct gc_event *run = &profile->calls.gc_runs.items[marker->index].facts;
         put_known_text(details, "kind", run->kind ? gc_kind_name(run->kind) : "");

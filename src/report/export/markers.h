@@ -5,11 +5,12 @@
 
 #include <jansson.h>
 
-enum marker_kind { MARKER_LOAD, MARKER_ACTIVITY, MARKER_GC, MARKER_WAITING };
+enum marker_kind { MARKER_LOAD, MARKER_CHANGE, MARKER_ACTIVITY, MARKER_GC, MARKER_WAITING };
 
 struct marker {
     uint64_t start_ns, duration_ns;  /* Since the profile's start. An instant has no duration. */
     const struct activity *activity; /* That tells more; or NULL. */
+    const struct steering *change;   /* Of MARKER_CHANGE. */
     enum marker_kind kind;
     uint32_t index; /* Among the profile's codes or GC runs. */
     uint32_t track;

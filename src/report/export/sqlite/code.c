@@ -38,4 +38,9 @@ void sqlite_add_code(const struct sqlite_export *export)
                 nonzero_cell(event->duration_ns), nonzero_cell(event->offset),
                 nonzero_cell(event->guard), nonzero_cell(event->guard_count),
                 nonzero_cell(event->operation_count));
+    VEC_FOR (change, profile->steerings)
+        ADD_ROW(export->database, "jit_changes", moment_cell(profile, change->time_ns),
+                text_cell(activity_names[change->kind]), number_cell(change->process),
+                text_cell(change->subject), text_cell(change->value),
+                text_cell(changer_names[change->changer]));
 }

@@ -125,6 +125,14 @@ const char *const sqlite_tables[] = {
     "  guards INTEGER,\n"
     "  operations INTEGER)",
 
+    "CREATE TABLE jit_changes (\n"
+    "  time_ns INTEGER,\n"
+    "  kind TEXT NOT NULL,\n"
+    "  process_id INTEGER NOT NULL REFERENCES processes,\n"
+    "  subject TEXT,\n"
+    "  value TEXT,\n"
+    "  made_by TEXT NOT NULL)",
+
     "CREATE TABLE traced_threads (\n"
     "  thread_id INTEGER PRIMARY KEY REFERENCES threads,\n"
     "  started_by INTEGER REFERENCES threads,\n"
