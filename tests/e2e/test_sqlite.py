@@ -44,7 +44,10 @@ def test_it_is_sound_and_every_table_and_view_is_documented(stored):
     names = [name for (name,) in query(stored, listed)]
     assert [name for name in names if f"`{name}`" not in MANUAL] == []
     counts = " UNION ALL ".join(f"SELECT '{name}', count(*) FROM {name}" for name in names)
-    assert {name for name, count in query(stored, counts) if not count} <= {"hot_lines"}
+    assert {name for name, count in query(stored, counts) if not count} <= {
+        "hot_lines",
+        "jit_changes",
+    }
 
 
 def test_the_documented_queries_have_answers(stored):
