@@ -8,7 +8,7 @@ enum { MAX_LINE_DIGITS = 9 };
 struct jbi_pattern jbi_pattern_of(const char *text)
 {
     uint16_t length = (uint16_t)strlen(text);
-    struct jbi_pattern pattern = {text, length, length, length, 0};
+    struct jbi_pattern pattern = {text, length, (uint16_t)strcspn(text, "*?@"), length, length, 0};
     /* Packages put an @ at the start of a directory's name. */
     const char *at = text + length;
     while (at > text && (*at != '@' || at[-1] == '/' || at[-1] == '@'))
@@ -72,6 +72,8 @@ bool jbi_pattern_fits(const struct jbi_pattern *pattern, const char *name, const
                       int line)
 {
     const char *text = pattern->text;
+    if (strncmp(text, name, pattern->plain_length) != 0)
+        return false;
     /* The name may have an @ of its own. */
     if (matches(text, text + pattern->length, name))
         return true;

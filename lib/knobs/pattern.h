@@ -8,6 +8,7 @@
 struct jbi_pattern {
     const char *text;
     uint16_t length;
+    uint16_t plain_length;       /* Every name that fits starts with this much of it. */
     uint16_t name_end, file_end; /* The first is `length` if it has no file. */
     int line;                    /* 0: any. */
 };

@@ -22,7 +22,7 @@ static void declare_and_connect(void)
 {
     CHECK(jb_knob_declare(KNOB(.name = "n", .max = 99, .on_change = refuse_seven)) == 1);
     client = connect_to_self();
-    CHECK(client.page && client.page->magic == JBI_CONTROL_MAGIC && !*jb_requests);
+    CHECK(client.page->magic == JBI_CONTROL_MAGIC && !*jb_requests);
 }
 
 static int result_of(enum jbi_request_kind kind, const char *text, double value)
@@ -43,7 +43,7 @@ static int shown_status(const char *name)
 
 CHILD_TEST(the_page_comes_with_the_first_poll_and_is_the_owners_alone)
 {
-    CHECK(jb_code_load("f", at(0x1000), 16, NULL) > 0 && connect_to_self().fd < 0);
+    CHECK(jb_code_load("f", at(0x1000), 16, NULL) > 0 && open_own_page() < 0);
     CHECK(jb_poll() == 0 && !*jb_requests && jb_poll_wait(1000) == 0);
     struct stat status;
     client = connect_to_self();
@@ -132,7 +132,7 @@ static void steer_the_child(void)
 {
     CHECK(close(client.fd) == 0);
     client = connect_to_self();
-    CHECK(client.page && client.page->pid == (uint32_t)getpid());
+    CHECK(client.page->pid == (uint32_t)getpid());
     CHECK(client.page->shown.knobs[0].value == 4 && client.page->shown.rule_count == 1);
     CHECK(jb_requests == parents_word && !*jb_requests);
     CHECK(result_of(JBI_REQUEST_SET, "n", 6) == 0 && jb_knob_get(1) == 6);

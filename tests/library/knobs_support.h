@@ -19,25 +19,30 @@
     static void name##_in_child(void)
 
 struct client {
-    int fd; /* -1 if the process has no page. */
+    int fd;
     struct jbi_control_page *page;
 };
 
-static inline struct client connect_to_self(void)
+/* -1 if this process has no page. */
+static inline int open_own_page(void)
 {
-    struct client client = {.fd = -1};
+    int fd = -1;
     DIR *directory = opendir("/proc/self/fd");
     CHECK(directory);
-    for (const struct dirent *entry; client.fd < 0 && (entry = readdir(directory));) {
+    for (const struct dirent *entry; fd < 0 && (entry = readdir(directory));) {
         char link[sizeof JBI_CONTROL_LINK + 1] = "";
         if (readlinkat(dirfd(directory), entry->d_name, link, sizeof link - 1) > 0 &&
             strcmp(link, JBI_CONTROL_LINK) == 0)
-            client.fd = openat(dirfd(directory), entry->d_name, O_RDWR | O_CLOEXEC);
+            fd = openat(dirfd(directory), entry->d_name, O_RDWR | O_CLOEXEC);
     }
     closedir(directory);
-    if (client.fd >= 0)
-        client.page =
-            mmap(NULL, sizeof *client.page, PROT_READ | PROT_WRITE, MAP_SHARED, client.fd, 0);
+    return fd;
+}
+
+static inline struct client connect_to_self(void)
+{
+    struct client client = {.fd = open_own_page()};
+    client.page = mmap(NULL, sizeof *client.page, PROT_READ | PROT_WRITE, MAP_SHARED, client.fd, 0);
     CHECK(client.page != MAP_FAILED);
     return client;
 }
