@@ -66,6 +66,50 @@ static double announce_to_journal(size_t spacing)
     return ns;
 }
 
+static double announce_with_stats(size_t spacing)
+{
+    check(jb_enable("stats") == 0, "switching the statistics on");
+    double ns = announce(spacing);
+    check(jb_sink_status("stats") == 1, "counting");
+    return ns;
+}
+
+/* Before each snapshot, ten of the units are compiled again and reported. */
+static double take_snapshots(size_t units, bool only_changes)
+{
+    enum { ROUNDS = 300, CHANGED_UNITS = 10 };
+    for (size_t i = 0; i < units; i++)
+        check(jb_code_load(names[i % FUNCTIONS], BASE + i * CODE_BYTES, 16, NULL) > 0, "a load");
+    struct jb_snapshot *earlier, *later;
+    check(units && jb_snapshot_take(NULL, &earlier) == 0, "a snapshot");
+    double ns = 0;
+    for (int round = 0; round < ROUNDS; round++) {
+        for (int n = 0; n < CHANGED_UNITS; n++) {
+            size_t i = (size_t)random() % units;
+            struct jb_jit_event event = {.size = sizeof event, .kind = JB_JIT_COMPILED};
+            event.code = jb_code_load(names[i % FUNCTIONS], BASE + i * CODE_BYTES, 16, NULL);
+            check(jb_jit_report(&event) == 0, "a report");
+        }
+        double started = processor_ns();
+        check(jb_snapshot_take(only_changes ? earlier : NULL, &later) == 0, "a snapshot");
+        jb_snapshot_free(earlier);
+        ns += processor_ns() - started;
+        earlier = later;
+    }
+    jb_snapshot_free(earlier);
+    return ns / ROUNDS;
+}
+
+static double take_whole_snapshots(size_t units)
+{
+    return take_snapshots(units, false);
+}
+
+static double take_changes(size_t units)
+{
+    return take_snapshots(units, true);
+}
+
 static double write_jitdump_records(size_t spacing)
 {
     FILE *file = fopen("peer.dump", "we");
@@ -147,6 +191,9 @@ static const struct {
 } figures[] = {
     {"announce", announce},
     {"journal", announce_to_journal},
+    {"stats", announce_with_stats},
+    {"snapshot", take_whole_snapshots},
+    {"changes", take_changes},
     {"fflush", write_jitdump_records},
     {"lookup", look_up},
     {"hold", hold},
@@ -160,6 +207,8 @@ int main(int argc, char **argv)
     for (size_t i = 0; argc == 3 && i < sizeof figures / sizeof *figures; i++)
         if (strcmp(argv[1], figures[i].name) == 0)
             return printf("%.1f\n", figures[i].measure(strtoull(argv[2], NULL, 0))) < 0;
-    fputs("usage: library_time announce|journal|fflush|lookup|hold|churn SPACING\n", stderr);
+    fputs("usage: library_time announce|journal|stats|fflush|lookup|hold|churn SPACING\n"
+          "       library_time snapshot|changes UNITS\n",
+          stderr);
     return 2;
 }

@@ -58,14 +58,15 @@ struct jb_snapshot {
     struct jb_totals totals; /* Of all functions. */
 };
 
-/* In `flags`. Past the limit of functions, the idlest add up in one that is named "[others]". */
+/* In `flags`. Past 16,384 functions, the idlest add up in one that is named "[others]". */
 #define JB_SNAPSHOT_HAS_OTHERS 1u
 /* In changes: too much has gone to be listed, so the units are all that are live. */
 #define JB_SNAPSHOT_ALL_UNITS 2u
 
 /* With `earlier`, it holds only the changes since that was taken, in time proportional to them: the
  * units that are new or have changed, what each function's totals have gained, and the new events.
- * `earlier` may itself be changes. Returns -ENOMEM, or -EINVAL. */
+ * A gain is modulo 2^64: it is -1 when a load that `earlier` counted turns out to be a
+ * JB_UNIT_PART. `earlier` may itself be changes. Returns -ENOMEM, or -EINVAL. */
 JB_API int jb_snapshot_take(const struct jb_snapshot *earlier, struct jb_snapshot **snapshot);
 JB_API void jb_snapshot_free(struct jb_snapshot *snapshot);
 

@@ -35,6 +35,22 @@ static void count_live(const struct jb_event *event, void *count)
     *(long *)count += (event->kind == JB_EVENT_LOAD) - (event->kind == JB_EVENT_UNLOAD);
 }
 
+static void take_snapshots(const int64_t *ids)
+{
+    size_t live_count = 0;
+    for (size_t i = 0; i < FUNCTIONS; i++)
+        live_count += ids[i] > 0;
+    struct jb_snapshot *whole, *changes;
+    if (has_worked(jb_snapshot_take(NULL, &whole)))
+        CHECK(whole->unit_count == live_count);
+    has_worked(jb_jit_report(
+        &(struct jb_jit_event){sizeof(struct jb_jit_event), JB_JIT_ABORTED, .name = "g"}));
+    if (has_worked(jb_snapshot_take(whole, &changes)) && whole)
+        CHECK(changes->totals.aborts == 1 && changes->unit_count == 0);
+    jb_snapshot_free(whole);
+    jb_snapshot_free(changes);
+}
+
 static void run_session(void)
 {
     static int64_t ids[FUNCTIONS];
@@ -56,6 +72,8 @@ static void run_session(void)
     }
     has_worked(jb_batch_end());
     has_worked(jb_sink_status(sink));
+    if (strcmp(sink, "stats") == 0)
+        take_snapshots(ids);
     for (size_t i = 0; i < FUNCTIONS; i++)
         CHECK(ids[i] < 0 || jb_code_unload(ids[i]) == 0);
     CHECK(live_count == 0);
@@ -79,7 +97,7 @@ static void fail_each_allocation(const char *name, bool is_for_good)
 
 TEST(a_failed_allocation_gives_an_error_and_leaves_all_else_right)
 {
-    static const char *const sinks[] = {"journal", "jitdump", "perfmap", "gdb", "unwind"};
+    static const char *const sinks[] = {"journal", "jitdump", "perfmap", "gdb", "unwind", "stats"};
     code = map_code(FUNCTIONS * SPACING);
     for (size_t i = 0; i < 2 * sizeof sinks / sizeof *sinks; i++) {
         enter_scratch_directory();

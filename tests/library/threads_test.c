@@ -226,6 +226,51 @@ TEST(sinks_take_events_from_several_threads)
     leave_scratch_directory();
 }
 
+enum { COUNTING_THREADS = 3, COUNTED_LOADS = 500 };
+
+/* All start from one snapshot, and so share what their changes are worked out from. */
+static void *load_and_follow(void *first)
+{
+    const struct jb_snapshot *earlier = first;
+    struct jb_snapshot *latest = NULL, *changes;
+    uint64_t compiles = 0;
+    for (uint64_t i = 1; i <= COUNTED_LOADS; i++) {
+        char name[32];
+        snprintf(name, sizeof name, "thread %d", gettid());
+        CHECK(jb_code_unload(jb_code_load(name, name, sizeof name, NULL)) == 0);
+        CHECK(jb_snapshot_take(earlier, &changes) == 0);
+        jb_snapshot_free(latest);
+        earlier = latest = changes;
+        uint64_t sum = 0;
+        const struct jb_function_stats *function;
+        for (size_t n = 0; (function = jb_snapshot_function(changes, n)); n++) {
+            sum += function->totals.compiles;
+            compiles += strcmp(function->name, name) == 0 ? function->totals.compiles : 0;
+        }
+        CHECK(compiles == i && sum == changes->totals.compiles);
+    }
+    jb_snapshot_free(latest);
+    return NULL;
+}
+
+TEST(each_thread_finds_its_own_loads_once_in_the_changes)
+{
+    struct jb_snapshot *first, *changes;
+    assert_true(jb_code_load("first", at(0x1000), 1, NULL) > 0);
+    assert_int_equal(jb_snapshot_take(NULL, &first), 0);
+    pthread_t threads[COUNTING_THREADS];
+    for (int i = 0; i < COUNTING_THREADS; i++)
+        assert_int_equal(pthread_create(&threads[i], NULL, load_and_follow, first), 0);
+    for (int i = 0; i < COUNTING_THREADS; i++)
+        pthread_join(threads[i], NULL);
+    assert_int_equal(jb_snapshot_take(first, &changes), 0);
+    assert_int_equal(changes->totals.compiles, COUNTING_THREADS * COUNTED_LOADS);
+    jb_snapshot_free(first);
+    jb_snapshot_free(changes);
+    assert_int_equal(jb_disable("stats"), 0);
+}
+
 TEST_MAIN(cmocka_unit_test(lookups_are_right_while_other_threads_load_and_unload),
           cmocka_unit_test(a_lookup_is_right_however_much_changes_in_its_midst),
-          cmocka_unit_test(sinks_take_events_from_several_threads))
+          cmocka_unit_test(sinks_take_events_from_several_threads),
+          cmocka_unit_test(each_thread_finds_its_own_loads_once_in_the_changes))
