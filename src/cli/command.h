@@ -38,7 +38,7 @@ extern const struct subcommand record_command, top_command, report_command, code
     annotate_command, view_command, stack_command, export_command, symbolize_command, check_command,
     doctor_command, help_command;
 
-extern const struct subcommand diff_command;
+extern const struct subcommand tune_command, diff_command;
 
 extern const struct subcommand *const commands[]; /* Ended by NULL. */
 

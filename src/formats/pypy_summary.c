@@ -24,6 +24,8 @@ static void read_line(struct pypy_summary *summary, struct span span)
         {"Backend:", &summary->traces},
         {"opt guards:", &summary->guards},
         {"abort:", &summary->aborts},
+        {"abort: trace too long:", &summary->aborts_too_long},
+        {"abort: segmenting trace:", &summary->aborts_too_long},
         {"Total # of loops:", &summary->loops},
         {"Total # of bridges:", &summary->bridges},
         {"Freed # of loops:", &summary->freed_loops},
@@ -32,6 +34,11 @@ static void read_line(struct pypy_summary *summary, struct span span)
     for (size_t i = 0; i < COUNT_OF(figures); i++)
         if (starts_with(line, figures[i].label))
             *figures[i].sum += strtoull(colon + 1, NULL, 10);
+    if (starts_with(line, "Tracing:") || starts_with(line, "Backend:")) {
+        char *after_count;
+        strtoull(colon + 1, &after_count, 10);
+        summary->compile_seconds += strtod(after_count, NULL);
+    }
     if (starts_with(line, "TOTAL:"))
         summary->seconds = strtod(colon + 1, NULL);
 }

@@ -10,6 +10,8 @@ struct pypy_summary {
     bool is_present;
     uint64_t ticks;
     double seconds; /* Since the JIT started. */
+    double compile_seconds;
+    uint64_t aborts_too_long;
     uint64_t traces, loops, bridges, guards, aborts, freed_loops, freed_bridges;
 };
 

@@ -50,11 +50,7 @@ static void add_hints(struct hints *hints)
     AUTO(free) char *link = xformat("%s/sitecustomize.py", directory);
     if (symlink(script, link) != 0)
         return;
-    /* An empty entry would put the working directory on the path. */
-    const char *theirs = hints_user_value(hints, "PYTHONPATH");
-    bool has_theirs = theirs && theirs[0];
-    hints_set(hints, "PYTHONPATH", "%s%s%s", directory, has_theirs ? ":" : "",
-              has_theirs ? theirs : "");
+    hints_prepend_path(hints, "PYTHONPATH", directory);
 }
 
 static bool wrote_for_us(const struct hints *hints, const struct announcement_file *file)

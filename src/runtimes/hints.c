@@ -157,6 +157,14 @@ void hints_set(struct hints *hints, const char *name, const char *format, ...)
     put_variable(&hints->environment, name, value);
 }
 
+void hints_prepend_path(struct hints *hints, const char *name, const char *directory)
+{
+    /* An empty entry would put the working directory on the path. */
+    const char *theirs = hints_user_value(hints, name);
+    bool has_theirs = theirs && theirs[0];
+    hints_set(hints, name, "%s%s%s", directory, has_theirs ? ":" : "", has_theirs ? theirs : "");
+}
+
 const char *hints_directory(const struct hints *hints)
 {
     return hints->directory;

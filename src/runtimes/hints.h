@@ -32,6 +32,9 @@ const char *hints_our_value(const struct hints *hints, const char *name);
 
 PRINTF_LIKE(3) void hints_set(struct hints *hints, const char *name, const char *format, ...);
 
+/* Puts a directory before the user's own in a list such as PYTHONPATH. */
+void hints_prepend_path(struct hints *hints, const char *name, const char *directory);
+
 /* The private directory, or NULL if none could be made. Its path needs no quoting in any list, and
  * its files can be mapped as executable, which is how a jitdump makes itself known. */
 const char *hints_directory(const struct hints *hints);

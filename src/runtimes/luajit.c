@@ -1,4 +1,6 @@
 /* LuaJIT. It announces nothing by itself, so LUA_INIT loads adapters/luajit. */
+#include "runtimes/luajit.h"
+
 #include "runtimes/adapters.h"
 #include "runtimes/row.h"
 
@@ -35,18 +37,24 @@ static char *users_code(const char *theirs)
     return xstrdup(theirs);
 }
 
-static void add_hints(struct hints *hints)
+void luajit_run_first(struct hints *hints, const char *code)
 {
     const char *theirs = hints_user_value(hints, "LUA_INIT");
     /* A #! line, a byte order mark and bytecode are valid only at the very start. */
     if (theirs && theirs[0] && strchr("#\xef\x1b", theirs[0]))
         return;
+    AUTO(free) char *rest = users_code(theirs ? theirs : "");
+    hints_set(hints, "LUA_INIT", "%s%s", code, rest);
+}
+
+static void add_hints(struct hints *hints)
+{
     AUTO(free) char *module = adapter_find("luajit/jitbeacon.so");
     if (!module)
         return;
     AUTO(free) char *path = escaped(module);
-    AUTO(free) char *rest = users_code(theirs ? theirs : "");
-    hints_set(hints, "LUA_INIT", LOAD_ADAPTER "%s", path, rest);
+    AUTO(free) char *code = xformat(LOAD_ADAPTER, path);
+    luajit_run_first(hints, code);
 }
 
 const struct runtime luajit_runtime = {
