@@ -1,6 +1,7 @@
 """Running and timing commands, each trial in an empty directory that is also its home."""
 
 import os
+import resource
 import shlex
 import statistics
 import subprocess
@@ -107,6 +108,11 @@ class Bench:
     def _try(self, figure: Callable[[Trial], Figure]) -> Figure:
         with tempfile.TemporaryDirectory(dir=self.dir) as directory:
             return figure(Trial(Path(directory)))
+
+
+def children_cpu_s() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def perf_record(command: Command) -> Command:

@@ -1,18 +1,12 @@
 import math
-import resource
 from collections.abc import Iterator, Sequence
 
-from measure import REPOSITORY, Bench, BenchError, Command, Trial
+from measure import REPOSITORY, Bench, BenchError, Command, Trial, children_cpu_s
 from results import Row, TimesBetter
 
 COUNT = 10_000
 TARGET = 10
 SOURCES = REPOSITORY / "tests/debuggers"
-
-
-def children_cpu_s() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
 
 
 def under_gdb_s(trial: Trial, *command: object, limit_s: int = 3600) -> float:
