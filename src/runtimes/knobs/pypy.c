@@ -7,7 +7,7 @@
 
 /* The vectorizer and enable_opts are left alone, since PyPy does not vouch for them. */
 static const struct knob knobs[] = {
-    {"trace_limit", 6000, .min = 200, .max = 32000}, /* PyPy refuses 32,768. */
+    {"trace_limit", 6000, .min = 200, .max = 16384}, /* PyPy 7.3.11 refuses more. */
     {"trace_eagerness", 200, .min = 2, .max = 100000},
     {"function_threshold", 1619, .min = 10, .max = 1000000},
     {"threshold", 1039, .min = 10, .max = 1000000},
