@@ -47,6 +47,25 @@ int64_t duo_wait(const int64_t *arguments)
     return 0;
 }
 
+/* idle(milliseconds): sleeps. Unlike wait(), it serves `jitbeacon ctl` meanwhile. */
+int64_t duo_idle(const int64_t *arguments)
+{
+    fflush(stdout);
+    uint64_t end_ns = now_ns() + (arguments[0] > 0 ? (uint64_t)arguments[0] * 1000000 : 0);
+    for (uint64_t time_ns; (time_ns = now_ns()) < end_ns;)
+        if (jb_poll_wait(end_ns - time_ns))
+            jb_poll();
+    return 0;
+}
+
+/* snapshot(): prints what the compiler has done since the last one. */
+int64_t duo_snapshot(const int64_t *arguments)
+{
+    (void)arguments;
+    print_changes();
+    return 0;
+}
+
 /* fork(): gives 0 in a child, and 1 here when the child has ended. */
 int64_t duo_fork(const int64_t *arguments)
 {
@@ -129,9 +148,10 @@ int64_t duo_trace(const int64_t *arguments)
     }
 
 static struct function builtins[] = {
-    BUILTIN(print, 1), BUILTIN(argument, 2), BUILTIN(spin, 1),  BUILTIN(wait, 0),
-    BUILTIN(fork, 0),  BUILTIN(throw, 1),    BUILTIN(join, 1),  BUILTIN(profile, 1),
-    BUILTIN(peek, 1),  BUILTIN(where, 0),    BUILTIN(trace, 0),
+    BUILTIN(print, 1),    BUILTIN(argument, 2), BUILTIN(spin, 1),  BUILTIN(wait, 0),
+    BUILTIN(fork, 0),     BUILTIN(throw, 1),    BUILTIN(join, 1),  BUILTIN(profile, 1),
+    BUILTIN(peek, 1),     BUILTIN(where, 0),    BUILTIN(trace, 0), BUILTIN(idle, 1),
+    BUILTIN(snapshot, 0),
 };
 
 struct function *find_builtin(const char *name)

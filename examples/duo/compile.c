@@ -3,6 +3,7 @@
 #include "frame.h"
 #include "heap.h"
 #include "probes.h"
+#include "steering.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -89,7 +90,7 @@ static void compile_binary(struct compiler *compiler, struct scope scope, struct
 static bool should_inline(const struct node *node, uint32_t depth)
 {
     const struct node *body = node->kind == CALL ? node->callee->body : NULL;
-    return program.inlines && body && body->kind == RETURN && depth < MAX_INLINE_DEPTH;
+    return body && body->kind == RETURN && depth < settings.inline_depth;
 }
 
 /* Whether the node, once its calls are inlined, is the making of an object of that type. */
@@ -188,6 +189,8 @@ static void compile_branch(struct compiler *compiler, struct scope scope, struct
 {
     struct assembler *out = &compiler->out;
     node->code_offset = here(out);
+    if (node->kind == WHILE)
+        emit_safepoint(out);
     compile_node(compiler, scope, node->left);
     mark_note(out, "%s", node->kind == IF ? "if" : "while");
     uint32_t skip = emit_32(out, JUMP_IF_ZERO, 0);
@@ -319,6 +322,7 @@ void compile_optimized(struct function *function, enum jb_how how)
     probe_enter(out, token_at(0), function, how);
     uint32_t deoptimized = how == JB_SPECIALIZED ? emit_guard(out, function) : 0;
     compiler.body_offset = here(out);
+    emit_safepoint(out);
     clear_locals(out, function, 0);
 
     compile_block(&compiler, (struct scope){0}, function->body);
@@ -335,7 +339,7 @@ void compile_optimized(struct function *function, enum jb_how how)
     rewrite_32(out, frame_size_at, frame_size);
     out->steps[1].value = frame_size;
     emit_epilogue(out, frame_size);
-    if (program.hot_rounds != UINT64_MAX)
+    if (settings.replaces_on_stack)
         emit_loop_entry(out, frame_size);
     assembler_finish(out);
 }

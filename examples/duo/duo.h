@@ -16,6 +16,8 @@ enum node_kind { NUMBER, VARIABLE, BINARY, CALL, PRIMITIVE, ASSIGN, IF, WHILE, T
  * Builtins, interpreted functions and compiled ones are all called like this. */
 typedef int64_t entry_point(int64_t *arguments);
 
+typedef _Atomic uint64_t setting;
+
 struct node;
 typedef int64_t primitive(const int64_t *operands, const struct node *node);
 
@@ -43,6 +45,8 @@ struct function {
     _Atomic uint64_t call_count, *stub_calls;
     _Atomic int64_t first_argument; /* Of every call so far, unless it varies. */
     _Atomic bool first_argument_varies;
+    _Atomic uint64_t refused_in_version; /* Of the rules on what may be compiled. */
+    _Atomic bool has_reported_refusal;
     struct code *code; /* tiers.c locks it. */
     struct function *next;
 };
@@ -60,9 +64,7 @@ struct program {
     struct function top; /* The statements outside any function. */
     struct type types[MAX_TYPES];
     unsigned type_count;
-    uint64_t hot_calls;  /* A function is compiled when it has been interpreted this often... */
-    uint64_t hot_rounds; /* ...or in mid-call, when a loop has gone round this often. */
-    bool inlines, specializes, prints_counters;
+    bool prints_counters;
     char **arguments; /* Those after the file's name, up to a NULL. */
 };
 
@@ -77,11 +79,19 @@ int64_t interpret(int64_t *arguments, struct function *function);
 /* Runs a call that has been entered, and leaves it. */
 int64_t interpret_body(int64_t *arguments, struct function *function, jb_token token);
 
-/* tiers.c. The last two take over a call from the other tier, and finish it. */
+/* tiers.c. The last two take over a call from the other tier, and finish it; but
+ * replace_on_stack gives false if the function may not be compiled. */
 bool optimize_if_hot(struct function *function, const int64_t *arguments);
-int64_t replace_on_stack(int64_t *variables, struct function *function, jb_token token,
-                         const struct node *loop);
+bool replace_on_stack(int64_t *variables, struct function *function, jb_token token,
+                      const struct node *loop, int64_t *result);
 int64_t deoptimize(int64_t *arguments, struct function *function, jb_token token);
+
+/* tiers.c too. Each sends functions back to the interpreter: those now barred, or all. */
+jb_rules_hook drop_barred_code;
+void change_compiler(setting *changed, uint64_t value);
+
+/* snapshot.c: prints what the compiler has done since the last call. */
+void print_changes(void);
 
 /* frame.c and compile.c: each gives the function new code. `how` is JB_COMPILED or JB_SPECIALIZED.
  */

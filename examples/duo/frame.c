@@ -35,6 +35,15 @@ void emit_epilogue(struct assembler *out, int32_t frame_size)
     EMIT(out, "\xc3"); /* ret */
 }
 
+void emit_safepoint(struct assembler *out)
+{
+    mark_note(out, "safepoint");
+    emit_64(out, "\xa1", (intptr_t)jb_requests);               /* mov eax, [...] */
+    uint32_t none = emit_32(out, "\x85\xc0" JUMP_IF_EQUAL, 0); /* test eax, eax */
+    emit_call(out, (uintptr_t)jb_poll);
+    land(out, none);
+}
+
 uint32_t emit_guard(struct assembler *out, const struct function *function)
 {
     mark_note(out, "guard s0 == %lld", (long long)function->first_argument);

@@ -18,6 +18,9 @@ uint32_t emit_prologue(struct assembler *out, int32_t frame_size);
 void emit_epilogue(struct assembler *out, int32_t frame_size);
 void emit_loop_entry(struct assembler *out, int32_t frame_size);
 
+/* The same as safepoint(). It may change any register that a C function may. */
+void emit_safepoint(struct assembler *out);
+
 /* If the first argument is not the usual one, the interpreter finishes the call. Returns the jump
  * that follows that. */
 uint32_t emit_guard(struct assembler *out, const struct function *function);

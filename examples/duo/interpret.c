@@ -1,5 +1,6 @@
 /* The first tier, which walks the tree. */
 #include "code_heap.h"
+#include "steering.h"
 #include "thread.h"
 
 #include <string.h>
@@ -68,8 +69,10 @@ static void run_loop(struct frame *frame, int64_t *top, const struct node *loop)
 {
     bool can_be_replaced = frame->function != &program.top && !frame->try_depth;
     for (uint64_t rounds = 0; frame->state == RUNNING; rounds++) {
-        if (rounds == program.hot_rounds && can_be_replaced) {
-            frame->result = replace_on_stack(frame->variables, frame->function, frame->token, loop);
+        safepoint();
+        if (can_be_replaced && settings.replaces_on_stack && rounds >= settings.hot_rounds &&
+            replace_on_stack(frame->variables, frame->function, frame->token, loop,
+                             &frame->result)) {
             frame->token = 0; /* The compiled code has left it. */
             frame->state = RETURNED;
         } else if (evaluate(frame, top, loop->left)) {
@@ -143,6 +146,7 @@ int64_t interpret_body(int64_t *arguments, struct function *function, jb_token t
 {
     struct frame frame = {.function = function, .variables = arguments, .token = token};
     for (;; frame.state = RUNNING) {
+        safepoint();
         for (unsigned i = function->parameter_count; i < function->variable_count; i++)
             arguments[i] = 0;
         run_block(&frame, arguments + function->variable_count, function->body);

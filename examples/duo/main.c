@@ -1,4 +1,5 @@
 #include "../disassembler.h"
+#include "steering.h"
 #include "thread.h"
 
 #include <getopt.h>
@@ -14,14 +15,20 @@ static const char usage[] =
     "  --no-inline     inline no calls\n"
     "  --osr N         compile a running function after N rounds of a loop\n"
     "  --specialize    compile for a first argument that has not varied so far\n"
+    "  --set KNOB=N    set one of the knobs that 'jitbeacon ctl' lists\n"
+    "  --bar PATTERN   compile no function whose name fits; nojit_* is barred anyway\n"
+    "  --allow PATTERN undo that\n"
     "  --counters      at the end, print calls, allocations and collections as JSON\n"
     "  --enable SINKS  switch on sinks of libjitbeacon or tracing, such as jitdump,timed\n"
     "  --crash-traces  print the stack at a crash\n"
     "  --events        print what happens to the code\n"
     "  --disassemble   print the code\n";
 
-struct program program = {
-    .top.name = "<top>", .hot_calls = 100, .hot_rounds = UINT64_MAX, .inlines = true};
+struct program program = {.top.name = "<top>"};
+
+/* They wait until the knobs have been declared. */
+static char **assignments;
+static size_t assignment_count;
 
 static void print_event(const struct jb_event *event, void *context)
 {
@@ -39,15 +46,23 @@ static bool apply_option(int option)
     int64_t rc = 0;
     if (option == 'h' || option == 'o') {
         char *end;
-        *(option == 'h' ? &program.hot_calls : &program.hot_rounds) = strtoull(optarg, &end, 10);
+        *(option == 'h' ? &settings.hot_calls : &settings.hot_rounds) = strtoull(optarg, &end, 10);
+        if (option == 'o')
+            settings.replaces_on_stack = true;
         return end != optarg && !*end;
     }
     if (option == 'j')
-        program.hot_calls = program.hot_rounds = UINT64_MAX;
+        settings.compiles = false;
     else if (option == 'i')
-        program.inlines = false;
+        settings.inline_depth = 0;
     else if (option == 'p')
-        program.specializes = true;
+        settings.specializes = true;
+    else if (option == 'k')
+        APPEND(assignments, assignment_count, optarg);
+    else if (option == 'b')
+        rc = jb_bar(optarg);
+    else if (option == 'a')
+        rc = jb_allow(optarg);
     else if (option == 'n')
         program.prints_counters = true;
     else if (option == 's')
@@ -65,17 +80,14 @@ static bool apply_option(int option)
 
 int main(int argc, char **argv)
 {
-    static const struct option options[] = {{"hot", required_argument, NULL, 'h'},
-                                            {"enable", required_argument, NULL, 's'},
-                                            {"crash-traces", no_argument, NULL, 'c'},
-                                            {"events", no_argument, NULL, 'e'},
-                                            {"disassemble", no_argument, NULL, 'd'},
-                                            {"no-jit", no_argument, NULL, 'j'},
-                                            {"no-inline", no_argument, NULL, 'i'},
-                                            {"osr", required_argument, NULL, 'o'},
-                                            {"specialize", no_argument, NULL, 'p'},
-                                            {"counters", no_argument, NULL, 'n'},
-                                            {0}};
+    static const struct option options[] = {
+        {"hot", required_argument, NULL, 'h'},    {"enable", required_argument, NULL, 's'},
+        {"crash-traces", no_argument, NULL, 'c'}, {"events", no_argument, NULL, 'e'},
+        {"disassemble", no_argument, NULL, 'd'},  {"no-jit", no_argument, NULL, 'j'},
+        {"no-inline", no_argument, NULL, 'i'},    {"osr", required_argument, NULL, 'o'},
+        {"specialize", no_argument, NULL, 'p'},   {"counters", no_argument, NULL, 'n'},
+        {"set", required_argument, NULL, 'k'},    {"bar", required_argument, NULL, 'b'},
+        {"allow", required_argument, NULL, 'a'},  {0}};
     bool is_valid = true;
     for (int option; is_valid && (option = getopt_long(argc, argv, "+", options, NULL)) != -1;)
         is_valid = apply_option(option);
@@ -87,6 +99,10 @@ int main(int argc, char **argv)
     char *whole_path = realpath(argv[optind], NULL);
     program.file = whole_path ? whole_path : argv[optind];
     program.arguments = argv + optind + 1;
+    steering_begin();
+    for (size_t i = 0; i < assignment_count; i++)
+        steering_set(assignments[i]);
+    free(assignments);
     parse_program();
     run_program();
     if (program.prints_counters)

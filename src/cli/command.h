@@ -40,6 +40,8 @@ extern const struct subcommand record_command, top_command, report_command, code
 
 extern const struct subcommand tune_command, diff_command;
 
+extern const struct subcommand ctl_command;
+
 extern const struct subcommand *const commands[]; /* Ended by NULL. */
 
 struct error *command_named(const char *name, const struct subcommand **command);

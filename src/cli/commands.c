@@ -5,9 +5,10 @@
 #include <string.h>
 
 const struct subcommand *const commands[] = {
-    &record_command,    &top_command,   &report_command, &diff_command,   &code_command,
-    &annotate_command,  &view_command,  &stack_command,  &export_command, &tune_command,
-    &symbolize_command, &check_command, &doctor_command, &help_command,   NULL,
+    &record_command, &top_command,      &report_command, &diff_command,
+    &code_command,   &annotate_command, &view_command,   &stack_command,
+    &export_command, &ctl_command,      &tune_command,   &symbolize_command,
+    &check_command,  &doctor_command,   &help_command,   NULL,
 };
 
 struct error *command_named(const char *name, const struct subcommand **command)

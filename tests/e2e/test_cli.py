@@ -17,6 +17,7 @@ COMMANDS = [
     "export",
     "symbolize",
     "check",
+    "ctl",
     "doctor",
 ]
 
