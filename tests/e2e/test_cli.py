@@ -19,6 +19,10 @@ COMMANDS = [
     "check",
     "ctl",
     "doctor",
+    "view",
+    "top",
+    "diff",
+    "tune",
 ]
 
 
