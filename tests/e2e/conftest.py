@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import tempfile
 from pathlib import Path
 
@@ -14,6 +15,13 @@ from harness.stage import REPOSITORY, Stage
 MAX_DOUBTFUL_TESTS = 6
 # A sanitizer's report, or a command that died of SIGILL, SIGABRT, SIGBUS, SIGFPE or SIGSEGV.
 CERTAIN_FAULT = re.compile(r"(?m)^E .*(a sanitizer reported| gave -(4|6|7|8|11):)")
+
+
+def pytest_configure():
+    # A job in the background starts with these ignored, and would pass that on to every command.
+    for number in (signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
 
 
 def pytest_addoption(parser):

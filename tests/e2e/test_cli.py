@@ -23,6 +23,7 @@ COMMANDS = [
     "top",
     "diff",
     "tune",
+    "ctl",
 ]
 
 
