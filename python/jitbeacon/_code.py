@@ -29,8 +29,8 @@ def machine_code(unit: Unit) -> bytes:
 def disassemble(unit: Unit) -> str:
     """One instruction a line, at its real address. It needs GNU objdump."""
     # These take long to import, and few programs need them.
-    import subprocess  # noqa: PLC0415
-    import tempfile  # noqa: PLC0415
+    import subprocess
+    import tempfile
 
     code = machine_code(unit)
     with tempfile.NamedTemporaryFile(prefix="jitbeacon-") as file:

@@ -21,12 +21,13 @@ class Parameter(NamedTuple):
 
 
 _MANY = 1_000_000_000
-# Left out: enable_opts and vec_all, with which PyPy crashes on ordinary programs.
+# PyPy fails on a trace_limit over 16384, and aborts on a pureop_historylength of 0. Left out are
+# enable_opts, which it warns may crash it, and the experimental vec_all.
 _RANGES = {
     "threshold": (0, _MANY),
     "function_threshold": (0, _MANY),
     "trace_eagerness": (0, _MANY),
-    "trace_limit": (1, 32768),
+    "trace_limit": (1, 16384),
     "decay": (0, 1000),
     "inlining": (0, 1),
     "loop_longevity": (0, _MANY),
@@ -76,7 +77,7 @@ def set_parameters(**values: int) -> None:
 
 def _given_to_pypy() -> dict[str, int]:
     options = interpreter_options()
-    values = {}
+    values: dict[str, int] = {}
     for index, option in enumerate(options[:-1]):
         for setting in options[index + 1].split(",") if option == "--jit" else ():
             name, _, value = setting.strip().partition("=")

@@ -16,6 +16,8 @@ from ._ledger import Ledger
 from ._startup import inbox, note_abort, pypyjit
 from ._types import Event, Snapshot
 
+_signal = __import__("_signal")
+
 _WAKE_NS = 100_000_000
 _SHARE_OF_TIME_FOR_COUNTS = 0.003
 
@@ -38,8 +40,19 @@ class _Watcher:
         self.lock = _thread.RLock()  # type: ignore[attr-defined]
         self._is_updating = False
         self._delivering = _thread.allocate_lock()
-        # One that `threading` does not list, since programs join all that it does.
-        _thread.start_new_thread(self._serve, ())
+        # The thread inherits the mask, and must not take a signal that the program waits for.
+        mask = _signal.pthread_sigmask(_signal.SIG_BLOCK, _signal.valid_signals())
+        try:
+            # One that `threading` does not list, since programs join all that it does.
+            _thread.start_new_thread(self._serve, ())
+        finally:
+            _signal.pthread_sigmask(_signal.SIG_SETMASK, mask)
+
+    def hold(self) -> None:
+        self.lock.acquire()
+
+    def release(self) -> None:
+        self.lock.release()
 
     def update(self, reads_counters: bool) -> None:
         with self.lock:
@@ -193,8 +206,8 @@ _parameters.declare()
 _library.on_rules_change(_rules.on_change)
 watcher = _Watcher()
 os.register_at_fork(
-    before=lambda: watcher.lock.acquire(),
-    after_in_parent=lambda: watcher.lock.release(),
+    before=watcher.hold,
+    after_in_parent=watcher.release,
     after_in_child=watcher.start_thread,
 )
 atexit.register(watcher.finish)

@@ -1,0 +1,199 @@
+"""The Python package tells what PyPy's JIT did, and steers it."""
+
+import json
+import re
+import shutil
+import sys
+import time
+
+import pytest
+
+from harness.stage import REPOSITORY, tool
+
+pytestmark = pytest.mark.extra
+
+PRELUDE = """
+import json, os, sys
+import jitbeacon as jb
+def hot(n=30000):
+    total = 0
+    for i in range(n):
+        if i % 3:
+            total += i
+    return total
+"""
+# The low thresholds get the package's own code and the callbacks compiled too.
+BUSY = """
+import pypyjit, re
+seen = []
+@jb.on_compile
+def slow(event):
+    seen.append(event.unit.number)
+    sum(i for i in range(50) if i % 7)
+jb.on_compile(lambda event: 1 / 0)
+jb.on_abort(lambda event: sys.exit(3))
+first = jb.snapshot()
+jb.set_parameters(threshold=150, function_threshold=150, trace_limit=500)
+exec("def long(x):\\n  for i in range(900):\\n" + "    x = x * 3 % 1001 + i\\n" * 200)
+long(1), hot(), re.match("(?:a|b)*c", "ab" * 3000)
+jb.set_parameters(threshold=0, function_threshold=0, trace_eagerness=0)
+last = jb.snapshot()
+json.dump(
+    {"rows": last.rows(), "units": last.unit_rows(), "new": last.since(first).unit_rows(),
+     "seen": seen}, sys.stdout, default=repr)
+"""
+
+
+@pytest.fixture(scope="module")
+def package(stage):
+    return shutil.copytree(stage.build / "python/jitbeacon", stage.dir / "site/jitbeacon").parent
+
+
+@pytest.fixture
+def pypy(box, package):
+    box.env["PYTHONPATH"] = str(package)
+    return tool("pypy3")
+
+
+def launch(box, pypy, program, **options):
+    box.write("app.py", PRELUDE + program)
+    return box.run(pypy, "-m", "jitbeacon", "app.py", **options)
+
+
+def logged_units(log):
+    """Gives (guards, operations) by number."""
+    heading = r"# (?:Loop (\d+) .*|bridge out of Guard (0x\w+)) with (\d+) ops\n"
+    return {
+        int(loop or guard, 0): (len(re.findall(r"(?m)^(\+\d+: )?guard_", body)), int(operations))
+        for loop, guard, operations, body in re.findall(heading + r"((?:.*\n)*?).*jit-log-opt", log)
+    }
+
+
+def test_the_figures_equal_those_of_pypys_log(box, pypy):
+    result = launch(box, pypy, BUSY, env={"PYPYLOG": "jit-log-opt,jit-summary:log"})
+    ours, log = json.loads(result.stdout), (box.dir / "log").read_text()
+    units = {unit["number"]: (unit["guards"], unit["operations"]) for unit in ours["units"]}
+    logged = logged_units(log)
+    # PyPy may compile something while it starts, before any import.
+    from_first = list(logged)[list(logged).index(next(iter(units))) :]
+    assert len(logged) - len(from_first) < 5 < len(units)
+    assert units == {number: logged[number] for number in from_first}
+    assert sum(row["guards"] for row in ours["rows"]) == sum(each[0] for each in units.values())
+    assert [unit["number"] for unit in ours["new"] if unit["number"] in ours["seen"]] != []
+    assert ours["seen"] == list(units)[-len(ours["seen"]) :]
+
+    for reason, count in re.findall(r"abort: (.*):\s+(\d+)", log):
+        assert sum(row["abort_reasons"].get(reason, 0) for row in ours["rows"]) == int(count)
+    rows = {row["name"]: row for row in ours["rows"]}
+    assert rows["long"]["abort_reasons"]["trace too long"] > 0
+    assert (rows["hot"]["loops"], rows["hot"]["bridges"]) >= (1, 1)
+
+    counts = {int(n): int(c) for n, c in re.findall(r"(?m)^(?:entry|bridge) (\d+):(\d+)$", log)}
+    hot = [unit for unit in ours["units"] if unit["name"] == "hot"]
+    assert [unit["executions"] for unit in hot] == [counts[unit["number"]] for unit in hot]
+    assert re.search(rf"(?m)^TargetToken\(\d+\):{hot[0]['iterations']}$", log)
+    assert hot[0]["iterations"] > 5000
+    assert result.stderr.count("ZeroDivisionError") == 1
+
+
+@pytest.mark.parametrize("target", [["app.py"], ["-m", "app"]])
+def test_a_program_runs_as_if_it_were_started_directly(box, pypy, target):
+    box.write(
+        "app.py",
+        """import os, sys
+print(sys.argv, __name__, __file__, sys.path[0], input(), os.getenv("PYPYLOG"), flush=True)
+for i in range(5000): pass
+if os.fork() == 0: sys.exit()
+os.wait()
+print("to stderr", file=sys.stderr)
+sys.exit(7)
+""",
+    )
+    outputs = []
+    for launcher in ([], ["-m", "jitbeacon"]):
+        with box.write("input", "line\n").open() as stdin:
+            result = box.run(pypy, *launcher, *target, "-h", "a b", stdin=stdin, status=7)
+        outputs.append((result.stdout, result.stderr))
+    assert outputs[0] == outputs[1]
+
+
+def test_what_cannot_be_done_is_an_error_that_says_why(box, pypy):
+    program = """
+hot()
+for attempt in (
+    lambda: jb.snapshot().function(hot).executions,
+    lambda: jb.snapshot().rows(counts=True),
+    lambda: jb.set_parameters(threshold=5, pureop_historylength=0),
+    lambda: (os.environ.update(PATH="/none"), jb.disassemble(jb.snapshot().units_of(hot)[0])),
+):
+    try: attempt()
+    except Exception as error: print(error)
+print(jb.get_parameters()["threshold"])
+"""
+    lines = box.run(pypy, "--jit", "threshold=99", "-c", PRELUDE + program).stdout.splitlines()
+    assert "pypy3 -m jitbeacon" in lines[0] and lines[0] == lines[1]
+    assert "from 1 to" in lines[2] and "install binutils" in lines[3] and lines[4] == "99"
+    assert "needs PyPy" in box.run(sys.executable, "-c", "import jitbeacon", status=1).stderr
+
+
+def test_barred_code_is_not_compiled_and_freed_code_is_not_shown(box, pypy):
+    program = """
+import gc, pypyjit
+jb.bar(hot)
+hot()
+assert jb.is_barred(hot) and jb.snapshot().function(hot) is None
+jb.allow(hot)
+hot()
+unit = jb.snapshot().units_of(hot)[0]
+assert len(jb.machine_code(unit)) == unit.size
+assert jb.disassemble(unit).startswith(f"{unit.address:x}:") and "jmp" in jb.disassemble(unit)
+pypyjit.releaseall()
+gc.collect(), gc.collect(), gc.collect()
+jb.machine_code(unit)
+"""
+    last_line = launch(box, pypy, program, status=1).stderr.splitlines()[-1]
+    assert re.search("CodeNotLiveError: .*freed", last_line)
+
+
+def test_ctl_reaches_a_compiled_loop(box, pypy):
+    program = """
+stop = []
+jb.on_compile(lambda event: event.name == "spin" and open("ready", "w").close())
+def spin():
+    while not stop: pass
+import signal; signal.signal(signal.SIGUSR1, lambda *_: stop.append(1))
+spin()
+hot()
+print(jb.get_parameters()["threshold"], jb.snapshot().function(hot))
+"""
+    box.write("app.py", PRELUDE + program)
+    process = box.start(pypy, "-m", "jitbeacon", "app.py")
+    deadline = time.monotonic() + 30
+    while not (box.dir / "ready").exists() and time.monotonic() < deadline:
+        time.sleep(0.02)
+    ctl = ["ctl", "-p", str(process.pid), "--timeout", "30"]
+    box.jitbeacon(*ctl, "set", "threshold=77")
+    box.jitbeacon(*ctl, "bar", "ho?")
+    assert "spin" in box.jitbeacon(*ctl, "stats").stdout
+    box.jitbeacon(*ctl, "set", "trace_limit=40000", status=2)
+    box.run("sh", "-c", f"kill -USR1 {process.pid}")
+    assert process.wait(30).stdout == "77 None\n"
+
+
+def test_a_recording_has_each_unit_once(box, pypy):
+    box.write("app.py", PRELUDE + "hot(); print([u.executions for u in jb.snapshot().units_of(hot)])")
+    counts = json.loads(box.record(pypy, "-m", "jitbeacon", "app.py").stdout)
+    loads = [load for load in box.json("code") if load["function"] == "hot"]
+    assert len(loads) == len(counts) > 1 and min(counts) > 0
+
+
+def test_pip_installs_it_offline(box):
+    for name in ("lib", "include", "python"):
+        shutil.copytree(REPOSITORY / name, box.dir / "source" / name)
+    for name in ("CMakeLists.txt", "LICENSE", "pyproject.toml"):
+        shutil.copy(REPOSITORY / name, box.dir / "source")
+    install = ["install", "--no-index", "--no-build-isolation", "--no-compile", "--target", "site"]
+    box.run(sys.executable, "-m", "pip", *install, "./source", env={"CFLAGS": "-O0"}, timeout=300)
+    assert "site/jitbeacon/py.typed" in box.files()
+    program = PRELUDE + "hot(); print(jb.snapshot().function(hot).loops)"
+    assert box.run(tool("pypy3"), "-c", program, env={"PYTHONPATH": "site"}).stdout == "1\n"
