@@ -3,8 +3,8 @@
 import json
 import re
 import shutil
+import signal
 import sys
-import time
 
 import pytest
 
@@ -79,8 +79,8 @@ def test_the_figures_equal_those_of_pypys_log(box, pypy):
     assert len(logged) - len(from_first) < 5 < len(units)
     assert units == {number: logged[number] for number in from_first}
     assert sum(row["guards"] for row in ours["rows"]) == sum(each[0] for each in units.values())
-    assert [unit["number"] for unit in ours["new"] if unit["number"] in ours["seen"]] != []
-    assert ours["seen"] == list(units)[-len(ours["seen"]) :]
+    assert len(ours["seen"]) > 3 and ours["seen"] == list(units)[-len(ours["seen"]) :]
+    assert "hot" in {unit["name"] for unit in ours["new"]}
 
     for reason, count in re.findall(r"abort: (.*):\s+(\d+)", log):
         assert sum(row["abort_reasons"].get(reason, 0) for row in ours["rows"]) == int(count)
@@ -158,7 +158,7 @@ jb.machine_code(unit)
 def test_ctl_reaches_a_compiled_loop(box, pypy):
     program = """
 stop = []
-jb.on_compile(lambda event: event.name == "spin" and open("ready", "w").close())
+jb.on_compile(lambda event: event.name == "spin" and print("ready", flush=True))
 def spin():
     while not stop: pass
 import signal; signal.signal(signal.SIGUSR1, lambda *_: stop.append(1))
@@ -168,16 +168,14 @@ print(jb.get_parameters()["threshold"], jb.snapshot().function(hot))
 """
     box.write("app.py", PRELUDE + program)
     process = box.start(pypy, "-m", "jitbeacon", "app.py")
-    deadline = time.monotonic() + 30
-    while not (box.dir / "ready").exists() and time.monotonic() < deadline:
-        time.sleep(0.02)
+    process.wait_for_output("ready")
     ctl = ["ctl", "-p", str(process.pid), "--timeout", "30"]
     box.jitbeacon(*ctl, "set", "threshold=77")
     box.jitbeacon(*ctl, "bar", "ho?")
     assert "spin" in box.jitbeacon(*ctl, "stats").stdout
     box.jitbeacon(*ctl, "set", "trace_limit=40000", status=2)
-    box.run("sh", "-c", f"kill -USR1 {process.pid}")
-    assert process.wait(30).stdout == "77 None\n"
+    process.signal(signal.SIGUSR1)
+    assert process.wait().stdout.splitlines()[-1] == "77 None"
 
 
 def test_a_recording_has_each_unit_once(box, pypy):
