@@ -10,6 +10,7 @@ from types import CodeType
 from typing import Any
 
 from . import _library
+from ._codemap import CodeMap
 from ._startup import counts_were_asked_for, has_adapter, pypyjit
 from ._types import Event, FunctionStats, Runs, Snapshot, Totals, Unit
 
@@ -56,20 +57,12 @@ class _Trace:
         self.code_id = 0  # The library's.
 
 
-class _Loop:
-    """A loop and its bridges, which PyPy frees together."""
-
-    def __init__(self, frees: int) -> None:
-        self.traces: list[_Trace] = []
-        self.frees_when_alive = frees  # PyPy's total, at a moment when this was surely not freed.
-
-
 class Ledger:
     def __init__(self) -> None:
         self._ids = itertools.count(1)
         self._functions: dict[object, _Function] = {}  # The idlest first.
         self._traces: dict[int, _Trace] = {}
-        self._loops: dict[int, _Loop] = {}
+        self._loops: dict[int, list[_Trace]] = {}  # With their bridges, which are freed with them.
         self._counter_owners: dict[tuple[str, int], _Trace] = {}
         self._addresses: list[int] = []
         self._by_address: dict[int, _Trace] = {}
@@ -80,6 +73,7 @@ class Ledger:
         self._aborts = dict.fromkeys(_REASONS, 0)
         self._frees = 0  # At the last reading.
         self._known_frees = 0
+        self._code_map = CodeMap()
         self._times: dict[str, float] = {}
         reading = pypyjit.get_stats_snapshot()
         has_compiled = reading.counters["TOTAL_COMPILED_LOOPS"] > 0
@@ -103,6 +97,8 @@ class Ledger:
                 self._read_counts(trace, counts)
             self._departed.clear()
         self._frees = reading.counters["TOTAL_FREED_LOOPS"]
+        if self._frees != self._known_frees:
+            self._find_freed()
 
     def snapshot(self) -> Snapshot:
         return Snapshot(
@@ -118,15 +114,14 @@ class Ledger:
         )
 
     def why_not_live(self, unit: Unit) -> str | None:
-        """PyPy says how many loops it has freed, but not which."""
         trace = self._traces.get(unit.id)
         if trace is None or trace.unit[:-1] != unit[:-1]:
             return "PyPy has freed it"
-        if self._frees in (self._known_frees, self._loops[unit.loop].frees_when_alive):
+        if self._frees == self._known_frees:
             return None
         return (
-            "PyPy has freed some loops since it was last seen to run, and does not say which; "
-            "with loop_longevity=0 it frees none"
+            "PyPy has freed some loops, and which ones could not be found out; "
+            "try again, or start it with --jit loop_longevity=0, with which it frees none"
         )
 
     def _function(self, key: CodeType | str) -> _Function:
@@ -182,11 +177,11 @@ class Ledger:
     def _compile(self, info: Any) -> Event:
         is_bridge = info.type == "bridge"
         self._free_overlapped(info.asmaddr, info.asmlen, info.loop_no)
-        loop = self._loops.setdefault(info.loop_no, _Loop(self._frees))
+        loop = self._loops.setdefault(info.loop_no, [])
         if not is_bridge:
             function = self._function_at(info.jitdriver_name, info.greenkey)
-        elif loop.traces:
-            root = loop.traces[0].unit
+        elif loop:
+            root = loop[0].unit
             function = self._function(root.code or root.name)
         else:
             function = self._function(_UNKNOWN)
@@ -210,9 +205,9 @@ class Ledger:
         self._add_trace(_Trace(unit, function, label), loop)
         return self._event(function, unit.operations, unit)
 
-    def _add_trace(self, trace: _Trace, loop: _Loop) -> None:
+    def _add_trace(self, trace: _Trace, loop: list[_Trace]) -> None:
         unit = trace.unit
-        loop.traces.append(trace)
+        loop.append(trace)
         self._traces[unit.id] = self._by_address[unit.address] = trace
         self._addresses.insert(bisect_left(self._addresses, unit.address), unit.address)
         # A counter is named by an address, which a later guard or label can have again.
@@ -235,8 +230,20 @@ class Ledger:
         nearby = [self._by_address[each].unit for each in self._addresses[start:end]]
         for number in {unit.loop for unit in nearby if unit.address + unit.size > address}:
             self._known_frees += number != own_loop
-            for trace in self._loops.pop(number).traces:
-                self._forget(trace)
+            self._forget_loop(number)
+
+    def _find_freed(self) -> None:
+        blocks = self._code_map.read()
+        if not blocks or pypyjit.get_stats_snapshot().counters["TOTAL_FREED_LOOPS"] != self._frees:
+            return
+        units = [trace.unit for trace in self._traces.values()]
+        for number in {unit.loop for unit in units if not blocks.hold(unit.address, unit.size)}:
+            self._forget_loop(number)
+        self._known_frees = self._frees
+
+    def _forget_loop(self, number: int) -> None:
+        for trace in self._loops.pop(number):
+            self._forget(trace)
 
     def _forget(self, trace: _Trace) -> None:
         unit = trace.unit
@@ -263,8 +270,6 @@ class Ledger:
         trace.function.add_runs(executions, iterations)
         if trace.unit.id not in self._traces:
             return
-        # It has run since the reading before this one.
-        self._loops[trace.unit.loop].frees_when_alive = self._frees
         if trace.code_id > 0 and executions:
             _library.report(_library.EXECUTED, code=trace.code_id, count=executions)
         if trace.code_id > 0 and iterations:

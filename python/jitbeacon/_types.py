@@ -139,7 +139,7 @@ class Snapshot(NamedTuple):
     time: float  # By time.monotonic().
     totals: Totals
     functions: tuple[FunctionStats, ...]
-    units: tuple[Unit, ...]  # Those not known to have been freed.
+    units: tuple[Unit, ...]  # The live ones.
     events: tuple[Event, ...]  # The latest, oldest first.
     event_count: int  # With those too old to have been kept.
     tracing_seconds: float

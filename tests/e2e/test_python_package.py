@@ -149,10 +149,13 @@ assert len(jb.machine_code(unit)) == unit.size
 assert jb.disassemble(unit).startswith(f"{unit.address:x}:") and "jmp" in jb.disassemble(unit)
 pypyjit.releaseall()
 gc.collect(), gc.collect(), gc.collect()
+assert not jb.snapshot().units_of(hot)
+hot()
+assert jb.machine_code(jb.snapshot().units_of(hot)[0])
 jb.machine_code(unit)
 """
     last_line = launch(box, pypy, program, status=1).stderr.splitlines()[-1]
-    assert re.search("CodeNotLiveError: .*freed", last_line)
+    assert re.search("CodeNotLiveError: .*has freed it", last_line)
 
 
 def test_ctl_reaches_a_compiled_loop(box, pypy):
