@@ -7,6 +7,7 @@ Reads go through /proc, so a wrong guess at a pointer is an error and not a cras
 from __future__ import annotations
 
 import os
+import struct
 from bisect import bisect_right
 
 _MAX_SEARCHED_BYTES = 1 << 20
@@ -27,17 +28,20 @@ class CodeMap:
         self._first_link = 0  # The address of the head's `next`.
         self._searches_left = 3
 
-    def read(self) -> Blocks | None:
-        """None if the list cannot be found. The caller checks that nothing was freed meanwhile."""
+    def read(self, at_least: int) -> Blocks | None:
+        """None if no list has that many blocks, as when some are freed during the reading."""
+        if at_least <= 0:
+            return Blocks()
         try:
             with open("/proc/self/mem", "rb", buffering=0) as memory:
                 variables, code = _regions()
                 if not self._first_link and self._searches_left:
                     self._searches_left -= 1
-                    self._first_link = _search(memory.fileno(), variables, code)
-                return _walk(memory.fileno(), self._first_link, code) if self._first_link else None
+                    self._first_link = _search(memory.fileno(), variables, code, at_least)
+                blocks = _walk(memory.fileno(), self._first_link, code)
         except OSError:
             return None
+        return blocks if blocks and len(blocks.starts) >= at_least else None
 
 
 def _regions() -> tuple[range, Blocks]:
@@ -57,22 +61,22 @@ def _regions() -> tuple[range, Blocks]:
     return variables, code
 
 
-def _read(memory: int, address: int, size: int) -> memoryview:
+def _read(memory: int, address: int, size: int) -> bytes:
     data = os.pread(memory, size, address) if 0 < address < 1 << 56 else b""
     if len(data) != size:
         raise OSError("not readable")
-    return memoryview(data)
+    return data
 
 
 def _walk(memory: int, link: int, code: Blocks) -> Blocks | None:
     blocks = Blocks()
     try:
-        node = _read(memory, link, 8).cast("Q")[0]
+        (node,) = struct.unpack("Q", _read(memory, link, 8))
         while node:
-            start, details, node = _read(memory, node, 24).cast("Q")
+            start, details, node = struct.unpack("3Q", _read(memory, node, 24))
             if not code.hold(start, 1) or (blocks.ends and start < blocks.ends[-1]):
                 return None
-            size = _read(memory, details, 4).cast("I")[0]
+            (size,) = struct.unpack("I", _read(memory, details, 4))
             if not size or not code.hold(start, size):
                 return None
             blocks.starts.append(start)
@@ -82,14 +86,17 @@ def _walk(memory: int, link: int, code: Blocks) -> Blocks | None:
     return blocks
 
 
-def _search(memory: int, variables: range, code: Blocks) -> int:
-    words = _read(memory, variables.start, len(variables)).cast("Q").tolist()
+def _search(memory: int, variables: range, code: Blocks, at_least: int) -> int:
+    data = _read(memory, variables.start, len(variables))
+    words = struct.unpack(f"{len(data) // 8}Q", data)
+    links = [
+        variables.start + 8 * index
+        for index in range(2, len(words))
+        if words[index] > 0xFFFF and not (words[index - 1] or words[index - 2])
+    ]
     found = []
-    for index in range(2, len(words)):
-        if words[index] > 0xFFFF and not (words[index - 1] or words[index - 2]):
-            link = variables.start + 8 * index
-            blocks = _walk(memory, link, code)
-            # Even the helpers that all traces share are more blocks than this.
-            if blocks and len(blocks.starts) > 3:
-                found.append(link)
+    for link in links:
+        blocks = _walk(memory, link, code)
+        if blocks and len(blocks.starts) >= at_least:
+            found.append(link)
     return found[0] if len(found) == 1 else 0

@@ -73,6 +73,7 @@ class Ledger:
         self._aborts = dict.fromkeys(_REASONS, 0)
         self._frees = 0  # At the last reading.
         self._known_frees = 0
+        self._allocated = 0
         self._code_map = CodeMap()
         self._times: dict[str, float] = {}
         reading = pypyjit.get_stats_snapshot()
@@ -84,7 +85,7 @@ class Ledger:
     def take(self, report: Any) -> Event:
         return self._abort(*report) if type(report) is tuple else self._compile(report)
 
-    def read_counters(self, reading: Any) -> None:
+    def read_counters(self, reading: Any, finds_freed: bool) -> None:
         """`reading` was taken before the reports that have been taken in."""
         self._times = reading.counter_times
         for key, reason in _REASONS.items():
@@ -97,7 +98,11 @@ class Ledger:
                 self._read_counts(trace, counts)
             self._departed.clear()
         self._frees = reading.counters["TOTAL_FREED_LOOPS"]
-        if self._frees != self._known_frees:
+        self._allocated = sum(
+            reading.counters["TOTAL_COMPILED_" + kind] - reading.counters["TOTAL_FREED_" + kind]
+            for kind in ("LOOPS", "BRIDGES")
+        )
+        if finds_freed:
             self._find_freed()
 
     def snapshot(self) -> Snapshot:
@@ -233,7 +238,9 @@ class Ledger:
             self._forget_loop(number)
 
     def _find_freed(self) -> None:
-        blocks = self._code_map.read()
+        if self._frees == self._known_frees:
+            return
+        blocks = self._code_map.read(self._allocated)
         if not blocks or pypyjit.get_stats_snapshot().counters["TOTAL_FREED_LOOPS"] != self._frees:
             return
         units = [trace.unit for trace in self._traces.values()]

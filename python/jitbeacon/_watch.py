@@ -54,7 +54,7 @@ class _Watcher:
     def release(self) -> None:
         self.lock.release()
 
-    def update(self, reads_counters: bool) -> None:
+    def update(self, reads_counters: bool, finds_freed: bool = False) -> None:
         with self.lock:
             if self._is_updating:
                 return
@@ -64,7 +64,7 @@ class _Watcher:
                 if reads_counters:
                     reading = pypyjit.get_stats_snapshot()
                     self._take_reports()
-                    self.ledger.read_counters(reading)
+                    self.ledger.read_counters(reading, finds_freed)
             finally:
                 self._is_updating = False
 
@@ -194,7 +194,7 @@ def counts_enabled() -> bool:
 def snapshot() -> Snapshot:
     """All that the JIT has done until now. For the changes, use `later.since(earlier)`."""
     with watcher.lock:
-        watcher.update(reads_counters=True)
+        watcher.update(reads_counters=True, finds_freed=True)
         result = watcher.ledger.snapshot()
     watcher.deliver()
     return result
