@@ -182,7 +182,9 @@ print(jb.get_parameters()["threshold"], jb.snapshot().function(hot))
 
 
 def test_a_recording_has_each_unit_once(box, pypy):
-    box.write("app.py", PRELUDE + "hot(); print([u.executions for u in jb.snapshot().units_of(hot)])")
+    box.write(
+        "app.py", PRELUDE + "hot(); print([u.executions for u in jb.snapshot().units_of(hot)])"
+    )
     counts = json.loads(box.record(pypy, "-m", "jitbeacon", "app.py").stdout)
     loads = [load for load in box.json("code") if load["function"] == "hot"]
     assert len(loads) == len(counts) > 1 and min(counts) > 0
