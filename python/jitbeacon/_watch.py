@@ -42,11 +42,15 @@ class _Watcher:
         self._delivering = _thread.allocate_lock()
         # The thread inherits the mask, and must not take a signal that the program waits for.
         mask = _signal.pthread_sigmask(_signal.SIG_BLOCK, _signal.valid_signals())
+        running = _thread.allocate_lock()
+        running.acquire()
         try:
             # One that `threading` does not list, since programs join all that it does.
-            _thread.start_new_thread(self._serve, ())
+            _thread.start_new_thread(self._serve, (running,))
         finally:
             _signal.pthread_sigmask(_signal.SIG_SETMASK, mask)
+        # Until the thread runs PyPy holds a lock, for which a forked child would wait for ever.
+        running.acquire()
 
     def hold(self) -> None:
         self.lock.acquire()
@@ -125,7 +129,8 @@ class _Watcher:
         else:
             self._next_unraisable_hook(unraisable)
 
-    def _serve(self) -> None:
+    def _serve(self, running: _thread.LockType) -> None:
+        running.release()
         next_reading = 0.0
         while True:
             is_asked = _library.poll_wait(_WAKE_NS) > 0
