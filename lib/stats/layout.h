@@ -90,10 +90,11 @@ struct jbi_stats_mirror {
     uint64_t words[]; /* The tables. */
 };
 
+/* clang-format off */
 #define JBI_FOR_EACH_TOTAL(DO)                                                                     \
-    DO(compiles)                                                                                   \
-    DO(loops) DO(bridges) DO(guards) DO(operations) DO(code_bytes) DO(compile_ns) DO(aborts)       \
-        DO(deoptimizations) DO(guard_failures) DO(frees) DO(executions)
+    DO(compiles) DO(loops) DO(bridges) DO(guards) DO(operations) DO(code_bytes) DO(compile_ns)     \
+    DO(aborts) DO(deoptimizations) DO(guard_failures) DO(frees) DO(executions)
+/* clang-format on */
 
 static inline uint64_t jbi_saturating_sum(uint64_t a, uint64_t b)
 {
