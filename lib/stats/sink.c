@@ -199,7 +199,8 @@ static void move(struct jbi_stats_unit *unit, uint64_t start)
 
 static int take_event(const struct jbi_event *event)
 {
-    if (event->jit && event->jit->kind == JB_JIT_ENABLED && strcmp(event->jit->name, "stats") == 0)
+    if (event->kind == JB_EVENT_JIT && event->jit->kind == JB_JIT_ENABLED &&
+        strcmp(event->jit->name, "stats") == 0)
         return 0; /* `since_ns` says that. */
     if (!jbi_pool_grow(&unit_offsets, event->index + 1, sizeof(uint32_t)) || !jbi_tables_begin())
         return -ENOMEM;
