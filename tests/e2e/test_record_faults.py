@@ -19,7 +19,7 @@ def start_halves(box, *flags):
 
 
 def export(box, file):
-    return box.jitbeacon("export", file, "--format", "folded", status=None)
+    return box.jitbeacon("export", file, "--format", "folded", "--no-inline", status=None)
 
 
 def test_after_kill_9_the_profile_opens_and_the_program_runs_on(box):
