@@ -1,10 +1,10 @@
 #include "cli/code_input.h"
 #include "cli/input.h"
 #include "cli/messages.h"
-#include "report/annotate.h"
+#include "report/annotate/annotate.h"
 #include "report/fields.h"
 #include "report/figure.h"
-#include "report/top.h"
+#include "report/top_rows.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 #include "cli/code_input.h"
 #include "cli/input.h"
 #include "cli/messages.h"
-#include "report/code_report.h"
+#include "report/code/code.h"
 
 static struct code_options settings;
 static bool wants_view[CODE_EVENTS + 1];

@@ -2,7 +2,7 @@
 #include "cli/messages.h"
 #include "cli/recording.h"
 #include "report/figure.h"
-#include "report/report.h"
+#include "report/report/report.h"
 
 #include <signal.h>
 #include <sys/stat.h>

@@ -1,7 +1,7 @@
 #include "cli/input.h"
 #include "cli/messages.h"
 #include "report/calls/summary.h"
-#include "report/report.h"
+#include "report/report/report.h"
 
 enum { WELL_NAMED_PERCENT = 99 };
 

@@ -1,7 +1,7 @@
 #include "cli/input.h"
 #include "cli/messages.h"
 #include "record/stacks.h"
-#include "report/stack_list.h"
+#include "report/stack/stack_list.h"
 
 static struct {
     uint32_t pid;

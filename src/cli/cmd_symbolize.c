@@ -1,6 +1,6 @@
 #include "cli/input.h"
 #include "cli/messages.h"
-#include "report/addr2line.h"
+#include "report/symbolize/addr2line.h"
 
 #include <signal.h>
 

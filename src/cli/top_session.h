@@ -2,7 +2,7 @@
 #pragma once
 
 #include "record/record.h"
-#include "report/live/snapshot.h"
+#include "report/top/snapshot.h"
 
 struct top_options {
     struct record_options record;

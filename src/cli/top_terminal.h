@@ -1,8 +1,8 @@
 /* Shares the user's terminal between the live view, the command and the shell. */
 #pragma once
 
-#include "report/live/browser.h"
-#include "report/live/console.h"
+#include "report/top/browser.h"
+#include "report/top/console.h"
 
 #include <termios.h>
 

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/spelling.h"
-#include "report/top.h"
+#include "report/top_rows.h"
 
 #define DIGITS "0123456789"
 

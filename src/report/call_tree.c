@@ -1,6 +1,6 @@
 #include "report/call_tree.h"
 
-#include "report/top.h"
+#include "report/top_rows.h"
 
 /* An interpreter spends several frames on each call of a recursive function. */
 enum { LONGEST_CYCLE = 16 };

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "model/code_map.h"
 #include "report/figure.h"
-#include "report/top.h"
+#include "report/top_rows.h"
 #include "runtimes/runtime.h"
 
 #include <inttypes.h>

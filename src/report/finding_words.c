@@ -1,6 +1,6 @@
 #include "report/finding_words.h"
 
-#include "report/code_views.h"
+#include "report/code/views.h"
 
 static const struct {
     const char *key, *predicate;

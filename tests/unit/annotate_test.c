@@ -1,6 +1,6 @@
 #include "scene.h"
 
-#include "report/annotate.h"
+#include "report/annotate/annotate.h"
 #include "report/annotate/layout.h"
 
 #include <elf.h>

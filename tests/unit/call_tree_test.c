@@ -1,7 +1,7 @@
 #include "scene.h"
 
 #include "report/export/export.h"
-#include "report/top.h"
+#include "report/top_rows.h"
 
 static const char *folded(struct scene *scene)
 {

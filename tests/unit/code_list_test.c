@@ -1,6 +1,6 @@
 #include "scene.h"
 
-#include "report/code_report.h"
+#include "report/code/code.h"
 
 static const char *list(struct scene *scene, struct code_options options)
 {

@@ -1,6 +1,6 @@
 #include "scene.h"
 
-#include "report/code_report.h"
+#include "report/code/code.h"
 
 enum { SLOT = 0x1000 };
 

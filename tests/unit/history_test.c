@@ -1,7 +1,7 @@
 #include "model/builder.h"
 #include "model/live/history.h"
 #include "report/figure.h"
-#include "report/live/monitor.h"
+#include "report/top/monitor.h"
 #include "unit.h"
 
 enum { BASE = 0x10000, SLOT_BYTES = 64, START_NS = 1000 };

@@ -1,7 +1,7 @@
 #include "unit.h"
 
 #include "cli/values.h"
-#include "report/top.h"
+#include "report/top_rows.h"
 
 typedef struct error *value_parser(const struct option_spec *option, const char *text);
 

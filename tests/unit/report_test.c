@@ -1,6 +1,6 @@
 #include "scene.h"
 
-#include "report/top.h"
+#include "report/top_rows.h"
 
 #define FAST "JS:*hot /srv/app.js:4:1"
 #define SLOW "JS:~hot /srv/app.js:4:1"

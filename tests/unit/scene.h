@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "model/builder.h"
-#include "report/report.h"
+#include "report/report/report.h"
 
 struct scene {
     struct profile_builder *builder;

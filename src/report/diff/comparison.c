@@ -1,7 +1,7 @@
 #include "report/diff/comparison.h"
 
 #include "report/ranking.h"
-#include "report/top.h"
+#include "report/top_rows.h"
 #include "runtimes/runtime.h"
 
 #include <math.h>

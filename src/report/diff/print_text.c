@@ -1,7 +1,7 @@
 #include "report/diff/print.h"
 
 #include "report/fields.h"
-#include "report/top.h"
+#include "report/top_rows.h"
 
 #include <math.h>
 

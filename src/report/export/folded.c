@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "report/call_tree.h"
-#include "report/top.h"
+#include "report/top_rows.h"
 
 #include <inttypes.h>
 

@@ -3,7 +3,7 @@
 
 #include "report/fields.h"
 #include "report/flame/flame.h"
-#include "report/report.h"
+#include "report/report/report.h"
 #include "runtimes/runtime.h"
 
 /* The colours are those of web/base.css. The first also stands for the tiers that a JIT names

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/sort.h"
-#include "report/top.h"
+#include "report/top_rows.h"
 
 enum { MAX_DEEP_FRAMES = 100000000, SHORTENED_DEPTH = 1000 };
 

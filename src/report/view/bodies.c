@@ -1,5 +1,5 @@
 #include "model/roles.h"
-#include "report/code_views.h"
+#include "report/code/views.h"
 #include "report/view/code.h"
 
 static const struct {

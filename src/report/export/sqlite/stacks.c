@@ -4,7 +4,7 @@
 #include "report/call_tree.h"
 #include "report/export/sqlite/tables.h"
 #include "report/ranking.h"
-#include "report/top.h"
+#include "report/top_rows.h"
 
 static void add_functions(const struct sqlite_export *export)
 {
