@@ -1,4 +1,4 @@
-/* Several files as one source of events. docs/merging.md has the rules. */
+/* Several files as one source of events. docs/inputs.md has the rules. */
 #pragma once
 
 #include "formats/event.h"
