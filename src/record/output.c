@@ -1,5 +1,7 @@
 #include "record/output.h"
 
+#include "base/span.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -15,19 +17,16 @@ static char *resolve(const char *path)
     return target ? target : xstrdup(path);
 }
 
-static int set_aside(struct output *output)
+/* 0, or why what is at `path` could not be renamed. */
+static int check_replaceable(const char *path)
 {
-    AUTO(free) char *aside = xformat("%s.XXXXXX", output->path);
-    AUTO(close) int fd = mkostemp(aside, O_CLOEXEC);
-    if (fd < 0)
-        return errno;
-    if (rename(output->path, aside) < 0) {
-        int os_errno = errno;
-        unlink(aside);
-        return os_errno;
-    }
-    output->set_aside = TAKE(aside);
-    return 0;
+    struct statx file;
+    if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, 0, &file) < 0)
+        return errno == ENOENT && *path ? 0 : errno;
+    if (file.stx_attributes & STATX_ATTR_MOUNT_ROOT)
+        return EBUSY;
+    /* It needs the same rights as a rename, and Linux checks those before the file's type. */
+    return rmdir(path) < 0 && errno != ENOTDIR && errno != ENOENT ? errno : 0;
 }
 
 static int create(const char *path, struct output *output)
@@ -37,12 +36,21 @@ static int create(const char *path, struct output *output)
         output->fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
         return output->fd < 0 ? errno : 0;
     }
-    int os_errno = lstat(output->path, &status) == 0 ? set_aside(output) : 0;
+    path = output->path;
+    int os_errno = check_replaceable(path);
     if (os_errno)
         return os_errno;
-    output->fd = open(output->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    output->is_provisional = output->fd >= 0;
-    return output->fd < 0 ? errno : 0;
+    AUTO(free) char *directory = xformat("%.*s.", (int)(file_name_of(path) - path), path);
+    output->fd = open(directory, O_WRONLY | O_TMPFILE | O_CLOEXEC, 0600);
+    if (output->fd < 0) {
+        AUTO(free) char *temporary = xformat("%s.XXXXXX", path);
+        output->fd = mkostemp(temporary, O_CLOEXEC);
+        if (output->fd < 0)
+            return errno;
+        output->temporary = TAKE(temporary);
+    }
+    output->is_provisional = true;
+    return 0;
 }
 
 struct error *output_open(const char *path, struct output *output)
@@ -56,24 +64,43 @@ struct error *output_open(const char *path, struct output *output)
                          "choose another place with -o FILE");
 }
 
+/* These two return whether they succeeded, and set errno if not. */
+
+static bool set_earlier_aside(const char *path)
+{
+    AUTO(free) char *old = xformat("%s.old", path);
+    if (rename(path, old) == 0 || errno == ENOENT)
+        return true;
+    AUTO(free) char *other = xformat("%s.XXXXXX", path);
+    AUTO(close) int fd = mkostemp(other, O_CLOEXEC);
+    return fd >= 0 && rename(path, other) == 0;
+}
+
+static bool give_name(const struct output *output)
+{
+    if (output->temporary)
+        return rename(output->temporary, output->path) == 0;
+    AUTO(free) char *nameless = xformat("/proc/self/fd/%d", output->fd);
+    return linkat(AT_FDCWD, nameless, AT_FDCWD, output->path, AT_SYMLINK_FOLLOW) == 0;
+}
+
 void output_commit(struct output *output)
 {
+    enum { ATTEMPTS = 8 }; /* Another recorder may take the name in between. */
+    for (int i = 0; output->is_provisional && i < ATTEMPTS; i++) {
+        output->commit_errno = set_earlier_aside(output->path) && give_name(output) ? 0 : errno;
+        if (output->commit_errno != EEXIST)
+            break;
+    }
     output->is_provisional = false;
-    if (!output->set_aside)
-        return;
-    AUTO(free) char *old = xformat("%s.old", output->path);
-    rename(output->set_aside, old); /* If this fails, it is still there under its other name. */
-    free(TAKE(output->set_aside));
 }
 
 int output_close(struct output *output)
 {
-    int os_errno = output->fd >= 0 && close(output->fd) < 0 ? errno : 0;
-    if (output->set_aside)
-        rename(output->set_aside, output->path);
-    else if (output->is_provisional)
-        unlink(output->path);
-    free(output->set_aside);
+    int os_errno = output->fd >= 0 && close(output->fd) < 0 ? errno : output->commit_errno;
+    if (output->is_provisional && output->temporary)
+        unlink(output->temporary);
+    free(output->temporary);
     free(output->path);
     *output = (struct output){.fd = -1};
     return os_errno;
