@@ -30,6 +30,7 @@ struct action {
     bool takes_words;
     struct error *(*run)(const struct job *job);
     change_planner *plan;
+    struct term help;
 };
 
 static struct error *run_list(const struct job *job)
@@ -100,15 +101,55 @@ static struct error *run_changes(const struct job *job)
 }
 
 static const struct action actions[] = {
-    {"list", NULL, false, run_list, NULL},
-    {"set", "NAME=VALUE", true, run_changes, plan_set},
-    {"get", "a knob's name", true, run_get, NULL},
-    {"reset", NULL, true, run_changes, plan_reset},
-    {"bar", "a pattern", true, run_changes, plan_bar},
-    {"allow", "a pattern", true, run_changes, plan_allow},
-    {"stats", NULL, false, run_stats, NULL},
-    {"enable", "a list of sinks", true, run_changes, plan_enable},
-    {"disable", "a list of sinks", true, run_changes, plan_disable},
+    {"list",
+     NULL,
+     false,
+     run_list,
+     NULL,
+     {"list", "Knobs, rules, sinks and pending requests (the default)"}},
+    {"set",
+     "NAME=VALUE",
+     true,
+     run_changes,
+     plan_set,
+     {"set NAME=VALUE...", "Set knobs; also 'set NAME VALUE', or just NAME=VALUE"}},
+    {"get", "a knob's name", true, run_get, NULL, {"get NAME...", "Print their values"}},
+    {"reset",
+     NULL,
+     true,
+     run_changes,
+     plan_reset,
+     {"reset [NAME...]", "Put knobs, or all of them, back to their defaults"}},
+    {"bar",
+     "a pattern",
+     true,
+     run_changes,
+     plan_bar,
+     {"bar PATTERN...", "Do not compile NAME[@FILE[:LINE]]; * and ? are wild"}},
+    {"allow",
+     "a pattern",
+     true,
+     run_changes,
+     plan_allow,
+     {"allow PATTERN...", "Let them be compiled"}},
+    {"stats",
+     NULL,
+     false,
+     run_stats,
+     NULL,
+     {"stats", "Totals, functions, live code and recent events"}},
+    {"enable",
+     "a list of sinks",
+     true,
+     run_changes,
+     plan_enable,
+     {"enable LIST", "Switch on sinks or tracing, such as jitdump,calls"}},
+    {"disable",
+     "a list of sinks",
+     true,
+     run_changes,
+     plan_disable,
+     {"disable LIST", "Switch them off"}},
 };
 
 static struct error *choose_action(struct job *job)
@@ -160,19 +201,9 @@ static const struct option_spec options[] = {
     {0},
 };
 
-static void print_actions(const struct terminal *out)
+static struct term action_at(size_t index)
 {
-    fputs("\nActions:\n"
-          "  list                 Knobs, rules, sinks and pending requests (the default)\n"
-          "  set NAME=VALUE...    Set knobs; also 'set NAME VALUE', or just NAME=VALUE\n"
-          "  get NAME...          Print their values\n"
-          "  reset [NAME...]      Put knobs, or all of them, back to their defaults\n"
-          "  bar PATTERN...       Do not compile NAME[@FILE[:LINE]]; * and ? are wild\n"
-          "  allow PATTERN...     Let them be compiled\n"
-          "  stats                Totals, functions, live code and recent events\n"
-          "  enable LIST          Switch on sinks or tracing, such as jitdump,calls\n"
-          "  disable LIST         Switch them off\n",
-          out->stream);
+    return index < COUNT_OF(actions) ? actions[index].help : (struct term){0};
 }
 
 static const struct example examples[] = {
@@ -194,7 +225,7 @@ const struct subcommand ctl_command = {
         "has not served in time stays queued, and is reported as pending with status 1.",
     .options = options,
     .examples = examples,
-    .print_more_help = print_actions,
+    .glossary = {"Actions", "ACTION", action_at},
     .max_operands = SIZE_MAX,
     .run = run_ctl,
 };

@@ -1,5 +1,4 @@
 #include "base/progress.h"
-#include "cli/help.h"
 #include "cli/input.h"
 #include "cli/messages.h"
 #include "record/stacks.h"
@@ -28,11 +27,9 @@ static struct error *value_format(const struct option_spec *option, const char *
     return NULL;
 }
 
-static void print_formats(const struct terminal *out)
+static struct term format_at(size_t index)
 {
-    print_help_heading(out, "Formats");
-    for (const struct export_format *format = export_formats; format->name; format++)
-        print_help_row(out, format->name, format->summary);
+    return (struct term){export_formats[index].name, export_formats[index].summary};
 }
 
 static bool has_options_for_samples(void)
@@ -139,7 +136,7 @@ const struct subcommand export_command = {
                    "only once the export is complete.",
     .options = options,
     .examples = examples,
-    .print_more_help = print_formats,
+    .glossary = {"Formats", "FORMAT", format_at},
     .max_operands = ANY_NUMBER_OF_FILES,
     .run = run_export,
 };

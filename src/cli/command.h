@@ -12,6 +12,16 @@ struct example {
     const char *arguments, *meaning;
 };
 
+struct term {
+    const char *form, *meaning; /* The first word of `form` is what the user types. */
+};
+
+/* The words that may stand for a placeholder, such as FORMAT. */
+struct glossary {
+    const char *heading, *placeholder;
+    struct term (*term_at)(size_t index); /* Counts from 0, up to one with no form. */
+};
+
 struct invocation {
     const struct subcommand *command;
     char **operands;     /* Ended by NULL. */
@@ -26,7 +36,7 @@ struct subcommand {
     const char *description;
     const struct option_spec *options; /* Ended by one with no name. */
     const struct example *examples;    /* Ended by an empty one. */
-    void (*print_more_help)(const struct terminal *out);
+    struct glossary glossary;          /* May be empty. */
     size_t max_operands;
     /* Its operands are a program and its arguments: options stop at the first, and our standard
      * output and signals stay as we got them. */

@@ -4,6 +4,16 @@
 
 enum { TEXT_WIDTH = 80, OPTION_COLUMN = 26, COMMAND_COLUMN = 11 };
 
+const struct example overview_examples[] = {
+    {"record -- node app.js", "Profile a program into " DEFAULT_PROFILE},
+    {"report", "See where its time went"},
+    {"help report", "See a command's options, with examples"},
+    {"--version", "Print the version"},
+    {0},
+};
+
+const struct option_spec help_option = {"help", 'h', .help = "Print this help"};
+
 /* Help is prose, so it is wrapped in a file too, and long lines would be hard to read. */
 static struct terminal page_of(FILE *stream, int fd)
 {
@@ -12,7 +22,7 @@ static struct terminal page_of(FILE *stream, int fd)
     return page;
 }
 
-void print_help_heading(const struct terminal *out, const char *heading)
+static void print_help_heading(const struct terminal *out, const char *heading)
 {
     fputc('\n', out->stream);
     terminal_paragraph(out, STYLE_BOLD, 0, "%s:", heading);
@@ -24,9 +34,12 @@ static void print_row(const struct terminal *out, int column, const char *term, 
     terminal_paragraph(out, STYLE_PLAIN, (size_t)column, "%s", meaning);
 }
 
-void print_help_row(const struct terminal *out, const char *term, const char *meaning)
+char *option_meaning(const struct option_spec *option)
 {
-    print_row(out, OPTION_COLUMN, term, meaning);
+    if (!option->choices)
+        return xstrdup(option->help);
+    AUTO(free) char *choices = choices_in_words(option->choices);
+    return xformat("%s: %s (default %s)", option->help, choices, option->choices[0]);
 }
 
 static void print_option(const struct terminal *out, const struct option_spec *option)
@@ -35,14 +48,16 @@ static void print_option(const struct terminal *out, const struct option_spec *o
     AUTO(free)
     char *term = xformat("%3s --%s %s", option->letter ? letter : "", option->name,
                          option->value_name ? option->value_name : "");
-    if (!option->choices) {
-        print_help_row(out, term, option->help);
-        return;
-    }
-    AUTO(free) char *choices = choices_in_words(option->choices);
-    AUTO(free)
-    char *help = xformat("%s: %s (default %s)", option->help, choices, option->choices[0]);
-    print_help_row(out, term, help);
+    AUTO(free) char *meaning = option_meaning(option);
+    print_row(out, OPTION_COLUMN, term, meaning);
+}
+
+static void print_glossary(const struct terminal *out, const struct glossary *glossary)
+{
+    print_help_heading(out, glossary->heading);
+    struct term term;
+    for (size_t i = 0; (term = glossary->term_at(i)).form; i++)
+        print_row(out, OPTION_COLUMN, term.form, term.meaning);
 }
 
 static void print_examples(const struct terminal *out, const struct example *examples)
@@ -59,18 +74,11 @@ void print_overview(FILE *stream, int fd)
     struct terminal out = page_of(stream, fd);
     terminal_put(&out, STYLE_BOLD, "Usage:");
     fputs(" jitbeacon COMMAND [OPTIONS]\n\n", stream);
-    terminal_paragraph(&out, STYLE_PLAIN, 0,
-                       "Profiles programs that generate code at run time, and names that code.");
+    terminal_paragraph(&out, STYLE_PLAIN, 0, OVERVIEW);
     print_help_heading(&out, "Commands");
     for (const struct subcommand *const *command = commands; *command; command++)
         print_row(&out, COMMAND_COLUMN, (*command)->name, (*command)->summary);
-    print_examples(&out, (const struct example[]){
-                             {"record -- node app.js", "Profile a program into " DEFAULT_PROFILE},
-                             {"report", "See where its time went"},
-                             {"help report", "See a command's options, with examples"},
-                             {"--version", "Print the version"},
-                             {0},
-                         });
+    print_examples(&out, overview_examples);
 }
 
 void print_command_help(const struct subcommand *command, FILE *stream)
@@ -84,8 +92,8 @@ void print_command_help(const struct subcommand *command, FILE *stream)
         if (option->help)
             print_option(&out, option);
     }
-    print_option(&out, &(struct option_spec){"help", 'h', .help = "Print this help"});
-    if (command->print_more_help)
-        command->print_more_help(&out);
+    print_option(&out, &help_option);
+    if (command->glossary.heading)
+        print_glossary(&out, &command->glossary);
     print_examples(&out, command->examples);
 }

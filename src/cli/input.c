@@ -14,8 +14,7 @@ const char *const debug_info_choices[] = {
 struct error *value_metric(const struct option_spec *option, const char *text)
 {
     unsigned index = 0;
-    TRY(value_choice(
-        &(struct option_spec){.target = &index, .choices = &metric_names[METRIC_SAMPLES]}, text));
+    TRY(value_choice(&(struct option_spec){.target = &index, .choices = option->words}, text));
     *(enum metric *)option->target = METRIC_SAMPLES + index;
     return NULL;
 }

@@ -14,7 +14,7 @@
 #define FILTER_OPTIONS(filter)                                                                     \
     {"metric", 0, "METRIC", "What to count: samples, or of traced calls their time, calls, bytes " \
      "or allocations (default: the first that FILE has)", value_metric,                            \
-     .target = &(filter).metric},                                                                  \
+     .target = &(filter).metric, .words = &metric_names[METRIC_SAMPLES]},                          \
     {"name", 0, "PATTERN", "Only stacks through a function whose name contains PATTERN, or fits "  \
      "its * and ?", value_text, .target = &(filter).name},                                         \
     {"thread", 0, "TID|NAME", "Only this thread", value_text, .target = &(filter).thread},         \

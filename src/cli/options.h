@@ -12,6 +12,7 @@ struct option_spec {
     struct error *(*parse)(const struct option_spec *option, const char *text);
     void *target;
     const char *const *choices; /* For value_choice. Ended by NULL. */
+    const char *const *words;   /* Likewise for another parser: what a shell is to offer. */
     size_t max;                 /* For value_count. */
     bool ignores_value;         /* A switch that may also be given as --name=VALUE. */
 };
