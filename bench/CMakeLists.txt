@@ -4,9 +4,13 @@ add_executable(unwind_time unwind_time.c)
 target_link_libraries(unwind_time PRIVATE live_process)
 jitbeacon_sanitize(unwind_time)
 
-add_executable(library_time library_time.c)
-target_link_libraries(library_time PRIVATE jitbeacon_shared)
-jitbeacon_sanitize(library_time)
+foreach(name library_time library_growth shapes)
+    add_executable(bench_${name} ${name}.c)
+    set_target_properties(bench_${name} PROPERTIES OUTPUT_NAME ${name})
+    target_compile_options(bench_${name} PRIVATE -Wno-missing-field-initializers)
+    target_link_libraries(bench_${name} PRIVATE jitbeacon_shared Threads::Threads)
+    jitbeacon_sanitize(bench_${name})
+endforeach()
 
 # topics/calls.py builds the same source for the peers.
 foreach(kind static shared)

@@ -1,11 +1,9 @@
 /* Prints one figure about libjitbeacon, or about what a JIT would do without it. Times are
  * nanoseconds of processor time, the kernel's included, for each operation. */
+#include "check.h"
+
 #include <jitbeacon/jitbeacon.h>
-#include <stdbool.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 enum { FUNCTIONS = 100000, MILLION = 1000000, CODE_BYTES = 256, NAME_BYTES = 24 };
@@ -15,26 +13,6 @@ enum { FUNCTIONS = 100000, MILLION = 1000000, CODE_BYTES = 256, NAME_BYTES = 24 
 
 static char names[FUNCTIONS][NAME_BYTES];
 static uint8_t code[CODE_BYTES];
-
-static void check(bool is_right, const char *what)
-{
-    if (!is_right) {
-        fprintf(stderr, "library_time: %s failed\n", what);
-        exit(1);
-    }
-}
-
-static double now_ns(clockid_t clock)
-{
-    struct timespec time;
-    clock_gettime(clock, &time);
-    return (double)time.tv_sec * 1e9 + (double)time.tv_nsec;
-}
-
-static double processor_ns(void)
-{
-    return now_ns(CLOCK_PROCESS_CPUTIME_ID);
-}
 
 static double resident_bytes(void)
 {

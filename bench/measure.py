@@ -39,9 +39,26 @@ class Finished:
         return 1000 * (self.ended - self.started)
 
 
+@dataclass(frozen=True, order=True)
+class Cost:
+    ms: float  # Of processor time.
+    mb: float  # At the peak.
+    stdout: str
+
+
 @dataclass(frozen=True)
 class Trial:
     dir: Path
+
+    def cost(self, command: Command) -> Cost:
+        """A child of ours would start with our own peak of memory, so `time` starts it."""
+        before_s = children_cpu_s()
+        finished = self.run(["time", "--format=%M", "--output=peak", *command])
+        peak_kib = int((self.dir / "peak").read_text())
+        return Cost(1000 * (children_cpu_s() - before_s), peak_kib * 1024 / 1e6, finished.stdout)
+
+    def median_cost(self, command: Command, repeats: int) -> Cost:
+        return sorted(self.cost(command) for _ in range(repeats))[repeats // 2]
 
     def run(self, command: Command) -> Finished:
         # perf keeps a copy of every binary that it meets below HOME.

@@ -27,10 +27,16 @@ class Row:
     target: TimesBetter | AtMost | None
     note: str = ""
 
-    def is_met(self) -> bool:
+    def distance(self) -> float:
+        """Ours over what the target allows: above 1, it is missed."""
         if isinstance(self.target, TimesBetter):
-            return self.peer is not None and self.peer >= self.ours * self.target.ratio
-        return self.target is None or self.ours <= self.target.value
+            return self.ours * self.target.ratio / self.peer if self.peer else math.inf
+        if self.target and self.target.value:
+            return self.ours / self.target.value
+        return math.inf if self.target and self.ours > 0 else 0
+
+    def is_met(self) -> bool:
+        return self.distance() <= 1
 
     def __str__(self) -> str:
         target = verdict = peer = ratio = ""

@@ -12,13 +12,6 @@ for (const end = Date.now() + 8000; Date.now() < end; )
 """
 
 
-def cost(trial: Trial, command: Command) -> tuple[float, float]:
-    """Milliseconds of processor time, and peak megabytes."""
-    trial.run(["time", "--format=%U %S %M", "--output=cost", *command])
-    user_s, system_s, peak_kib = map(float, (trial.dir / "cost").read_text().split())
-    return 1000 * (user_s + system_s), peak_kib * 1024 / 1e6
-
-
 def measure(bench: Bench) -> Iterator[Row]:
     """`report` on a perf.data and its jitdump, beside samply import"""
     samply = tools_directory() / "samply/bin/samply"
@@ -35,7 +28,10 @@ def measure(bench: Bench) -> Iterator[Row]:
         trial = Trial(bench.dir / f"perf-data-{name}")
         trial.dir.mkdir()
         trial.run(perf_record(workload))
-        turns = [[cost(trial, c) for c in commands] for _ in range(bench.forced_repeats or 9)]
-        for figure, (what, unit) in enumerate((("time", "ms"), ("memory", "MB"))):
-            ours, peer = (statistics.median(turn[who][figure] for turn in turns) for who in (0, 1))
+        turns = [[trial.cost(c) for c in commands] for _ in range(bench.forced_repeats or 9)]
+        for what, unit in (("time", "ms"), ("memory", "MB")):
+            ours, peer = (
+                statistics.median(getattr(turn[who], unit.lower()) for turn in turns)
+                for who in (0, 1)
+            )
             yield Row(f"report a perf.data, {name}, {what}", unit, ours, peer, TimesBetter(2))

@@ -27,15 +27,10 @@ def measure(bench: Bench) -> Iterator[Row]:
     """Processor time and memory for `code` on a PYPYLOG of 500 MB"""
     for sections in SELECTIONS:
         log = write_large_log(bench.dir, sections)
-        usage = bench.dir / "usage"
-        runs = []
-        for _ in range(bench.forced_repeats or 3):
-            timed = ["time", "-o", str(usage), "-f", "%U %S %M"]
-            Trial(bench.dir).run([*timed, bench.jitbeacon, "code", log])
-            user_s, system_s, peak_kib = map(float, usage.read_text().split())
-            runs.append((user_s + system_s, peak_kib / 1024))
-        seconds, peak_mib = sorted(runs)[len(runs) // 2]
+        cost = Trial(bench.dir).median_cost(
+            [bench.jitbeacon, "code", log], bench.forced_repeats or 3
+        )
         size = log.stat().st_size
         target = AtMost(round(1000 * size / LEAST_BYTES_PER_S))
-        note = f"{size / seconds / 1e6:.0f} MB/s, {peak_mib:.0f} MiB at the peak"
-        yield Row(f"PYPYLOG={sections}", "ms", 1000 * seconds, None, target, note)
+        note = f"{size / cost.ms / 1000:.0f} MB/s, {cost.mb:.0f} MB at the peak"
+        yield Row(f"PYPYLOG={sections}", "ms", cost.ms, None, target, note)

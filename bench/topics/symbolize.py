@@ -26,10 +26,9 @@ def programs() -> dict[str, tuple[Path, Path]]:
 
 def cost(command: Command, addresses: Path, trial: Trial) -> tuple[float, float]:
     """Milliseconds of processor time, and peak megabytes."""
-    timed = shlex.join(map(str, ["time", "--format=%U %S %M", "--output=cost", *command]))
-    trial.run(["sh", "-c", f"exec {timed} <{shlex.quote(str(addresses))} >/dev/null"])
-    user_s, system_s, peak_kib = map(float, (trial.dir / "cost").read_text().split())
-    return 1000 * (user_s + system_s), peak_kib * 1024 / 1e6
+    line = f"exec {shlex.join(map(str, command))} <{shlex.quote(str(addresses))} >/dev/null"
+    measured = trial.cost(["sh", "-c", line])
+    return measured.ms, measured.mb
 
 
 def elapsed_ms(command: Command, trial: Trial) -> float:
