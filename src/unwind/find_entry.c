@@ -103,6 +103,9 @@ struct code_reading code_read_from_prologue(struct code_cache *code, struct jbi_
 {
     struct search search = {code, target, frame};
     struct jbi_rule rule;
+    /* No path from an entry leads to a return address that was planted. */
+    if (frame->is_at_return && !jbi_call_before(target, frame->registers.value[JBI_PC]).is_call)
+        return (struct code_reading){0};
     if (try_symbol(&search, &rule) || try_calls_on_stack(&search, &rule))
         return (struct code_reading){.sure = code_cache_keep_rule(code, &rule)};
     return (struct code_reading){.guess = try_code_before(&search)};
