@@ -1,9 +1,7 @@
 #include "base/memory.h"
 
-#include <malloc.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 
 void *must_allocate(void *pointer)
 {
@@ -13,32 +11,19 @@ void *must_allocate(void *pointer)
     _exit(1);
 }
 
-/* With small pages, a large table costs a fault for each 4 KiB, and a miss in the TLB at most uses.
- */
-static void *in_large_pages(void *memory, size_t size)
-{
-    enum { LEAST_BYTES = 8 << 20 };
-    if (size >= LEAST_BYTES) {
-        /* Advice for only a part would split the mapping, and realloc could no longer move it. */
-        size_t skipped = (uintptr_t)memory % (size_t)getpagesize();
-        madvise((char *)memory - skipped, malloc_usable_size(memory) + skipped, MADV_HUGEPAGE);
-    }
-    return memory;
-}
-
 void *xmalloc(size_t size)
 {
-    return in_large_pages(must_allocate(malloc(size ? size : 1)), size);
+    return must_allocate(malloc(size ? size : 1));
 }
 
 void *xcalloc(size_t count, size_t size)
 {
-    return in_large_pages(must_allocate(calloc(count ? count : 1, size)), count * size);
+    return must_allocate(calloc(count ? count : 1, size));
 }
 
 void *xreallocarray(void *old, size_t count, size_t size)
 {
-    return in_large_pages(must_allocate(reallocarray(old, count ? count : 1, size)), count * size);
+    return must_allocate(reallocarray(old, count ? count : 1, size));
 }
 
 void *xmemdup(const void *data, size_t size)

@@ -17,6 +17,7 @@ struct named {
     uint64_t from_ns, until_ns;
     uint32_t index;
     bool is_ambiguous;
+    bool is_announced; /* Of a frame. It saves a look at two large tables. */
 };
 
 struct cached_frame {
@@ -196,7 +197,9 @@ static struct named name_frame(struct namer *namer, const struct address_stack *
         code_map_find(profile->code_map, node->process, node->address, time_ns);
     uint32_t index = add_frames(namer, frame_at(profile, &place, node->process));
     *cached = (struct cached_frame){
-        node->address, node->process, {place.from_ns, place.until_ns, index, place.is_ambiguous}};
+        node->address,
+        node->process,
+        {place.from_ns, place.until_ns, index, place.is_ambiguous, place.code != NO_ID}};
     return cached->frame;
 }
 
@@ -272,10 +275,12 @@ static const struct named *name_stack(struct namer *namer, uint32_t stack, uint6
         fetch_ahead(namer, at);
         struct named above = namer->stacks[nodes[at].parent];
         struct named frame = name_frame(namer, &nodes[at], time_ns);
-        frame.index = label_with_owner(namer, above.index, frame.index);
-        namer->stacks[at] = (struct named){
-            MAX(above.from_ns, frame.from_ns), MIN(above.until_ns, frame.until_ns),
-            add_stack_with_inlines(namer, above.index, frame.index), frame.is_ambiguous};
+        if (!frame.is_announced)
+            frame.index = label_with_owner(namer, above.index, frame.index);
+        namer->stacks[at] =
+            (struct named){MAX(above.from_ns, frame.from_ns), MIN(above.until_ns, frame.until_ns),
+                           add_stack_with_inlines(namer, above.index, frame.index),
+                           .is_ambiguous = frame.is_ambiguous};
     }
     return &namer->stacks[stack];
 }
