@@ -7,6 +7,7 @@
 #include "model/builder.h"
 #include "record/stack_table.h"
 
+#include <glob.h>
 #include <sys/mman.h>
 
 enum { SAMPLES = 3000, SAMPLES_PER_BLOCK = 250, START_NS = 5000000 };
@@ -202,7 +203,23 @@ TEST(a_later_version_is_refused_by_name)
     assert_non_null(strstr(error->what, "version 99"));
 }
 
+/* A new kind needs one more stored profile. Those that are there never change. */
+TEST(the_stored_profiles_hold_every_kind_of_event)
+{
+    CLEANUP(collector_free) struct collector seen = collector_new();
+    CLEANUP(globfree) glob_t stored;
+    assert_int_equal(glob(TESTS_SOURCE_DIR "/data/jbp-*/*.jbp", 0, NULL, &stored), 0);
+    for (size_t i = 0; i < stored.gl_pathc; i++) {
+        const char *format;
+        assert_null(source_read(stored.gl_pathv[i], &seen.sink, &format));
+    }
+    for (enum event_kind kind = 0; kind <= EVENT_END; kind++)
+        if (!collector_count(&seen, kind))
+            fail_msg("no stored profile has an event of kind %d", kind);
+}
+
 TEST_MAIN(cmocka_unit_test(every_kind_of_event_comes_back),
+          cmocka_unit_test(the_stored_profiles_hold_every_kind_of_event),
           cmocka_unit_test(a_torn_file_gives_every_whole_block),
           cmocka_unit_test(damage_in_the_middle_loses_some_samples_and_falsifies_none),
           cmocka_unit_test(a_later_version_is_refused_by_name))
