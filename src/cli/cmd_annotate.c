@@ -6,7 +6,6 @@
 #include "report/figure.h"
 #include "report/top_rows.h"
 
-#include <errno.h>
 #include <inttypes.h>
 
 enum { BODIES_FOR_A_PERSON = 10 };
@@ -28,11 +27,7 @@ static struct error *check_usage(const struct invocation *call)
     if (is_raw && call->out.width)
         return error_suggest(error_new("--raw does not write to a terminal"),
                              "redirect it to a file; --bytes shows the bytes in a listing");
-    if (settings.filter.to_ns && settings.filter.to_ns <= settings.filter.from_ns)
-        return error_new("--to must be later than --from");
-    if (output.source_directory && access(output.source_directory, F_OK) < 0)
-        return error_os(errno, "cannot look for source files in %s", output.source_directory);
-    return NULL;
+    return check_time_span(settings.filter.from_ns, settings.filter.to_ns);
 }
 
 static struct error *write_raw(struct annotator *annotator, const struct choice *choice,
@@ -89,8 +84,7 @@ static struct error *run_annotate(struct invocation *call)
 }
 
 static const struct option_spec options[] = {
-    {"process", 'p', "PID", "A running process, instead of a file", value_count, &running_pid,
-     .max = INT32_MAX},
+    PROCESS_OPTION(running_pid, "A running process, instead of a file"),
     {"all", .help = "Every function that NAME matches; without NAME, everything",
      .target = &takes_all},
     {"hot", .help = "Only the instructions near samples and changes",
@@ -102,8 +96,7 @@ static const struct option_spec options[] = {
      value_time, .target = &settings.at_ns},
     {"emitted", .help = "The code as it was emitted, before any change",
      .target = &settings.as_emitted},
-    {"source", 0, "DIR", "Look for source files here first", value_text,
-     .target = &output.source_directory},
+    SOURCE_OPTION(output.source_directory),
     PID_OPTION(settings.filter.pid),
     {"thread", 0, "TID|NAME", "Only this thread's samples", value_text,
      .target = &settings.filter.thread},

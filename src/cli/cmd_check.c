@@ -10,7 +10,7 @@ static struct error *run_check(struct invocation *call)
         return usage_error(call, error_new("check needs a jitdump or a perf map"));
     const char *path = input_path(call);
     CLEANUP(faults_free) struct faults faults = {.place_limit = place_limit};
-    TRY(check_file(path, &faults));
+    TRY(input_explain(call, check_file(path, &faults)));
     if (is_json)
         check_print_json(path, &faults, call->out.stream);
     else

@@ -18,8 +18,7 @@ static struct error *choose_view(void)
     if ((settings.from_ns || settings.to_ns) && settings.view != CODE_TIMELINE &&
         settings.view != CODE_EVENTS)
         return error_new("--from and --to go with --timeline or --events");
-    if (settings.to_ns && settings.to_ns <= settings.from_ns)
-        return error_new("--to must be later than --from");
+    TRY(check_time_span(settings.from_ns, settings.to_ns));
     if (settings.name && settings.view == CODE_TIERS)
         return error_new("--tiers is of all functions, so it takes no name");
     return NULL;
@@ -55,8 +54,7 @@ static struct error *run_code(struct invocation *call)
 }
 
 static const struct option_spec options[] = {
-    {"process", 'p', "PID", "A running process, instead of a file", value_count, &running_pid,
-     .max = INT32_MAX},
+    PROCESS_OPTION(running_pid, "A running process, instead of a file"),
     {"functions", .help = "Every function, stubs too", .target = &wants_view[CODE_FUNCTIONS]},
     {"findings", .help = "Every sign of trouble", .target = &wants_view[CODE_FINDINGS]},
     {"tiers", .help = "The totals of each tier", .target = &wants_view[CODE_TIERS]},

@@ -192,8 +192,8 @@ static struct error *run_ctl(struct invocation *call)
 }
 
 static const struct option_spec options[] = {
-    {"pid", 'p', "PID", "A running process", value_count, &settings.pid, .max = INT32_MAX},
-    {"timeout", 0, "SECONDS", "Wait this long for a change to take effect (default 1)", value_time,
+    PROCESS_OR_PID_OPTIONS(settings.pid, "A running process"),
+    {"timeout", 0, "TIME", "Wait this long for a change to take effect (default 1s)", value_time,
      .target = &settings.timeout_ns},
     {"limit", 'n', "N|all", "How many rows in each table of stats (default 10; in JSON, all)",
      value_limit, .target = &settings.limit},

@@ -191,7 +191,7 @@ static const struct option_spec options[] = {
     {"depth", 0, "N|all",
      "How many levels of a tree (default 5 for callers), or frames of a path (40)", value_limit,
      .target = &settings.depth},
-    {"min-percent", 0, "P", "Only rows with a total of P% or more (default 2 in a tree)",
+    {"min-percent", 0, "PERCENT", "Only rows with at least this total (default 2 in a tree)",
      value_percent, .target = &settings.min_percent},
     FILTER_OPTIONS(filter),
     JSON_OPTION(settings.is_json),

@@ -34,7 +34,7 @@ static struct error *run_stack(struct invocation *call)
     if (misuse)
         return usage_error(call, misuse);
     CLEANUP(stack_dump_free) struct stack_dump dump = {0};
-    TRY(core ? stacks_of_core(core, settings.root, settings.debug_info, &dump)
+    TRY(core ? input_explain(call, stacks_of_core(core, settings.root, settings.debug_info, &dump))
              : stacks_of_process((int)settings.pid, settings.debug_info, &dump));
     if (settings.has_no_inlines)
         profile_drop_inlined(dump.profile);
@@ -45,9 +45,9 @@ static struct error *run_stack(struct invocation *call)
 }
 
 static const struct option_spec options[] = {
-    {"pid", 'p', "PID", "A running process", value_count, &settings.pid, .max = INT32_MAX},
-    {"root", 0, "DIR", "Look for a core's binaries, jitdump and perf map under DIR", value_text,
-     .target = &settings.root},
+    PROCESS_OR_PID_OPTIONS(settings.pid, "A running process"),
+    {"root", 0, "DIR", "Look for a core's binaries, jitdump and perf map under DIR",
+     value_directory, .target = &settings.root},
     {"full", .help = "Fold no recursion, and group no threads", .target = &settings.list.is_full},
     NO_INLINE_OPTION(settings.has_no_inlines),
     DEBUG_INFO_OPTION(settings.debug_info),

@@ -70,8 +70,7 @@ static struct error *run_top(struct invocation *call)
 }
 
 static const struct option_spec options[] = {
-    {"pid", 'p', "PID", "Watch this running process instead of a command", value_count,
-     &settings.record.pid, .max = INT32_MAX},
+    PROCESS_OR_PID_OPTIONS(settings.record.pid, "Watch this running process instead of a command"),
     {"output", 'o', "FILE", "Also keep the whole recording", value_text,
      .target = &settings.record.output},
     {"interval", 'd', "TIME", "Between refreshes (default 1s)", value_duration,
@@ -80,10 +79,11 @@ static const struct option_spec options[] = {
      .target = &settings.window_ns},
     {"since-start", .help = "Show all the time since the start instead",
      .target = &settings.shows_whole},
-    {"sort", 0, "KEY", "The order of the functions", value_choice, &settings.order,
+    {"sort", 0, "ORDER", "Order of the functions", value_choice, &settings.order,
      .choices = row_order_names},
-    {"filter", 0, "PATTERN", "Only functions whose name contains PATTERN, or fits its * and ?",
+    {"name", 0, "PATTERN", "Only functions whose name contains PATTERN, or fits its * and ?",
      value_text, .target = &settings.pattern},
+    {"filter", 0, "PATTERN", NULL, value_text, .target = &settings.pattern}, /* As on the screen. */
     {"thread", 0, "TID", "Only this thread", value_count, &settings.tid, .max = INT32_MAX},
     {"count", 'c', "N", "Quit after N refreshes", value_count, &settings.count, .max = INT32_MAX},
     {"limit", 'n', "N|all", "How many functions a printed snapshot has", value_limit,

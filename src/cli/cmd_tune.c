@@ -121,7 +121,7 @@ static struct error *value_seed(const struct option_spec *option, const char *te
 }
 
 static const struct option_spec options[] = {
-    {"budget", 0, "SECONDS", "Finish within this time (default 60, or no limit with --trials)",
+    {"budget", 0, "TIME", "Finish within this time (default 60s, or no limit with --trials)",
      value_duration, .target = &budget_ns},
     {"trials", 0, "N", "Try this many settings, if the budget allows", value_count,
      &settings.search.max_trials, .max = MAX_TRIALS},

@@ -3,7 +3,6 @@
 #include "report/destination.h"
 #include "report/view/page.h"
 
-#include <errno.h>
 #include <sys/stat.h>
 
 static const char *output_path;
@@ -25,9 +24,6 @@ static struct error *write_page(struct invocation *call, const char *path, mode_
 
 static struct error *run_view(struct invocation *call)
 {
-    const char *directory = page_options.source_directory;
-    if (directory && access(directory, F_OK) < 0)
-        return usage_error(call, error_os(errno, "cannot look for source files in %s", directory));
     if (output_path)
         return write_page(call, output_path, DEFFILEMODE);
     AUTO(free) char *path = NULL;
@@ -40,8 +36,7 @@ static struct error *run_view(struct invocation *call)
 static const struct option_spec options[] = {
     {"output", 'o', "OUT.html", "Write the page to this file, and open no browser", value_text,
      .target = &output_path},
-    {"source", 0, "DIR", "Look for source files here first", value_text,
-     .target = &page_options.source_directory},
+    SOURCE_OPTION(page_options.source_directory),
     {"no-source", .help = "Put no source text in the page", .target = &page_options.has_no_source},
     NO_INLINE_OPTION(filter.has_no_inlines),
     PERF_DATA_OPTIONS,

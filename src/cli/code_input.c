@@ -60,7 +60,7 @@ struct error *code_input_of(struct invocation *call, uint32_t pid, bool has_name
 {
     char **operands = call->operands, **last = operands;
     if (pid && operands[0] && (operands[1] || is_data_file(operands[0])))
-        return error_suggest(error_new("give -p PID or a file, not both"),
+        return error_suggest(error_new("%s takes -p PID or a file, not both", call->command->name),
                              "--pid PID chooses one process in a file");
     while (last[0] && last[1])
         last++;

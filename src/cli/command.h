@@ -44,13 +44,9 @@ struct subcommand {
     struct error *(*run)(struct invocation *call);
 };
 
-extern const struct subcommand record_command, top_command, report_command, code_command,
-    annotate_command, view_command, stack_command, export_command, symbolize_command, check_command,
-    doctor_command, help_command;
-
-extern const struct subcommand tune_command, diff_command;
-
-extern const struct subcommand ctl_command;
+extern const struct subcommand record_command, top_command, report_command, diff_command,
+    code_command, annotate_command, view_command, stack_command, export_command, ctl_command,
+    tune_command, symbolize_command, check_command, doctor_command, help_command;
 
 extern const struct subcommand *const commands[]; /* Ended by NULL. */
 

@@ -2,7 +2,9 @@
 
 #include "cli/values.h"
 
-enum { TEXT_WIDTH = 80, OPTION_COLUMN = 26, COMMAND_COLUMN = 11 };
+#include <string.h>
+
+enum { TEXT_WIDTH = 80, OPTION_COLUMN = 26, COMMAND_COLUMN = 13 };
 
 const struct example overview_examples[] = {
     {"record -- node app.js", "Profile a program into " DEFAULT_PROFILE},
@@ -30,7 +32,10 @@ static void print_help_heading(const struct terminal *out, const char *heading)
 
 static void print_row(const struct terminal *out, int column, const char *term, const char *meaning)
 {
-    fprintf(out->stream, "  %-*s ", column - 3, term);
+    if ((int)strlen(term) > column - 3)
+        fprintf(out->stream, "  %s\n%*s", term, column, "");
+    else
+        fprintf(out->stream, "  %-*s ", column - 3, term);
     terminal_paragraph(out, STYLE_PLAIN, (size_t)column, "%s", meaning);
 }
 
@@ -39,6 +44,8 @@ char *option_meaning(const struct option_spec *option)
     if (!option->choices)
         return xstrdup(option->help);
     AUTO(free) char *choices = choices_in_words(option->choices);
+    if (option->has_no_default)
+        return xformat("%s: %s", option->help, choices);
     return xformat("%s: %s (default %s)", option->help, choices, option->choices[0]);
 }
 

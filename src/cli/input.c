@@ -8,6 +8,8 @@
 #include "report/figure.h"
 #include "report/finding_words.h"
 
+#include <errno.h>
+
 const char *const debug_info_choices[] = {
     [DEBUG_INFO_AUTO] = "auto", [DEBUG_INFO_ALL] = "all", [DEBUG_INFO_NONE] = "none", NULL};
 
@@ -17,6 +19,11 @@ struct error *value_metric(const struct option_spec *option, const char *text)
     TRY(value_choice(&(struct option_spec){.target = &index, .choices = option->words}, text));
     *(enum metric *)option->target = METRIC_SAMPLES + index;
     return NULL;
+}
+
+struct error *check_time_span(uint64_t from_ns, uint64_t to_ns)
+{
+    return to_ns && to_ns <= from_ns ? error_new("--to must be later than --from") : NULL;
 }
 
 const char *const *input_paths(const struct invocation *call)
@@ -59,8 +66,16 @@ struct error *input_refuse_cores(const char *const *paths, const char *what_for)
 
 struct error *input_explain(const struct invocation *call, struct error *error)
 {
-    if (error && !call->operands[0] && access(DEFAULT_PROFILE, F_OK) < 0)
-        return error_suggest(error, "name a file, or make one with 'jitbeacon record -- CMD'");
+    if (!error || error_next_step(error))
+        return error;
+    if (error->os_errno == ENOENT)
+        return error_suggest(error, "%s",
+                             call->operands[0]
+                                 ? "check the path"
+                                 : "name a file, or make one with 'jitbeacon record -- CMD'");
+    if (error->os_errno == EACCES)
+        return error_suggest(error,
+                             "run this as the file's owner; recordings and cores are private");
     return error;
 }
 
@@ -90,8 +105,9 @@ static void explain_no_samples(const struct profile *profile, const char *const 
 struct error *input_prepare(struct invocation *call, const struct sample_filter *filter,
                             struct profile **profile)
 {
-    if (filter->to_ns && filter->to_ns <= filter->from_ns)
-        return usage_error(call, error_new("--to must be later than --from"));
+    struct error *misuse = check_time_span(filter->from_ns, filter->to_ns);
+    if (misuse)
+        return usage_error(call, misuse);
     TRY(input_open(call, profile));
     if (filter->metric <= METRIC_SAMPLES &&
         !profile_has_metric(*profile, profile_default_metric(*profile)))

@@ -8,6 +8,16 @@
 #include "report/selection.h"
 
 /* clang-format off */
+/* -p always means a process that runs, and --pid alone one that is in a file. */
+#define PROCESS_OPTION(pid, help) {"process", 'p', "PID", help, value_count, &(pid), .max = INT32_MAX}
+
+/* Where no file can be meant, --pid is taken too, since perf and GDB spell -p so. */
+#define PROCESS_OR_PID_OPTIONS(pid, help)                                                          \
+    PROCESS_OPTION(pid, help), {"pid", 0, "PID", NULL, value_count, &(pid), .max = INT32_MAX}
+
+#define SOURCE_OPTION(directory)                                                                   \
+    {"source", 0, "DIR", "Look for source files here first", value_directory, .target = &(directory)}
+
 #define PID_OPTION(pid)                                                                            \
     {"pid", 0, "PID", "Only this process", value_count, &(pid), .max = INT32_MAX}
 
@@ -43,6 +53,9 @@ extern const char *const debug_info_choices[];
 
 /* An enum metric. */
 struct error *value_metric(const struct option_spec *option, const char *text);
+
+/* Of --from and --to. */
+struct error *check_time_span(uint64_t from_ns, uint64_t to_ns);
 
 /* The max_operands of a command that merges its files. */
 #define ANY_NUMBER_OF_FILES SIZE_MAX

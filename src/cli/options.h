@@ -13,6 +13,7 @@ struct option_spec {
     void *target;
     const char *const *choices; /* For value_choice. Ended by NULL. */
     const char *const *words;   /* Likewise for another parser: what a shell is to offer. */
+    bool has_no_default;        /* Otherwise it is the first of the choices. */
     size_t max;                 /* For value_count. */
     bool ignores_value;         /* A switch that may also be given as --name=VALUE. */
 };

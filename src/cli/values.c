@@ -5,6 +5,9 @@
 #include "cli/spelling.h"
 #include "report/top_rows.h"
 
+#include <errno.h>
+#include <sys/stat.h>
+
 #define DIGITS "0123456789"
 
 /* Digits only: strtoull alone would take signs, spaces and trailing words. */
@@ -26,6 +29,13 @@ struct error *value_text(const struct option_spec *option, const char *text)
 {
     *(const char **)option->target = text;
     return *text ? NULL : error_new("it is empty");
+}
+
+struct error *value_directory(const struct option_spec *option, const char *text)
+{
+    struct stat status;
+    int os_errno = stat(text, &status) < 0 ? errno : S_ISDIR(status.st_mode) ? 0 : ENOTDIR;
+    return os_errno ? error_new("%s", strerror(os_errno)) : value_text(option, text);
 }
 
 char *choices_in_words(const char *const *choices)

@@ -5,6 +5,8 @@
 
 /* const char *, not empty. */
 struct error *value_text(const struct option_spec *option, const char *text);
+/* const char *, the path of one that exists. */
+struct error *value_directory(const struct option_spec *option, const char *text);
 /* An enum: the index in `choices`. */
 struct error *value_choice(const struct option_spec *option, const char *text);
 /* uint32_t, from 1 to `max`. */

@@ -102,7 +102,7 @@ struct error *command_release(struct command *command)
     if (TEMP_FAILURE_RETRY(read(gate_fd, &os_errno, sizeof os_errno)) != sizeof os_errno)
         return NULL;
     waitpid(command->pid, NULL, 0);
-    return error_suggest(error_os(os_errno, "cannot run %s", command->program),
+    return error_suggest(error_os(os_errno, "cannot run '%s'", command->program),
                          os_errno == ENOENT ? "the interpreter that it names is missing"
                                             : "check that it runs without jitbeacon");
 }

@@ -93,7 +93,7 @@ static struct error *spawn(const struct child_request *request, int out, int err
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     if (failure)
-        return error_suggest(error_os(failure, "cannot run %s", request->command[0]),
+        return error_suggest(error_os(failure, "cannot run '%s'", request->command[0]),
                              "check its name, and that it is executable");
     return NULL;
 }

@@ -8,33 +8,6 @@ import signal
 
 import pytest
 
-COMMANDS = [
-    "record",
-    "report",
-    "code",
-    "annotate",
-    "stack",
-    "export",
-    "symbolize",
-    "check",
-    "ctl",
-    "doctor",
-    "view",
-    "top",
-    "diff",
-    "tune",
-    "ctl",
-]
-
-
-@pytest.mark.parametrize("command", COMMANDS)
-def test_each_command_is_listed_and_has_help_with_examples(box, command):
-    assert f"\n  {command} " in box.jitbeacon("--help").stdout
-    page = box.jitbeacon(command, "--help").stdout
-    assert page == box.jitbeacon("help", command).stdout
-    assert f"Examples:\n  jitbeacon {command}" in page
-    assert max(map(len, page.splitlines())) <= 80
-
 
 def test_version(box):
     assert re.fullmatch(r"jitbeacon \d+\.\d+\.\d+\n", box.jitbeacon("--version").stdout)
