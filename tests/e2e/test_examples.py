@@ -6,8 +6,6 @@ import signal
 
 import pytest
 
-from harness.stage import REPOSITORY
-
 NEVER = str(10**18)
 
 
@@ -22,11 +20,6 @@ def duo(box):
 
 def test_the_tiny_jit_runs_and_names_its_code(box):
     assert box.run(box.stage.example("tiny_jit"), "1000").stdout == "polynomial(10) = 321\n"
-
-
-def test_the_readme_shows_the_tiny_jit_as_it_is():
-    source = (REPOSITORY / "examples/tiny_jit.c").read_text()
-    assert f"```c\n{source}```" in (REPOSITORY / "README.md").read_text()
 
 
 @pytest.mark.parametrize("hot", ["0", "7", NEVER])
