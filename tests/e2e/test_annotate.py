@@ -125,7 +125,7 @@ def test_another_processors_code_can_still_be_written_out(box):
 
 def test_a_missing_source_directory_is_wrong_usage(box):
     result = box.jitbeacon("annotate", "a.jbp", "f", "--source", "typo", status=2)
-    assert "source files in typo: No such file" in result.stderr
+    assert "--source 'typo': No such file" in result.stderr
 
 
 def test_faked_bytes_are_not_listed(box):
