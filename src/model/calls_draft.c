@@ -37,7 +37,8 @@ uint32_t calls_draft_path(const struct calls_draft *draft, uint32_t id)
     return place_of(&draft->path_places, id);
 }
 
-struct traced_thread *calls_draft_thread(struct calls_draft *draft, uint32_t thread)
+/* The row for one of the profile's threads. Adding one moves the others. */
+static struct traced_thread *row_of_thread(struct calls_draft *draft, uint32_t thread)
 {
     return ROW_FOR(draft->numbering->profile->calls.threads, &draft->thread_places, thread,
                    (struct traced_thread){.facts.thread = thread});
@@ -45,7 +46,7 @@ struct traced_thread *calls_draft_thread(struct calls_draft *draft, uint32_t thr
 
 static uint32_t thread_of(struct calls_draft *draft, uint32_t id)
 {
-    return calls_draft_thread(draft, numbering_thread(draft->numbering, id, NO_ID))->facts.thread;
+    return row_of_thread(draft, numbering_thread(draft->numbering, id, NO_ID))->facts.thread;
 }
 
 /* The place of a name that can be a frame's, or NO_ID. */
@@ -130,7 +131,7 @@ static void set_thread(struct calls_draft *draft, struct call_thread_event facts
 {
     facts.thread = thread_of(draft, facts.thread);
     facts.timing = facts.timing <= TIMING_EXACT ? facts.timing : TIMING_NONE;
-    calls_draft_thread(draft, facts.thread)->facts = facts;
+    row_of_thread(draft, facts.thread)->facts = facts;
 }
 
 static void add_moment(struct calls_draft *draft, struct calls *calls, const struct event *event)

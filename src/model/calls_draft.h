@@ -39,9 +39,6 @@ void calls_draft_add(struct calls_draft *draft, const struct event *event);
 /* The place of a source's path in both tables of paths, or NO_ID. */
 uint32_t calls_draft_path(const struct calls_draft *draft, uint32_t id);
 
-/* The row for one of the profile's threads. Adding one moves the others. */
-struct traced_thread *calls_draft_thread(struct calls_draft *draft, uint32_t thread);
-
 /* Call it after the samples are named. It leaves the draft to be freed. */
 void calls_draft_finish(struct calls_draft *draft);
 void calls_draft_free(struct calls_draft *draft);

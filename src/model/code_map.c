@@ -1,6 +1,7 @@
 #include "model/code_map.h"
 
 #include "base/clock.h"
+#include "base/saturating.h"
 #include "model/timeline.h"
 #include "runtimes/runtime.h"
 
@@ -75,16 +76,12 @@ static const struct code *code_of(const struct code_map *map, const struct timel
     return is_code ? &map->profile->codes.items[entry->value] : NULL;
 }
 
-static uint64_t end_of(uint64_t address, uint64_t size)
-{
-    return size > UINT64_MAX - address ? UINT64_MAX : address + size;
-}
-
 static void place(struct code_map *map, enum layer layer, uint32_t process, uint64_t address,
                   uint64_t size, uint64_t time_ns, uint32_t value)
 {
-    timeline_add(&map->spaces[process].layers[layer],
-                 (struct timeline_entry){address, end_of(address, size), time_ns, .value = value});
+    timeline_add(
+        &map->spaces[process].layers[layer],
+        (struct timeline_entry){address, saturating_sum(address, size), time_ns, .value = value});
 }
 
 static void add_change(struct code_map *map, const struct event *event, uint32_t index)

@@ -1,5 +1,6 @@
 #include "model/compiles.h"
 
+#include "base/saturating.h"
 #include "base/sort.h"
 #include "model/roles.h"
 #include "runtimes/runtime.h"

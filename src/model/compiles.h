@@ -145,8 +145,3 @@ struct source_line compiles_guard_line(const struct compiles *compiles, uint32_t
 
 /* Higher for better code. */
 int tier_rank(const char *tier);
-
-static inline uint64_t saturating_sum(uint64_t a, uint64_t b)
-{
-    return a + MIN(b, UINT64_MAX - a);
-}

@@ -1,6 +1,7 @@
 #include "model/findings.h"
 
 #include "base/clock.h"
+#include "base/saturating.h"
 #include "model/roles.h"
 #include "runtimes/runtime.h"
 

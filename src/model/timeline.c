@@ -101,19 +101,6 @@ void timeline_free(struct timeline *timeline)
     free(timeline->lists);
 }
 
-static size_t count_until(const struct timeline_entry *entries, const uint32_t *list, size_t length,
-                          uint64_t time_ns)
-{
-    size_t count = 0;
-    while (length) {
-        size_t half = length / 2;
-        bool is_earlier = entries[list[count + half]].time_ns <= time_ns;
-        count += is_earlier ? half + 1 : 0;
-        length = is_earlier ? length - half - 1 : half;
-    }
-    return count;
-}
-
 struct timeline_neighbours timeline_find(const struct timeline *timeline, uint64_t address,
                                          uint64_t time_ns)
 {
@@ -126,7 +113,7 @@ struct timeline_neighbours timeline_find(const struct timeline *timeline, uint64
          node /= 2) {
         const uint32_t *list = timeline->lists + timeline->list_starts[node];
         size_t length = timeline->list_starts[node + 1] - timeline->list_starts[node];
-        size_t earlier = count_until(entries, list, length, time_ns);
+        size_t earlier = COUNT_WHILE(i, length, entries[list[i]].time_ns <= time_ns);
         if (earlier && (!found.current || &entries[list[earlier - 1]] > found.current))
             found.current = &entries[list[earlier - 1]];
         if (earlier < length && (!found.next || &entries[list[earlier]] < found.next))

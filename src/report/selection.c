@@ -69,18 +69,15 @@ static void choose_stacks(struct selection *selection, const char *pattern)
                    selection->name_matches[stack_function(profile, i)];
 }
 
-static void count_samples(struct selection *selection, const struct sample_filter *filter)
+static void count_samples(struct selection *selection, const struct sample_filter *restrict filter)
 {
     const struct profile *profile = selection->profile;
-    const bool *keeps_thread = selection->keeps_thread, *keeps_stack = selection->keeps_stack;
-    uint64_t from_ns = filter->from_ns, to_ns = filter->to_ns ? filter->to_ns : UINT64_MAX;
+    const bool *keeps_stack = selection->keeps_stack;
     uint64_t *restrict self = selection->self, *restrict by_thread = selection->by_thread;
     uint64_t base_count = 0, waiting_count = 0;
     VEC_FOR (sample, profile->samples) {
         __builtin_prefetch(&self[upcoming_sample(profile, sample)->stack]);
-        uint64_t time_ns = elapsed_ns(profile, sample->time_ns);
-        if (time_ns < from_ns || time_ns >= to_ns || !keeps_thread[sample->thread] ||
-            filter->state == (sample->is_waiting ? STATE_RUNNING : STATE_WAITING))
+        if (!selection_base_has_sample(selection, filter, sample))
             continue;
         base_count++;
         bool is_kept = !keeps_stack || keeps_stack[sample->stack];

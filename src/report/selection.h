@@ -67,13 +67,35 @@ static inline uint64_t elapsed_ns(const struct profile *profile, uint64_t time_n
     return time_ns > profile->start_ns ? time_ns - profile->start_ns : 0;
 }
 
-/* `filter` is the one that made the selection. */
+/* All three are since the profile's start, as in a filter. */
+static inline bool is_in_time_span(uint64_t time_ns, uint64_t from_ns, uint64_t to_ns)
+{
+    return time_ns >= from_ns && (!to_ns || time_ns < to_ns);
+}
+
+static inline bool filter_keeps_time(const struct sample_filter *filter, uint64_t time_ns)
+{
+    return is_in_time_span(time_ns, filter->from_ns, filter->to_ns);
+}
+
+static inline bool sample_is_in_state(const struct sample *sample, enum thread_state state)
+{
+    return state != (sample->is_waiting ? STATE_RUNNING : STATE_WAITING);
+}
+
+/* Whether it is in `base_count`. `filter` is the one that made the selection. */
+static inline bool selection_base_has_sample(const struct selection *selection,
+                                             const struct sample_filter *filter,
+                                             const struct sample *sample)
+{
+    return filter_keeps_time(filter, elapsed_ns(selection->profile, sample->time_ns)) &&
+           selection->keeps_thread[sample->thread] && sample_is_in_state(sample, filter->state);
+}
+
 static inline bool selection_keeps_sample(const struct selection *selection,
                                           const struct sample_filter *filter,
                                           const struct sample *sample)
 {
-    uint64_t time_ns = elapsed_ns(selection->profile, sample->time_ns);
-    return time_ns >= filter->from_ns && (!filter->to_ns || time_ns < filter->to_ns) &&
-           filter->state != (sample->is_waiting ? STATE_RUNNING : STATE_WAITING) &&
+    return selection_base_has_sample(selection, filter, sample) &&
            selection_keeps(selection, sample->thread, sample->stack);
 }

@@ -44,6 +44,12 @@ void terminal_put(const struct terminal *terminal, enum style style, const char 
         fputs(text, terminal->stream);
 }
 
+void terminal_put_any(const struct terminal *terminal, enum style style, const char *text)
+{
+    AUTO(free) char *printable = text_printable(text);
+    terminal_put(terminal, style, printable);
+}
+
 /* The space at which a line ends, or NULL if the rest stays on it. A long word is left whole. */
 static char *find_break(char *text, size_t width)
 {

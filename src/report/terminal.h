@@ -29,6 +29,9 @@ struct terminal terminal_of(FILE *stream, int fd);
 /* `text` is printable. */
 void terminal_put(const struct terminal *terminal, enum style style, const char *text);
 
+/* The same for any bytes. */
+void terminal_put_any(const struct terminal *terminal, enum style style, const char *text);
+
 /* Makes the text printable and ends the line, which has `indent` columns in it already. Breaks it
  * between words to fit a terminal, and indents the rest likewise. */
 PRINTF_LIKE(4)

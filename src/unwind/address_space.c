@@ -1,5 +1,7 @@
 #include "unwind/address_space.h"
 
+#include "base/saturating.h"
+
 /* Announced bytes wait in memory for a first sample. Past this many, in all processes together,
  * they are read from the process then. */
 #define MAX_KEPT_BYTES ((size_t)24 << 20)
@@ -21,7 +23,7 @@ void address_space_free(struct address_space *space)
 
 static void put(struct range_map *map, uint64_t address, uint64_t size, struct shared *value)
 {
-    uint64_t end = address + MIN(size, UINT64_MAX - address);
+    uint64_t end = saturating_sum(address, size);
     if (shared_hold(value))
         range_map_set(map, (struct range){address, end, value});
     else

@@ -1,6 +1,7 @@
 #include "unwind/history.h"
 
 #include "base/clock.h"
+#include "base/sort.h"
 
 /* Outer frames that keep changing within this time may change faster than we can look. */
 #define UNSTEADY_NS (10 * NS_PER_MS)
@@ -24,15 +25,9 @@ bool history_meet(const struct thread_history *history, const struct thread_snap
                   const struct unwound_frame *frame, size_t *limit, struct meeting *meeting)
 {
     const struct unwound_frame *known = history->known.frames.items;
-    size_t at = 0;
-    for (size_t end = MIN(*limit, history->known.frames.count); at < end;) {
-        size_t middle = at + (end - at) / 2;
-        if (known[middle].sp > frame->sp)
-            at = middle + 1;
-        else
-            end = middle;
-    }
-    *limit = MIN(MIN(*limit, history->known.frames.count), at + 1);
+    size_t count = MIN(*limit, history->known.frames.count);
+    size_t at = COUNT_WHILE(i, count, known[i].sp > frame->sp);
+    *limit = MIN(count, at + 1);
     if (at == *limit || known[at].sp != frame->sp || known[at].address != frame->address)
         return false;
 

@@ -25,7 +25,7 @@ struct replayed_process {
     struct u64map reported_mappings;
     struct jit_dump *dumps; /* Those that it wrote. */
     uint64_t mapping_version;
-    bool has_generated_code, ran_generated_code, has_sought_dump;
+    bool has_generated_code, ran_generated_code;
 };
 
 struct numbered_frame {

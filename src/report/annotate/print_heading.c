@@ -12,25 +12,14 @@ const char *why_no_bytes(const struct code_image *image)
                                         : "they were not recorded";
 }
 
-static double seconds(const struct profile *profile, uint64_t time_ns)
-{
-    return (double)elapsed_ns(profile, time_ns) / NS_PER_S;
-}
-
-static void put_text(const struct terminal *out, enum style style, const char *text)
-{
-    AUTO(free) char *printable = text_printable(text);
-    terminal_put(out, style, printable);
-}
-
 static void print_title(const struct printer *printer, uint32_t id)
 {
     const struct terminal *out = printer->out;
     const struct function *function = body_function(&printer->annotator->bodies, id);
-    put_text(out, STYLE_BOLD, function->name);
+    terminal_put_any(out, STYLE_BOLD, function->name);
     fputs("  ", out->stream);
     AUTO(free) char *place = place_of(function);
-    put_text(out, STYLE_FAINT, place);
+    terminal_put_any(out, STYLE_FAINT, place);
     fputc('\n', out->stream);
 }
 
@@ -44,22 +33,22 @@ static void print_facts(const struct printer *printer, const struct listing *lis
     const char *tier = body_tier(bodies, listing->id);
     if (body_has_id(body))
         fprintf(out->stream, "Body %u, ", listing->id);
-    put_text(out, tier_style(tier), tier);
+    terminal_put_any(out, tier_style(tier), tier);
     fprintf(out->stream, ", %s at 0x%" PRIx64, figure_counted(body->size, "byte").text,
             listing->shown.image.address);
     if (body->kind == BODY_NATIVE) {
         fputs(" in ", out->stream);
-        put_text(out, STYLE_PLAIN, body_function(bodies, listing->id)->library);
+        terminal_put_any(out, STYLE_PLAIN, body_function(bodies, listing->id)->library);
     } else if (profile->processes.count > 1) {
         fprintf(out->stream, " in process %u", profile->processes.items[body->process].pid);
     }
     uint64_t end_ns = body_end_ns(bodies, listing->id);
     if (code && code->time_ns && !printer->annotator->options.live_pid)
-        fprintf(out->stream, ", loaded at %.3fs", seconds(profile, code->time_ns));
+        fprintf(out->stream, ", loaded at %s", figure_moment(profile, code->time_ns).text);
     if (end_ns != UINT64_MAX)
         fprintf(out->stream, ", %s", code_end_word(profile, listing->id));
     if (end_ns && end_ns != UINT64_MAX)
-        fprintf(out->stream, " at %.3fs", seconds(profile, end_ns));
+        fprintf(out->stream, " at %s", figure_moment(profile, end_ns).text);
     fputc('\n', out->stream);
 }
 
@@ -101,8 +90,8 @@ static void print_state(const struct printer *printer, const struct listing *lis
     if (annotator->options.at_ns != NO_TIME &&
         (time_ns < annotator->profile->codes.items[listing->id].time_ns ||
          time_ns >= body_end_ns(&annotator->bodies, listing->id)))
-        terminal_paragraph(out, STYLE_YELLOW, 0, "Note: this body was not there at %.3fs.",
-                           seconds(annotator->profile, time_ns));
+        terminal_paragraph(out, STYLE_YELLOW, 0, "Note: this body was not there at %s.",
+                           figure_moment(annotator->profile, time_ns).text);
     if (listing->changed_count)
         terminal_paragraph(out, STYLE_MAGENTA, 0, "Changed since it was emitted: %s, marked *",
                            figure_counted(listing->changed_count, "instruction").text);
@@ -110,8 +99,8 @@ static void print_state(const struct printer *printer, const struct listing *lis
     uint64_t last_ns = patches.count ? patches.items[patches.count - 1].time_ns : 0;
     if (last_ns > time_ns)
         terminal_paragraph(out, STYLE_MAGENTA, 0,
-                           "It was changed later; --at %.3f shows its last state",
-                           seconds(annotator->profile, last_ns + NS_PER_MS / 2));
+                           "It was changed later; --at %s shows its last state",
+                           figure_moment(annotator->profile, last_ns + NS_PER_MS / 2).text);
 }
 
 static void warn_of_newer_sources(const struct printer *printer, const struct listing *listing)

@@ -1,6 +1,7 @@
 #include "base/clock.h"
 #include "report/annotate/arrows.h"
 #include "report/annotate/print.h"
+#include "report/fields.h"
 #include "report/figure.h"
 
 #include <inttypes.h>
@@ -259,8 +260,7 @@ static void print_emitted(struct page *page, uint32_t index)
     uint64_t time_ns =
         annotator->options.live_pid ? 0 : listing_changed_ns(annotator, listing, row);
     AUTO(free)
-    char *until =
-        xformat("changed by %.3fs", (double)elapsed_ns(annotator->profile, time_ns) / NS_PER_S);
+    char *until = xformat("changed by %s", figure_moment(annotator->profile, time_ns).text);
     for (uint32_t i = 0; i < row->emitted_count; i++) {
         const struct row *old = &listing->emitted.items[row->first_emitted + i];
         add_spaces(page, page->share_columns * SHARE_WIDTH + 2 + page->address_width);

@@ -1,6 +1,7 @@
 /* A jitdump's unwinding info. perf gives it to the load that comes next, and maps it after that
  * code: .eh_frame at the next multiple of 8, then .eh_frame_hdr. */
 #include "base/range_map.h"
+#include "base/saturating.h"
 #include "lib/unwind/cfi.h"
 #include "report/check/dump.h"
 
@@ -106,7 +107,7 @@ struct room {
 static uint64_t mapped_end(const struct dump_code *code)
 {
     uint64_t size = code->mapped_size ? roundup(code->size, 8) + code->mapped_size : code->size;
-    return code->address + MIN(size, UINT64_MAX - code->address);
+    return saturating_sum(code->address, size);
 }
 
 static void report_crowding(struct room *room, const struct dump_code *code,

@@ -1,6 +1,7 @@
 /* The overview, and its tables of tiers and of functions. */
 #include "report/code/views.h"
 
+#include "base/saturating.h"
 #include "report/top_rows.h"
 
 enum {

@@ -1,6 +1,7 @@
 /* One function: its units, its aborts and deoptimizations, and where it was inlined. */
 #include "report/code/views.h"
 
+#include "base/saturating.h"
 #include "base/sort.h"
 #include "model/roles.h"
 #include "report/top_rows.h"

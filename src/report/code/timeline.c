@@ -49,7 +49,7 @@ static bool is_wanted(const struct code_report *report, const struct moment *mom
 {
     const struct code_options *options = report->options;
     uint64_t at_ns = elapsed_ns(report->profile, moment->time_ns);
-    if (at_ns < options->from_ns || (options->to_ns && at_ns >= options->to_ns))
+    if (!is_in_time_span(at_ns, options->from_ns, options->to_ns))
         return false;
     struct entry entry = entry_of(report, moment);
     if (entry.change)

@@ -75,7 +75,7 @@ static void judge_times(struct comparison *comparison, const struct judge_option
         options->drift_percent / 100,
         judgement->basis == BASIS_AMOUNTS,
     };
-    struct tally all;
+    struct diff_tally all;
     double scale = diff_search(comparison, &conditions, quantum, &all);
     judgement->rest = scale * exp(conditions.log_rate) - 1;
     judgement->overall_noise = expm1(noise_overall(&conditions, &all));

@@ -33,7 +33,15 @@ static const struct {
 /* However steady the others were, a change well within the allowances is not one. */
 #define LEAST_Z_AGAINST_STEADY 1.2
 
-double tally_sum(const struct tally *tally, enum side side)
+void diff_tally_add(struct diff_tally *to, const struct diff_tally *from, double factor)
+{
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        for (enum work work = 0; work < WORK_COUNT; work++)
+            to->of[side][work] += factor * from->of[side][work];
+    }
+}
+
+double diff_tally_sum(const struct diff_tally *tally, enum side side)
 {
     double sum = 0;
     for (enum work work = 0; work < WORK_COUNT; work++)
@@ -41,9 +49,9 @@ double tally_sum(const struct tally *tally, enum side side)
     return sum;
 }
 
-static double unsettled_share(const struct tally *tally)
+static double unsettled_share(const struct diff_tally *tally)
 {
-    double all = tally_sum(tally, SIDE_OLD) + tally_sum(tally, SIDE_NEW);
+    double all = diff_tally_sum(tally, SIDE_OLD) + diff_tally_sum(tally, SIDE_NEW);
     return 1 - (tally->of[SIDE_OLD][WORK_SETTLED] + tally->of[SIDE_NEW][WORK_SETTLED]) / all;
 }
 
@@ -52,18 +60,19 @@ static double square(double x)
     return x * x;
 }
 
-double noise_log_change(const struct conditions *conditions)
+/* The logarithm of the ratio of all the time. */
+static double log_of_change(const struct conditions *conditions)
 {
     return log(conditions->whole[SIDE_NEW] / conditions->whole[SIDE_OLD]) + conditions->log_rate;
 }
 
 double noise_surprise(const struct conditions *conditions, double scale)
 {
-    double expected = conditions->is_same_work ? 0 : noise_log_change(conditions);
+    double expected = conditions->is_same_work ? 0 : log_of_change(conditions);
     return (log(scale) + conditions->log_rate - expected) / USUAL_DRIFT;
 }
 
-double noise_overall(const struct conditions *conditions, const struct tally *all)
+double noise_overall(const struct conditions *conditions, const struct diff_tally *all)
 {
     double unsettled = 0, counting = 0;
     for (enum side side = 0; side < SIDE_COUNT; side++) {
@@ -79,7 +88,7 @@ static double estimate_scale(const struct conditions *conditions, const struct s
                              double *log_scale)
 {
 
-    double others = conditions->whole[SIDE_OLD] - tally_sum(&subject->own, SIDE_OLD);
+    double others = conditions->whole[SIDE_OLD] - diff_tally_sum(&subject->own, SIDE_OLD);
 
     double weights = 0, sum = 0;
     for (enum work work = WORK_SETTLED; work < WORK_COUNT; work += 2) {
@@ -130,7 +139,7 @@ static double scale_doubt(const struct conditions *conditions, const struct subj
 {
     double apart = subject->rhythm.separation;
     double speed =
-        conditions->is_same_work ? log(scale) + conditions->log_rate : noise_log_change(conditions);
+        conditions->is_same_work ? log(scale) + conditions->log_rate : log_of_change(conditions);
     /* What is done once, such as starting up, does not grow with the rest, */
     double unscaled = apart * speed / 2;
     /* nor shrink where a busy machine leaves less for work that runs for a set time. */
@@ -154,9 +163,9 @@ static double deviance(double old, double new, double scale)
 static double corroborate(const struct conditions *conditions, const struct subject *subject,
                           struct outcome outcome, double log_ratio)
 {
-    double share = tally_sum(&subject->own, SIDE_OLD) / conditions->whole[SIDE_OLD];
+    double share = diff_tally_sum(&subject->own, SIDE_OLD) / conditions->whole[SIDE_OLD];
     double implied = log1p(outcome.excess / conditions->whole[SIDE_OLD]);
-    double seen = noise_log_change(conditions) / implied;
+    double seen = log_of_change(conditions) / implied;
     double usual = fmax(conditions->drift / DRIFT_DEVIATIONS, 0.01);
     if (!conditions->is_same_work || !(seen > 0) || seen > 2 || fabs(outcome.z) < 1.5)
         return outcome.z;
@@ -168,7 +177,8 @@ static double corroborate(const struct conditions *conditions, const struct subj
 struct outcome noise_test(const struct conditions *conditions, const struct subject *subject)
 {
     double log_scale, scale_variance = estimate_scale(conditions, subject, &log_scale);
-    double old = tally_sum(&subject->own, SIDE_OLD), new = tally_sum(&subject->own, SIDE_NEW);
+    double old = diff_tally_sum(&subject->own, SIDE_OLD),
+           new = diff_tally_sum(&subject->own, SIDE_NEW);
     double scale = isinf(scale_variance) ? exp(-conditions->log_rate) : exp(log_scale);
     struct outcome outcome = {scale, new / scale - old, .error = INFINITY};
     if (isinf(scale_variance) || old + new <= 0)
@@ -188,13 +198,13 @@ struct outcome noise_test(const struct conditions *conditions, const struct subj
     return outcome;
 }
 
-double noise_unsteadiness(const struct conditions *conditions, const struct tally *own,
+double noise_unsteadiness(const struct conditions *conditions, const struct diff_tally *own,
                           double error)
 {
     if (unsettled_share(own) > MOST_UNSETTLED)
         return 0;
     /* Counts that are equal may have differed by a part of a sample. */
-    double old = tally_sum(own, SIDE_OLD), new = tally_sum(own, SIDE_NEW);
+    double old = diff_tally_sum(own, SIDE_OLD), new = diff_tally_sum(own, SIDE_NEW);
     return (square(log(new / old) + conditions->log_rate) + square(ROUNDING / old)) / square(error);
 }
 

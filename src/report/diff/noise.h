@@ -4,7 +4,7 @@
 #include "report/diff/comparison.h"
 
 /* In samples, or in what stands for one. */
-struct tally {
+struct diff_tally {
     double of[SIDE_COUNT][WORK_COUNT];
 };
 
@@ -18,7 +18,7 @@ struct conditions {
 };
 
 struct subject {
-    struct tally own, rest;
+    struct diff_tally own, rest;
     struct rhythm rhythm;
     double moved; /* See diff_row. */
 };
@@ -30,14 +30,15 @@ struct outcome {
     double error;  /* The standard deviation of the logarithm of the ratio, had nothing changed. */
 };
 
-double tally_sum(const struct tally *tally, enum side side);
+void diff_tally_add(struct diff_tally *to, const struct diff_tally *from, double factor);
+double diff_tally_sum(const struct diff_tally *tally, enum side side);
 
 struct outcome noise_test(const struct conditions *conditions, const struct subject *subject);
 
 /* The square of the change in a function's own time, not scaled by the rest, in units of `error`.
  * It is 0 for code that is not settled, whose steadiness says little.
  */
-double noise_unsteadiness(const struct conditions *conditions, const struct tally *own,
+double noise_unsteadiness(const struct conditions *conditions, const struct diff_tally *own,
                           double error);
 
 /* A function's z, made larger if `count` others, with this much unsteadiness between them, kept
@@ -45,11 +46,8 @@ double noise_unsteadiness(const struct conditions *conditions, const struct tall
 double noise_against_steady(const struct conditions *conditions, double z, double unsteadiness,
                             double count);
 
-/* The logarithm of the ratio of all the time. */
-double noise_log_change(const struct conditions *conditions);
-
-/* How large that can be for two runs of one program. */
-double noise_overall(const struct conditions *conditions, const struct tally *all);
+/* How large the logarithm of the ratio of all the time can be for two runs of one program. */
+double noise_overall(const struct conditions *conditions, const struct diff_tally *all);
 
 /* How far the rest of the program is from what was to be expected, in standard deviations. */
 double noise_surprise(const struct conditions *conditions, double scale);

@@ -2,6 +2,8 @@
  * is told once and not for each caller, and does not make all else seem to go the other way. */
 #include "report/diff/search.h"
 
+#include "report/diff/remainder.h"
+
 #include <math.h>
 
 enum { MAX_CHANGES = 60 };
@@ -26,7 +28,7 @@ static const struct rhythm traced_rhythm = {.dispersion = 6, .separation = 0.4};
 struct candidate {
     uint32_t row;
     enum measure measure;
-    struct tally own;
+    struct diff_tally own;
     struct outcome outcome;
     double budget; /* Its part of the chance of a false alarm. */
     double bound;  /* The z that it must pass. */
@@ -35,83 +37,15 @@ struct candidate {
 struct search {
     struct comparison *comparison;
     const struct conditions *conditions;
-    double quantum;
-    bool *is_aside;                      /* By node. */
-    struct tally (*left)[MEASURE_COUNT]; /* By row. */
-    struct tally all_left;
-    const struct tally *yardstick;         /* What to compare with, if not all that is left. */
-    struct tally (*rivals)[MEASURE_COUNT]; /* By number of namesakes. */
-    uint32_t *depths;                      /* By row: of its outermost call. */
+    struct remainder left;
+    const struct diff_tally *yardstick; /* What to compare with, if not all that is left. */
+    uint32_t *depths;                   /* By row: of its outermost call. */
     double *runtime_shares; /* By row: of what it calls, the part that is not settled. */
     double total_weights;
     double *unsteadiness; /* By row: of the large functions, and 0 for others. */
     double all_unsteadiness, witness_count;
     VEC(struct candidate) found;
 };
-
-static void tally_add(struct tally *to, const struct tally *from, double factor)
-{
-    for (enum side side = 0; side < SIDE_COUNT; side++) {
-        for (enum work work = 0; work < WORK_COUNT; work++)
-            to->of[side][work] += factor * from->of[side][work];
-    }
-}
-
-/* Adds a node's own samples to what is left, or with a `sign` of -1 takes them out. `below` has the
- * sums that the walk, which goes backwards, has not yet passed to their parents. */
-static void move_node(struct search *search, uint32_t index, bool is_moved, double sign,
-                      struct tally *below)
-{
-    const struct call_node *node = &search->comparison->tree.nodes.items[index];
-    const struct diff_node *facts = &search->comparison->nodes[index];
-    if (is_moved) {
-        struct tally own;
-        for (enum side side = 0; side < SIDE_COUNT; side++) {
-            for (enum work work = 0; work < WORK_COUNT; work++)
-                own.of[side][work] = (double)facts->self[side][work] / search->quantum;
-        }
-        tally_add(&below[index], &own, 1);
-        tally_add(&search->left[node->label][MEASURE_SELF], &own, sign);
-        tally_add(&search->all_left, &own, sign);
-    }
-    if (facts->is_outermost)
-        tally_add(&search->left[node->label][MEASURE_TOTAL], &below[index], sign);
-    tally_add(&below[node->parent], &below[index], 1);
-}
-
-static void add_up_rivals(struct search *search)
-{
-    const struct matching *matching = &search->comparison->matching;
-    memset(search->rivals, 0, (matching->namesakes_count + 1) * sizeof *search->rivals);
-    for (size_t row = 0; row < matching->matches.count; row++) {
-        uint32_t namesakes = matching->matches.items[row].namesakes;
-        for (enum measure measure = 0; namesakes && measure < MEASURE_COUNT; measure++)
-            tally_add(&search->rivals[namesakes][measure], &search->left[row][measure], 1);
-    }
-}
-
-/* Takes a candidate's samples out of what is left. With NULL, puts all in that are not aside. */
-static void update_left(struct search *search, const struct candidate *taken)
-{
-    const struct call_tree *tree = &search->comparison->tree;
-    AUTO(free) bool *is_reached = xcalloc(tree->nodes.count, sizeof(bool));
-    AUTO(free) bool *has_moves = xcalloc(tree->nodes.count, sizeof(bool));
-    AUTO(free) struct tally *below = xcalloc(tree->nodes.count, sizeof *below);
-    for (size_t i = 1; i < tree->nodes.count; i++) {
-        const struct call_node *node = &tree->nodes.items[i];
-        is_reached[i] = !taken || node->label == taken->row ||
-                        (taken->measure == MEASURE_TOTAL && is_reached[node->parent]);
-    }
-    for (uint32_t i = (uint32_t)tree->nodes.count; --i;) {
-        bool is_moved = is_reached[i] && !search->is_aside[i];
-        if (!is_moved && !has_moves[i])
-            continue;
-        search->is_aside[i] |= is_moved && taken;
-        has_moves[tree->nodes.items[i].parent] = true;
-        move_node(search, i, is_moved, taken ? -1 : 1, below);
-    }
-    add_up_rivals(search);
-}
 
 static double mean_share(const struct comparison *comparison, uint32_t row, enum measure measure)
 {
@@ -154,7 +88,7 @@ static void test(const struct search *search, struct candidate *candidate, bool 
 {
     const struct comparison *comparison = search->comparison;
     struct subject subject = {
-        candidate->own, search->yardstick ? *search->yardstick : search->all_left,
+        candidate->own, search->yardstick ? *search->yardstick : search->left.all,
         rhythm_of_both(search, candidate),
         allows_moves ? comparison->rows[candidate->row].moved[candidate->measure] : 0};
     if (candidate->measure == MEASURE_SELF)
@@ -162,12 +96,13 @@ static void test(const struct search *search, struct candidate *candidate, bool 
             hypot(subject.moved, search->runtime_shares[candidate->row] * RUNTIME_TRADE);
     const struct match *match = &comparison->matching.matches.items[candidate->row];
     if (is_left && !search->yardstick && !match->namesakes)
-        tally_add(&subject.rest, &candidate->own, -1);
+        diff_tally_add(&subject.rest, &candidate->own, -1);
     enum side lacked = match->on[SIDE_OLD].name ? SIDE_NEW : SIDE_OLD;
     if (match->namesakes) {
-        const struct tally *rivals = &search->rivals[match->namesakes][candidate->measure];
+        const struct diff_tally *rivals =
+            &search->left.rivals[match->namesakes][candidate->measure];
         memcpy(subject.own.of[lacked], rivals->of[lacked], sizeof rivals->of[lacked]);
-        tally_add(&subject.rest, rivals, search->yardstick ? 0 : -1);
+        diff_tally_add(&subject.rest, rivals, search->yardstick ? 0 : -1);
     }
     candidate->outcome = noise_test(search->conditions, &subject);
     double own = search->unsteadiness[candidate->row];
@@ -184,7 +119,7 @@ static struct candidate candidate_of(const struct search *search, uint32_t row,
                                      enum measure measure)
 {
     const struct comparison *comparison = search->comparison;
-    struct candidate candidate = {row, measure, search->left[row][measure], .bound = INFINITY};
+    struct candidate candidate = {row, measure, search->left.rows[row][measure], .bound = INFINITY};
     double share = mean_share(comparison, row, measure);
     if (row < STACK_ROOT_COUNT || 2 * share < SMALLEST_COST)
         return candidate;
@@ -215,8 +150,8 @@ static double clarity(const struct search *search, const struct candidate *candi
 static bool is_narrower(const struct search *search, const struct candidate *a,
                         const struct candidate *b)
 {
-    double a_size = tally_sum(&a->own, SIDE_OLD) + tally_sum(&a->own, SIDE_NEW);
-    double b_size = tally_sum(&b->own, SIDE_OLD) + tally_sum(&b->own, SIDE_NEW);
+    double a_size = diff_tally_sum(&a->own, SIDE_OLD) + diff_tally_sum(&a->own, SIDE_NEW);
+    double b_size = diff_tally_sum(&b->own, SIDE_OLD) + diff_tally_sum(&b->own, SIDE_NEW);
     if (a_size != b_size)
         return a_size < b_size;
     return a->measure != b->measure ? a->measure == MEASURE_SELF
@@ -254,7 +189,7 @@ static bool find_next(struct search *search)
             chosen = candidate;
     }
     VEC_PUSH(search->found, *chosen);
-    update_left(search, chosen);
+    remainder_set_aside(&search->left, chosen->row, chosen->measure);
     return true;
 }
 
@@ -268,14 +203,14 @@ static void find_all(struct search *search)
 
 /* If what seems to have changed took just as long as before while the rest did not, then it is the
  * rest that has changed. */
-static bool find_yardstick(const struct search *search, struct tally *yardstick)
+static bool find_yardstick(const struct search *search, struct diff_tally *yardstick)
 {
     const struct conditions *conditions = search->conditions;
     VEC_FOR (candidate, search->found)
-        tally_add(yardstick, &candidate->own, 1);
-    double own = log(tally_sum(yardstick, SIDE_NEW) / tally_sum(yardstick, SIDE_OLD));
-    double rest =
-        log(tally_sum(&search->all_left, SIDE_NEW) / tally_sum(&search->all_left, SIDE_OLD));
+        diff_tally_add(yardstick, &candidate->own, 1);
+    double own = log(diff_tally_sum(yardstick, SIDE_NEW) / diff_tally_sum(yardstick, SIDE_OLD));
+    double rest = log(diff_tally_sum(&search->left.all, SIDE_NEW) /
+                      diff_tally_sum(&search->left.all, SIDE_OLD));
     bool is_steady = true;
     VEC_FOR (candidate, search->found)
         is_steady &= candidate->outcome.z * search->found.items[0].outcome.z > 0;
@@ -309,7 +244,7 @@ static void record(const struct search *search, const struct candidate *candidat
     row->verdict = verdict;
     row->measure = candidate->measure;
     row->cost = cost;
-    row->change = outcome->excess / tally_sum(&candidate->own, SIDE_OLD);
+    row->change = outcome->excess / diff_tally_sum(&candidate->own, SIDE_OLD);
     if (candidate->budget <= 0 || isinf(outcome->error))
         return;
     double error = outcome->error;
@@ -336,9 +271,9 @@ static void record_unchanged(const struct search *search, uint32_t row, double s
         verdict = passes(search, &unmoved, 1) ? VERDICT_MOVED : VERDICT_SAME;
     }
     const struct row_side *on = comparison->rows[row].on;
-    double old = (double)on[SIDE_OLD].amount[candidate.measure] / search->quantum;
-    double new = (double)on[SIDE_NEW].amount[candidate.measure] / search->quantum;
-    candidate.own = (struct tally){.of[SIDE_OLD] = {old}};
+    double old = (double)on[SIDE_OLD].amount[candidate.measure] / search->left.quantum;
+    double new = (double)on[SIDE_NEW].amount[candidate.measure] / search->left.quantum;
+    candidate.own = (struct diff_tally){.of[SIDE_OLD] = {old}};
     candidate.outcome.excess = new / scale - old;
     record(search, &candidate, verdict);
 }
@@ -346,16 +281,16 @@ static void record_unchanged(const struct search *search, uint32_t row, double s
 static void prepare(struct search *search)
 {
     const struct comparison *comparison = search->comparison;
-    update_left(search, NULL);
     VEC_FOR (node, comparison->tree.nodes) {
         if (node->depth && !search->depths[node->label])
             search->depths[node->label] = node->depth;
     }
     for (uint32_t row = 0; row < comparison->row_count; row++) {
         for (enum work work = WORK_WARMING; work < WORK_COUNT; work++)
-            search->runtime_shares[row] += (search->left[row][MEASURE_TOTAL].of[SIDE_OLD][work] -
-                                            search->left[row][MEASURE_SELF].of[SIDE_OLD][work]) /
-                                           search->conditions->whole[SIDE_OLD];
+            search->runtime_shares[row] +=
+                (search->left.rows[row][MEASURE_TOTAL].of[SIDE_OLD][work] -
+                 search->left.rows[row][MEASURE_SELF].of[SIDE_OLD][work]) /
+                search->conditions->whole[SIDE_OLD];
 
         if (2 * mean_share(comparison, row, MEASURE_TOTAL) >= SMALLEST_COST)
             search->total_weights += total_weight(comparison, row);
@@ -380,30 +315,27 @@ static void find_witnesses(struct search *search)
 }
 
 double diff_search(struct comparison *comparison, const struct conditions *conditions,
-                   double quantum, struct tally *all)
+                   double quantum, struct diff_tally *all)
 {
     struct search search = {
         comparison,
         conditions,
-        quantum,
-        .is_aside = xcalloc(comparison->tree.nodes.count, sizeof(bool)),
-        .left = xcalloc(comparison->row_count, sizeof *search.left),
-        .rivals = xcalloc(comparison->matching.namesakes_count + 1, sizeof *search.rivals),
+        remainder_new(comparison, quantum),
         .runtime_shares = xcalloc(comparison->row_count, sizeof *search.runtime_shares),
         .depths = xcalloc(comparison->row_count, sizeof *search.depths),
         .unsteadiness = xcalloc(comparison->row_count, sizeof *search.unsteadiness),
     };
     prepare(&search);
     find_witnesses(&search);
-    *all = search.all_left;
+    *all = search.left.all;
     find_all(&search);
-    struct tally yardstick = {0};
+    struct diff_tally yardstick = {0};
     if (find_yardstick(&search, &yardstick)) {
         search.yardstick = &yardstick;
         search.found.count = 0;
         find_all(&search);
     }
-    struct subject nothing = {.rest = search.yardstick ? yardstick : search.all_left,
+    struct subject nothing = {.rest = search.yardstick ? yardstick : search.left.all,
                               .rhythm.dispersion = 1};
     double scale = noise_test(conditions, &nothing).scale;
     for (uint32_t row = 0; row < comparison->row_count; row++)
@@ -415,9 +347,7 @@ double diff_search(struct comparison *comparison, const struct conditions *condi
                    : VERDICT_SAME);
     }
     VEC_FREE(search.found);
-    free(search.is_aside);
-    free(search.left);
-    free(search.rivals);
+    remainder_free(&search.left);
     free(search.depths);
     free(search.unsteadiness);
     free(search.runtime_shares);

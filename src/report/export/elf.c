@@ -1,6 +1,7 @@
 /* A symbol file for a debugger: the code that was live at the end, in one process. */
 #include "report/export/export.h"
 
+#include "base/sort.h"
 #include "base/text.h"
 #include "lib/elf/image.h"
 #include "model/code_bytes.h"
@@ -68,12 +69,6 @@ static void add_if_live(placed_codes *live, const struct profile *profile, uint3
         VEC_PUSH(*live, placed);
 }
 
-static int by_address(const void *left, const void *right)
-{
-    const struct placed_code *a = left, *b = right;
-    return (a->address > b->address) - (a->address < b->address);
-}
-
 static placed_codes find_live_code(const struct profile *profile, uint32_t process)
 {
     placed_codes live = {0};
@@ -82,8 +77,7 @@ static placed_codes find_live_code(const struct profile *profile, uint32_t proce
                     (struct placed_code){profile->codes.items[i].address, i});
     VEC_FOR (move, profile->moves)
         add_if_live(&live, profile, process, (struct placed_code){move->address, move->code});
-    if (live.count)
-        qsort(live.items, live.count, sizeof *live.items, by_address);
+    VEC_SORT_BY(live, .address);
 
     /* Where two still overlap, the second was put inside the first, or is the same again. */
     size_t kept = 0;

@@ -15,12 +15,6 @@ struct export_options {
     struct profile *profile;     /* and its profile, for formats that describe more of its code. */
 };
 
-/* Takes a time since the profile's start. */
-static inline bool export_keeps_time(const struct sample_filter *filter, uint64_t time_ns)
-{
-    return time_ns >= filter->from_ns && (!filter->to_ns || time_ns < filter->to_ns);
-}
-
 struct export_format {
     const char *name, *summary;
     struct error *(*write)(const struct selection *selection, const struct export_options *options,

@@ -77,7 +77,7 @@ static void add_jit_events(struct collector *collector)
     AUTO(free) bool *keeps_process = kept_processes(collector->tracks);
     VEC_FOR (moment, moments) {
         uint64_t end_ns = elapsed_ns(profile, moment->time_ns);
-        if (!is_shown(&compiles, moment) || !export_keeps_time(filter, end_ns))
+        if (!is_shown(&compiles, moment) || !filter_keeps_time(filter, end_ns))
             continue;
         struct marker marker = {.kind = MARKER_LOAD, .index = moment->index};
         uint32_t process, function;
@@ -119,7 +119,7 @@ static void add_collections(struct collector *collector)
         uint32_t thread = run->facts.thread;
         uint64_t start_ns = elapsed_ns(profile, run->start_ns);
         if (run->facts.count != 1 || !tracks->selection->keeps_thread[thread] ||
-            !export_keeps_time(&tracks->options->filter, start_ns))
+            !filter_keeps_time(&tracks->options->filter, start_ns))
             continue;
         uint32_t track = track_for(collector, profile->threads.items[thread].process, thread);
         VEC_PUSH(collector->markers, (struct marker){start_ns, run->facts.duration_ns, NULL, NULL,

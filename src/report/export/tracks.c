@@ -37,12 +37,11 @@ static void add_samples(struct tracks *tracks, enum thread_state state)
                                                      .is_waiting = state == STATE_WAITING,
                                                  });
     VEC_FOR (sample, tracks->profile->samples) {
-        uint64_t time_ns = elapsed_ns(tracks->profile, sample->time_ns);
-        enum thread_state other = sample->is_waiting ? STATE_RUNNING : STATE_WAITING;
-        if (state != other && filter->state != other && export_keeps_time(filter, time_ns) &&
-            selection_keeps(tracks->selection, sample->thread, sample->stack))
+        if (sample_is_in_state(sample, state) &&
+            selection_keeps_sample(tracks->selection, filter, sample))
             add_run(&of_thread[sample->thread],
-                    (struct run){time_ns, 1, sample->stack, sample->is_waiting});
+                    (struct run){elapsed_ns(tracks->profile, sample->time_ns), 1, sample->stack,
+                                 sample->is_waiting});
     }
 }
 

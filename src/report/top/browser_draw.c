@@ -46,8 +46,8 @@ void browser_print_help(const struct browser *browser, const struct terminal *ou
 
 static void put_printable(const struct terminal *out, const char *lead, const char *text)
 {
-    AUTO(free) char *printable = text_printable(text);
-    fprintf(out->stream, "%s%s", lead, printable);
+    fputs(lead, out->stream);
+    terminal_put_any(out, STYLE_PLAIN, text);
 }
 
 static void print_title(struct browser *browser, const struct terminal *out)

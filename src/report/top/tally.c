@@ -1,5 +1,6 @@
 #include "report/top/tally.h"
 
+#include "base/saturating.h"
 #include "report/figure.h"
 #include "report/ranking.h"
 

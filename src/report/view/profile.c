@@ -1,4 +1,5 @@
 /* The section that every view needs. web/data/profile.js says what its columns mean. */
+#include "base/saturating.h"
 #include "report/call_tree.h"
 #include "report/view/page.h"
 #include "report/view/stacks.h"
@@ -77,8 +78,7 @@ static void write_name_ranks(const struct function *labels, size_t count,
     AUTO(vec) VEC(const struct function *) order = {0};
     for (size_t i = 0; i < count; i++)
         VEC_PUSH(order, &labels[i]);
-    if (count)
-        qsort(order.items, count, sizeof(void *), by_name);
+    VEC_SORT(order, by_name);
     AUTO(vec) VEC(uint32_t) ranks = {0};
     VEC_GROW_TO(ranks, count);
     for (size_t i = 0; i < count; i++)

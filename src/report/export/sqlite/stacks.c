@@ -154,9 +154,7 @@ void sqlite_add_samples(const struct sqlite_export *export)
         const struct sample *sample = &profile->samples.items[i];
         uint64_t time_ns = elapsed_ns(profile, sample->time_ns);
         progress_at(i, profile->samples.count);
-        if (export->filter->state == (sample->is_waiting ? STATE_RUNNING : STATE_WAITING) ||
-            !export_keeps_time(export->filter, time_ns) ||
-            !selection_keeps(selection, sample->thread, sample->stack))
+        if (!selection_keeps_sample(selection, export->filter, sample))
             continue;
         bool may_be_inferred = i < profile->inferred_frames.count;
         ADD_ROW(export->database, "samples", number_cell(time_ns), number_cell(sample->thread),
