@@ -1,14 +1,15 @@
 #include "tune/tune.h"
 
+#include "base/file.h"
 #include "base/progress.h"
 #include "base/text.h"
-#include "base/u64map.h"
 #include "tune/child.h"
 #include "tune/trials.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <sys/stat.h>
+#include <xxhash.h>
 
 /* With fewer runs there can be no trial and confirmation; with the second figure, a fair search. */
 enum { LEAST_RUNS = 8, AMPLE_RUNS = 80, BASELINE_RUNS = 3 };
@@ -44,13 +45,19 @@ static struct error *probe(struct trials *trials, struct logged_run *runs, size_
     return NULL;
 }
 
-/* Changes when a file that the command names has been edited. */
+/* Changes when a file that the command names has been edited. Of large data, the size must do. */
 static uint64_t hash_of_files(char *const *command)
 {
+    enum { MAX_HASHED_BYTES = 16 << 20 };
     uint64_t hash = 0;
-    for (struct stat status; *command; command++)
-        if (stat(*command, &status) == 0 && S_ISREG(status.st_mode))
-            hash = hash_u64(hash + (uint64_t)status.st_size);
+    for (struct stat status; *command; command++) {
+        if (stat(*command, &status) < 0 || !S_ISREG(status.st_mode))
+            continue;
+        size_t size = 0;
+        AUTO(free)
+        char *text = status.st_size <= MAX_HASHED_BYTES ? file_read_text(*command, &size) : NULL;
+        hash = XXH3_64bits_withSeed(text, text ? size : 0, hash + (uint64_t)status.st_size);
+    }
     return hash;
 }
 

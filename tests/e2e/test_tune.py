@@ -1,9 +1,11 @@
 """`tune` on a stand-in that declares knobs, and on real runtimes."""
 
 import json
+import signal
 
 import pytest
 
+from harness.process import wait_until
 from harness.stage import tool
 
 
@@ -27,6 +29,45 @@ def test_the_knob_that_helps_is_found_and_faster_cheats_are_rejected(box):
     tricks = {(run["settings"].get("trick"), run["status"]) for run in runs(box)}
     assert len({trick for trick, _ in tricks} & {"crash", "hang", "lie"}) >= 2
     assert {trick for trick, status in tricks if status == "ok"} <= {None, "none"}
+
+
+def test_words_that_vary_by_themselves_are_not_compared_and_the_others_are(box):
+    found, said = tune(box, "sh", "-c", 'echo pid $$; exec "$0"', box.stage.program("knobbed"))
+    assert "are not compared: 1 of 3" in said
+    assert list(found["settings"]) == ["batch"]
+    lies = {run["status"] for run in runs(box) if run["settings"].get("trick") == "lie"}
+    assert "different_output" in lies
+    assert "ok" not in lies
+
+
+def test_ctrl_c_keeps_the_runs_and_an_edit_drops_them(box):
+    script = box.write("run.sh", f"true 1; exec {box.stage.program('knobbed')}\n")
+    flags = ["--json", "--seed", "1", "--trials", "8"]
+    first = box.start(box.stage.jitbeacon, "tune", *flags, "--", "sh", script)
+    log = box.dir / "jitbeacon-tune.jsonl"
+    wait_until(lambda: log.exists() and log.read_text().count("\n") > 5, "some runs")
+    first.signal(signal.SIGINT)
+    stopped = first.wait()
+    assert (stopped.status, stopped.stdout) == (-signal.SIGINT, "")
+    earlier = runs(box)
+
+    found, said = tune(box, "sh", script, trials=8)
+    assert f"resuming after the {len(earlier)} runs" in said
+    assert runs(box)[: len(earlier)] == earlier
+    assert found["runs"] == len(runs(box))
+
+    script.write_text(script.read_text().replace("true 1", "true 2"))
+    assert "resuming" not in tune(box, "sh", script, trials=1)[1]
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [(("true",), "ran no JIT with knobs"), (("sleep", "60"), "too long for a budget of 3s")],
+)
+def test_a_command_that_cannot_be_tuned_is_refused(box, command, cause):
+    result = box.jitbeacon("tune", "--budget", "3", "--", *command, status=1)
+    assert cause in result.stderr
+    assert result.stdout == ""
 
 
 def test_a_baseline_that_fails_is_an_error(box):
