@@ -22,11 +22,16 @@ struct jbi_name *jbi_name_at(uint64_t id)
                : NULL;
 }
 
+uint64_t jbi_hash_bytes(uint64_t hash, const char *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        hash = (hash ^ (uint8_t)bytes[i]) * UINT64_C(0x100000001b3);
+    return hash;
+}
+
 uint64_t jbi_hash_text(uint64_t hash, const char *text)
 {
-    for (; *text; text++)
-        hash = (hash ^ (uint8_t)*text) * UINT64_C(0x100000001b3);
-    return hash;
+    return jbi_hash_bytes(hash, text, strlen(text));
 }
 
 static uint32_t *slot_of(const struct jbi_name *wanted)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 struct jbi_name {
@@ -17,4 +18,5 @@ int64_t jbi_name_intern(const char *name, const char *file, uint32_t line, bool 
 /* For anyone. NULL if there is no such id. */
 struct jbi_name *jbi_name_at(uint64_t id);
 
+uint64_t jbi_hash_bytes(uint64_t hash, const char *bytes, size_t size);
 uint64_t jbi_hash_text(uint64_t hash, const char *text);

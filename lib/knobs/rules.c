@@ -1,5 +1,6 @@
 #include "lib/knobs/rules.h"
 
+#include "lib/calls/names.h"
 #include "lib/knobs/changes.h"
 #include "lib/knobs/page.h"
 #include "lib/knobs/pattern.h"
@@ -12,21 +13,52 @@
 struct rule {
     struct jbi_pattern pattern;
     bool is_bar;
+    uint16_t chain, older; /* The next rule of that chain, as in `newest_rules`. */
 };
+
+/* A rule that spells out a name is chained by that name's hash. The last chain has the others. */
+enum { NAME_CHAINS = 4096, WILD_CHAIN = NAME_CHAINS };
+_Static_assert(JBI_MAX_RULES < UINT16_MAX, "a link has 16 bits");
 
 static struct rule *rules; /* Oldest first. */
 static uint32_t count, capacity;
+static uint16_t newest_rules[NAME_CHAINS + 1]; /* Of each chain: the index plus 1, or 0. */
 
 static jb_policy *policy;
 static jb_rules_hook *hook;
 static void *policy_context, *hook_context;
 
+/* It stops at an @, which may belong to the name or begin a pattern's file. */
+static uint16_t chain_of_name(const char *name)
+{
+    uint64_t hash = jbi_hash_bytes(0, name, strcspn(name, "@"));
+    return (uint16_t)((hash ^ hash >> 32) % NAME_CHAINS);
+}
+
+static uint16_t chain_of_pattern(const struct jbi_pattern *pattern)
+{
+    char after_plain = pattern->text[pattern->plain_length];
+    return after_plain == '*' || after_plain == '?' ? WILD_CHAIN : chain_of_name(pattern->text);
+}
+
+static void link_rules(void)
+{
+    memset(newest_rules, 0, sizeof newest_rules);
+    for (uint32_t i = 0; i < count; i++) {
+        rules[i].older = newest_rules[rules[i].chain];
+        newest_rules[rules[i].chain] = (uint16_t)(i + 1);
+    }
+}
+
 static enum jb_verdict verdict_of_rules(const char *name, const char *file, int line)
 {
-    for (uint32_t i = count; i--;)
-        if (jbi_pattern_fits(&rules[i].pattern, name, file, line))
-            return rules[i].is_bar ? JB_BAR : JB_ALLOW;
-    return JB_ABSTAIN;
+    const uint16_t chains[] = {chain_of_name(name), WILD_CHAIN};
+    uint16_t found = 0;
+    for (size_t i = 0; i < sizeof chains / sizeof *chains; i++)
+        for (uint16_t link = newest_rules[chains[i]]; link > found; link = rules[link - 1].older)
+            if (jbi_pattern_fits(&rules[link - 1].pattern, name, file, line))
+                found = link;
+    return !found ? JB_ABSTAIN : rules[found - 1].is_bar ? JB_BAR : JB_ALLOW;
 }
 
 bool jbi_rules_allow(const char *name, const char *file, int line)
@@ -96,7 +128,8 @@ static int add(const char *text, bool is_bar, enum jb_changer changer)
     char *copy = jbi_page_open() == 0 && make_room() ? strdup(text) : NULL;
     if (!copy)
         return -ENOMEM;
-    struct rule rule = {jbi_pattern_of(copy), is_bar};
+    struct rule rule = {.pattern = jbi_pattern_of(copy), .is_bar = is_bar};
+    rule.chain = chain_of_pattern(&rule.pattern);
     uint32_t kept = drop_hidden_by(&rule.pattern);
     if (kept == JBI_MAX_RULES) {
         free(copy);
@@ -104,6 +137,7 @@ static int add(const char *text, bool is_bar, enum jb_changer changer)
     }
     rules[kept] = rule;
     JBI_STORE(count, kept + 1);
+    link_rules();
     jbi_page_show_rules();
     jbi_change_tell(is_bar ? JB_JIT_BARRED : JB_JIT_ALLOWED, copy, NULL, changer);
     return 0;

@@ -80,7 +80,7 @@ __attribute__((destructor(101))) static void write_summary(void)
     for (uint32_t index = 0; index < jbi_knob_count(); index++)
         put_knob(&text, jbi_knob_at(index));
     struct jb_totals totals;
-    if (jbi_stats_totals(&totals)) {
+    if (jbi_stats_own_totals(&totals)) {
 #define PUT_TOTAL(name) put_total(&text, #name, totals.name);
         JBI_FOR_EACH_TOTAL(PUT_TOTAL)
     }

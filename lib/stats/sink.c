@@ -15,6 +15,7 @@
 enum { IS_NOT_COMPILED = 1, IS_ATTACHED = 2, IS_FREED = 4 };
 
 static struct jbi_pool unit_offsets; /* By the registry's index. */
+static struct jb_totals totals_at_fork;
 
 static uint32_t *offset_of_unit(const struct jbi_event *event)
 {
@@ -219,9 +220,11 @@ static int take_event(const struct jbi_event *event)
 static void close_sink(bool is_inherited)
 {
     if (is_inherited) { /* The child carries on from its parent's figures. */
+        totals_at_fork = jbi_tables->totals;
         jbi_mirror_close();
         return;
     }
+    totals_at_fork = (struct jb_totals){0};
     jbi_tables_close();
     jbi_functions_close();
     jbi_changes_close();
@@ -254,10 +257,16 @@ int jbi_stats_switch_on(void)
     return jbi_sinks_switch(jbi_stats_sink.name, true);
 }
 
-bool jbi_stats_totals(struct jb_totals *totals)
+bool jbi_stats_own_totals(struct jb_totals *totals)
 {
     bool is_on = jbi_sinks_status(jbi_stats_sink.name) == 1;
     *totals = is_on ? jbi_tables->totals : (struct jb_totals){0};
+    /* A total can fall, as when a unit turns out to be part of another. */
+#define LESS_INHERITED(member)                                                                     \
+    totals->member -=                                                                              \
+        totals->member < totals_at_fork.member ? totals->member : totals_at_fork.member;
+    JBI_FOR_EACH_TOTAL(LESS_INHERITED)
+#undef LESS_INHERITED
     return is_on;
 }
 

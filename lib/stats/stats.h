@@ -7,8 +7,8 @@
 /* Does nothing if it is on already. Returns 0 or -ENOMEM. */
 int jbi_stats_switch_on(void);
 
-/* Returns whether it is on. If not, the totals are zero. JBI_FOR_EACH_TOTAL in layout.h lists the
- * members. */
-bool jbi_stats_totals(struct jb_totals *totals);
+/* Without those from before a fork. Returns whether it is on; if not, they are zero.
+ * JBI_FOR_EACH_TOTAL in layout.h lists the members. */
+bool jbi_stats_own_totals(struct jb_totals *totals);
 
 int jbi_stats_take(const struct jb_snapshot *earlier, struct jb_snapshot **snapshot);

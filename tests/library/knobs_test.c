@@ -84,13 +84,18 @@ static void declare_four_and_exit(void)
     exit(0);
 }
 
+static void read_latest_summary(char *text, size_t size)
+{
+    int fd = open("latest", O_RDONLY | O_CLOEXEC);
+    assert_true(fd >= 0 && read(fd, text, size - 1) > 0 && close(fd) == 0);
+}
+
 TEST(the_environment_gives_first_values_and_asks_for_a_summary)
 {
     enter_scratch_directory();
     assert_int_equal(run_in_child(declare_four_and_exit), 0);
     char text[1024] = "";
-    int fd = open("latest", O_RDONLY | O_CLOEXEC);
-    assert_true(fd >= 0 && read(fd, text, sizeof text - 1) > 0 && close(fd) == 0);
+    read_latest_summary(text, sizeof text);
     leave_scratch_directory();
     static const char start[] = "knob\tn\tinteger\t0\t-1\t9\t3\t3\n"
                                 "knob\tratio\treal\t0\t0\t2.5\t0\t0.1\n"
@@ -99,6 +104,52 @@ TEST(the_environment_gives_first_values_and_asks_for_a_summary)
                                 "total\tcompiles\t1\n";
     assert_memory_equal(text, start, sizeof start - 1);
     assert_non_null(strstr(text, "total\tcode_bytes\t16\n"));
+}
+
+static void load_one_more_and_exit(void)
+{
+    CHECK(jb_code_load("child", at(0x2000), 32, NULL) > 0);
+    char name[32];
+    snprintf(name, sizeof name, "%d.summary", getpid());
+    CHECK(symlink(name, "latest") == 0);
+    exit(0);
+}
+
+static void load_and_fork(void)
+{
+    setenv(JBI_SUMMARY_VARIABLE, ".", 1);
+    jb_knob_declare(KNOB(.name = "n", .max = 9));
+    CHECK(jb_code_load("parent", at(0x1000), 16, NULL) > 0);
+    CHECK(run_in_child(load_one_more_and_exit) == 0);
+}
+
+TEST(the_summary_of_a_forked_child_has_only_its_own_compiles)
+{
+    enter_scratch_directory();
+    assert_int_equal(run_in_child(load_and_fork), 0);
+    char text[1024] = "";
+    read_latest_summary(text, sizeof text);
+    leave_scratch_directory();
+    assert_non_null(strstr(text, "total\tcompiles\t1\n"));
+    assert_non_null(strstr(text, "total\tcode_bytes\t32\n"));
+}
+
+CHILD_TEST(the_latest_of_thousands_of_rules_holds_whether_or_not_it_is_wild)
+{
+    enum { NAMES = 3000, BEFORE_WILD = 2000 };
+    char name[32];
+    for (int i = 0; i < NAMES; i++) {
+        CHECK(i != BEFORE_WILD || jb_allow("f*7") == 0);
+        snprintf(name, sizeof name, i % 2 ? "f%d" : "f%d@a.py", i);
+        CHECK(jb_bar(name) == 0);
+    }
+    CHECK(jb_allow("f0@a.py") == 0); /* It replaces the oldest, so all the others move. */
+    for (int i = 0; i < NAMES + 10; i++) {
+        snprintf(name, sizeof name, "f%d", i);
+        bool is_allowed = i == 0 || i >= NAMES || (i < BEFORE_WILD && i % 10 == 7);
+        CHECK(jb_may_compile(name, "/a.py", 1) == is_allowed);
+        CHECK(jb_may_compile(name, "/b.py", 1) == (is_allowed || i % 2 == 0));
+    }
 }
 
 CHILD_TEST(a_pattern_fits_by_name_file_and_line)
@@ -195,5 +246,7 @@ TEST_MAIN(cmocka_unit_test(a_bad_declaration_is_refused),
           cmocka_unit_test(a_value_must_fit_its_knob_and_please_the_hook),
           cmocka_unit_test(the_environment_gives_first_values_and_asks_for_a_summary),
           cmocka_unit_test(a_pattern_fits_by_name_file_and_line),
+          cmocka_unit_test(the_summary_of_a_forked_child_has_only_its_own_compiles),
+          cmocka_unit_test(the_latest_of_thousands_of_rules_holds_whether_or_not_it_is_wild),
           cmocka_unit_test(the_latest_rule_holds_and_then_the_policy),
           cmocka_unit_test(the_jit_ends_with_the_knobs_value_when_hooks_overlap))
