@@ -89,6 +89,9 @@ def pages(module_box):
     for name, (command, *arguments) in FOR_GRAPHS.items():
         box.write(f"{name}.json", box.jitbeacon(command, *arguments, "--json").stdout)
     write_details(box, profiles)
+    knobs = {"JITBEACON_KNOBS": "hot_calls=7"}
+    steered = recorded(box, "steered", stage.example("duo"), "marked.duo", env=knobs)
+    box.jitbeacon("view", steered, "-o", "steered.html")
     return box.dir
 
 

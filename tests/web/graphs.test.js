@@ -136,6 +136,19 @@ module.exports = {
     assert.equal(await sumOf(page), north);
   },
 
+  async 'the timeline shows a change to a knob'({ open }) {
+    const page = await open('steered', 'view=timeline');
+    assert.ok((await figureBeside(page, 'JIT changes')) >= 1);
+    const { y } = (await textsOn(page, TIMELINE)).find(({ text }) => text === 'JIT changes');
+    const { width } = await page.locator(TIMELINE).boundingBox();
+    let tip = '';
+    for (let x = 200; x < width && !tip.includes('hot_calls'); x += 6) {
+      await pointAt(page, TIMELINE, x, y);
+      tip = (await page.locator('.graph-tip:not([hidden])').allInnerTexts()).join();
+    }
+    assert.match(tip, /hot_calls = 7\n.*by environment/);
+  },
+
   async "a thread's traced calls are spans"({ open, read }) {
     const page = await open('orchard', 'view=timeline&stacks=none');
     await press(page, 'ArrowDown', 'Enter', 'c');

@@ -1,4 +1,4 @@
-// Compiles, deoptimizations, aborts and collections: a lane of marks for each kind that there is.
+// Compiles, deoptimizations, aborts, collections and changes to the JIT: a lane of marks for each kind that there is.
 import { tipTitle } from '../canvas/tooltip.js';
 import { oncePer } from '../data/weights.js';
 import { h } from '../ui/dom.js';
@@ -18,8 +18,9 @@ const KINDS = [
   { title: 'Deoptimizations', noun: 'deoptimization', token: '--danger' },
   { title: 'Aborts', noun: 'abort', token: '--warning' },
   { title: 'GC runs', noun: 'GC run', token: '--tier-gc' },
+  { title: 'JIT changes', noun: 'change', token: '--accent' },
 ];
-const [COMPILE, GC] = [0, 3];
+const [COMPILE, GC, CHANGE] = [0, 3, 4];
 
 const BAR_WIDTH = 3;
 const REACH = 4;
@@ -34,6 +35,9 @@ const readMarks = (section) => ({
   size: section.numbers('marks.size'),
   tier: section.texts('marks.tier'),
   detail: section.texts('marks.detail'),
+  subject: section.texts('marks.subject'),
+  value: section.texts('marks.value'),
+  changer: section.texts('marks.changer'),
   process: section.ids('marks.process'),
   func: section.ids('marks.func'),
   thread: section.ids('marks.thread'),
@@ -52,6 +56,7 @@ export class Lane {
     this.isCompiles = kind === COMPILE;
     /** The others happen at a moment, and in a process rather than on a thread. */
     this.isGc = kind === GC;
+    this.hasFunctions = kind !== GC && kind !== CHANGE;
     this.time = new Float64Array(own.length);
     for (let i = 0; i < own.length; i++) this.time[i] = marks.time[own[i]];
     this.longest = this.isGc ? own.reduce((most, mark) => Math.max(most, marks.duration[mark]), 0) : 0;
@@ -158,30 +163,37 @@ export class Lane {
     return [...counts].sort(([a], [b]) => tierRank(a) - tierRank(b)).map(([tier, n]) => [tierToken(tier), n]);
   }
 
+  /** @param {Profile} profile @param {number} mark */
+  #nameOf({ threads, functions }, mark) {
+    const { func, thread, detail, subject, value } = this.marks;
+    if (this.isGc) return `${threads.name[thread[mark]]} ${threads.tid[thread[mark]]}`;
+    if (this.hasFunctions) return functions.name[func[mark]];
+    return detail[mark] === 'knob_set' ? `${subject[mark]} = ${value[mark]}` : `${detail[mark]} ${subject[mark]}`;
+  }
+
   /** @param {Profile} profile @param {Axis} axis @param {Int32Array} some */
   tip(profile, axis, some) {
     const { marks } = this;
     if (!some.length) return null;
     const rows = [...some.subarray(0, LISTED)].map((mark) => {
-      const [func, thread, tier] = [marks.func[mark], marks.thread[mark], marks.tier[mark]];
+      const tier = marks.tier[mark];
       const facts = [
         axis.textOf(marks.time[mark]),
         this.isCompiles && tier,
-        marks.detail[mark],
+        this.kind === CHANGE ? `by ${marks.changer[mark]}` : marks.detail[mark],
         marks.count[mark] > 1 && `${count(marks.count[mark])} times`,
         marks.size[mark] && bytes(marks.size[mark]) + (this.isGc ? ' freed' : ''),
         marks.duration[mark] && `took ${duration(marks.duration[mark])}`,
         profile.processes.pid.length > 1 && `process ${profile.processes.pid[marks.process[mark]]}`,
       ];
-      const name = this.isGc ? `${profile.threads.name[thread]} ${profile.threads.tid[thread]}` : profile.functions.name[func];
       return h('div', 'tip-mark',
-        h('div', 'tier', this.isCompiles && swatch(tier), h('span', 'name', name)), h('div', 'faint', facts.filter(Boolean).join(' · ')));
+        h('div', 'tier', this.isCompiles && swatch(tier), h('span', 'name', this.#nameOf(profile, mark))), h('div', 'faint', facts.filter(Boolean).join(' · ')));
     });
     return [
       tipTitle(counted(this.countOf(some), KINDS[this.kind].noun)),
       ...rows,
       some.length > LISTED && h('div', 'hint', 'Zoom in to see the others'),
-      !this.isGc && h('div', 'hint', `Click for the ${some.length > 1 ? 'first ' : ''}function's page`),
+      this.hasFunctions && h('div', 'hint', `Click for the ${some.length > 1 ? 'first ' : ''}function's page`),
     ];
   }
 }

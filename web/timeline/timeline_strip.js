@@ -80,7 +80,7 @@ class Strip {
   /** @param {MouseEvent} event */
   #click(event) {
     const found = this.#marksUnder(event);
-    if (found && !found.lane.isGc) this.#app.openFunction(found.lane.marks.func[found.some[0]]);
+    if (found?.lane.hasFunctions) this.#app.openFunction(found.lane.marks.func[found.some[0]]);
     else this.#app.setRange(null);
   }
 

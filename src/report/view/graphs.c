@@ -1,15 +1,17 @@
 /* What the flame graph and the timeline need beside the samples. */
 #include "base/sort.h"
+#include "model/moments.h"
 #include "report/calls/collections.h"
 #include "report/view/page.h"
 
 /* As in web/timeline/timeline_marks.js. */
-enum mark_kind { MARK_COMPILE, MARK_DEOPTIMIZATION, MARK_ABORT, MARK_GC };
+enum mark_kind { MARK_COMPILE, MARK_DEOPTIMIZATION, MARK_ABORT, MARK_GC, MARK_CHANGE };
 
 struct mark {
     uint64_t time_ns, duration_ns, count;
     uint64_t size; /* Of the code, or of what a collection freed. */
     const char *tier, *detail;
+    const char *subject, *value, *changer; /* Of a change. */
     uint32_t kind, process;
     uint32_t function, thread; /* Or NO_ID. */
 };
@@ -80,6 +82,22 @@ static void add_collections(const struct profile *profile, mark_list *marks)
     }
 }
 
+static void add_changes(const struct profile *profile, mark_list *marks)
+{
+    VEC_FOR (change, profile->steerings)
+        if (is_dated(profile, change->time_ns))
+            VEC_PUSH(*marks, (struct mark){.time_ns = change->time_ns,
+                                           .count = 1,
+                                           .detail = activity_names[change->kind],
+                                           .subject = change->subject,
+                                           .value = change->value,
+                                           .changer = changer_names[change->changer],
+                                           .kind = MARK_CHANGE,
+                                           .process = change->process,
+                                           .function = NO_ID,
+                                           .thread = NO_ID});
+}
+
 /* By kind, and then by time. */
 void view_write_marks(const struct view_source *source, struct view_section *section)
 {
@@ -88,6 +106,7 @@ void view_write_marks(const struct view_source *source, struct view_section *sec
     add_compiles(source->compiles, &marks);
     add_troubles(profile, &marks);
     add_collections(profile, &marks);
+    add_changes(profile, &marks);
     if (!marks.count)
         return;
     VEC_SORT_BY(marks, .time_ns);
@@ -99,6 +118,9 @@ void view_write_marks(const struct view_source *source, struct view_section *sec
     VIEW_COLUMN(section, "marks.size", number, mark, marks, mark->size);
     VIEW_COLUMN(section, "marks.tier", text, mark, marks, mark->tier);
     VIEW_COLUMN(section, "marks.detail", text, mark, marks, mark->detail);
+    VIEW_COLUMN(section, "marks.subject", text, mark, marks, mark->subject);
+    VIEW_COLUMN(section, "marks.value", text, mark, marks, mark->value);
+    VIEW_COLUMN(section, "marks.changer", text, mark, marks, mark->changer);
     VIEW_COLUMN(section, "marks.process", id, mark, marks, mark->process);
     VIEW_COLUMN(section, "marks.func", id, mark, marks, mark->function);
     VIEW_COLUMN(section, "marks.thread", id, mark, marks, mark->thread);
