@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from . import _library
+from ._queries import why_not_live
 from ._types import CodeNotLiveError, DisassemblerError, Unit
 from ._watch import watcher
 
@@ -14,13 +15,11 @@ _OBJDUMP_MACHINES = {"x86_64": ["-m", "i386:x86-64", "-M", "intel"], "aarch64": 
 def machine_code(unit: Unit) -> bytes:
     """The bytes that are at the unit's address now, with PyPy's patches."""
     with watcher.lock:
-        watcher.update(reads_counters=True, finds_freed=True)
-        reason = watcher.ledger.why_not_live(unit)
+        reason = why_not_live(unit)
         if reason is None:
             # PyPy never unmaps code, but may free it at any moment, so ask again afterwards.
             code = _library.read_memory(unit.address, unit.size)
-            watcher.update(reads_counters=True, finds_freed=True)
-            reason = watcher.ledger.why_not_live(unit)
+            reason = why_not_live(unit)
     if reason is not None:
         raise CodeNotLiveError(f"no code for {unit.kind} {unit.number} of {unit.name}: {reason}")
     return code

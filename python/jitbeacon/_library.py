@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
-from typing import Any
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    from ._records import Function, Trace
 
 _ffi = __import__("_cffi_backend")
 
-COMPILED, ABORTED, BRIDGE_ATTACHED, FREED, EXECUTED = 1, 2, 4, 8, 9
-UNIT_KINDS = {"loop": 1, "entry": 2, "bridge": 3}
+_COMPILED, _ABORTED, _EXECUTED = 1, 2, 9
+_UNIT_KINDS = {"loop": 1, "entry": 2, "bridge": 3}
 KNOB_INTEGER, KNOB_BOOLEAN = 0, 2
 
 _path = os.path.join(os.path.dirname(__file__), "libjitbeacon.so")
@@ -49,13 +54,22 @@ class _Struct:
         self._size = _ffi.sizeof(struct)
         self._pointer = _ffi.new_pointer_type(struct)
 
-    def pass_to(self, function: Callable[..., int], *first: Any, **fields: Any) -> int:
+    def new(self) -> Any:
+        struct = _ffi.newp(self._pointer)
+        struct.size = self._size
+        return struct
+
+    def filled(self, **fields: Any) -> tuple[Any, object]:
+        """Also returns what keeps its strings alive, since the struct does not."""
         for field, value in fields.items():
             if isinstance(value, str):
                 fields[field] = _ffi.newp(_characters, _bytes(value))
-        fields["size"] = self._size
-        result = function(*first, _ffi.newp(self._pointer, fields))
-        fields.clear()  # The struct does not keep its strings alive, so this did until now.
+        return _ffi.newp(self._pointer, {"size": self._size, **fields}), fields
+
+    def pass_to(self, function: Callable[..., int], **fields: Any) -> int:
+        held = list(self.filled(**fields))
+        result = function(held[0])
+        held.clear()  # Until now.
         return result
 
 
@@ -88,17 +102,42 @@ _allow = _function("allow", _int, _text)
 code_unload = _function("code_unload", _int, _i64)
 knob_get = _function("knob_get", _double, _i64)
 knob_set = _function("knob_set", _int, _i64, _double)
+_sink_status = _function("sink_status", _int, _text)
 poll = _function("poll", _int)
 poll_wait = _function("poll_wait", _int, _u64)
 
 
-def code_load(name: str, file: str, line: int, address: int, size: int) -> int:
-    details = {"tier": "optimized", "file": file, "line": line}
-    return _code_opts.pass_to(_code_load, _bytes(name), address, size, **details)
+# These are filled again for each report, under the ledger's lock.
+_compiled, _executed = _jit_event.new(), _jit_event.new()
+_compiled.kind, _executed.kind = _COMPILED, _EXECUTED
 
 
-def report(kind: int, **fields: object) -> None:
-    _jit_event.pass_to(_jit_report, kind=kind, **fields)
+def announce(trace: Trace) -> None:
+    function = trace.function
+    if function.code_options is None:
+        options = _code_opts.filled(tier="optimized", file=function.file, line=function.line)
+        function.code_options = _bytes(function.name), *options
+    name, options, _ = function.code_options
+    _compiled.code = trace.code_id = _code_load(name, trace.address, trace.size, options)
+    _compiled.unit = _UNIT_KINDS[trace.kind]
+    _compiled.number = trace.number
+    _compiled.guard_count = trace.guards
+    _compiled.operation_count = trace.operations
+    _jit_report(_compiled)
+
+
+def report_runs(code_id: int, count: int, label: int) -> None:
+    _executed.code, _executed.count, _executed.guard = code_id, count, label
+    _jit_report(_executed)
+
+
+def report_abort(function: Function, reason: str) -> None:
+    _, name, file, line = function.place()
+    _jit_event.pass_to(_jit_report, kind=_ABORTED, name=name, file=file, line=line, reason=reason)
+
+
+def is_recorded() -> bool:
+    return bool(_sink_status(b"journal") == 1)
 
 
 def knob_declare(on_change: Callable[[int, float, object], int], **fields: object) -> int:

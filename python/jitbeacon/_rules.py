@@ -7,11 +7,13 @@ from __future__ import annotations
 import gc
 import opcode
 from types import CodeType, FunctionType
-from typing import Any
 
 from . import _library
 from ._startup import pypyjit
-from ._types import code_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 # By id, since equal code objects have separate marks. PyPy keeps marked code alive anyway.
 _marked: dict[int, CodeType] = {}
@@ -19,7 +21,14 @@ _marked: dict[int, CodeType] = {}
 _to_mark_again: list[CodeType] = []
 _adding: set[int] = set()  # Threads whose new rule is about code that they have in hand.
 _get_thread = __import__("_thread").get_ident
-_has_rules = False
+has_rules = False
+
+
+def code_of(function: Any) -> CodeType:
+    code = getattr(function, "__code__", function)
+    if not isinstance(code, CodeType):
+        raise TypeError(f"expected a Python function, method or code object, not {function!r}")
+    return code
 
 
 def dont_trace_here(function: Any) -> None:
@@ -47,6 +56,21 @@ def allow(function: Any) -> None:
         _apply_rules()
 
 
+def bar_for_now(function: FunctionType) -> CodeType:
+    """A bar that is quick to undo, since it marks a copy. Returns what `lift` needs."""
+    code = function.__code__
+    _add_rule_for(code, is_bar=True)
+    function.__code__ = code.replace()
+    _mark(function.__code__)
+    return code
+
+
+def lift(function: FunctionType, code: CodeType) -> None:
+    _add_rule_for(code, is_bar=False)
+    # A call that was in progress may have been traced, and so marked.
+    function.__code__ = code.replace() if id(code) in _marked else code
+
+
 def is_barred(function: Any) -> bool:
     code = code_of(function)
     return not _library.may_compile(code.co_name, code.co_filename, code.co_firstlineno)
@@ -71,7 +95,7 @@ def never_trace(code: CodeType) -> None:
 
 def enforce(code: CodeType) -> None:
     """For code that has just been traced: it may be newer than a rule that bars it."""
-    if _has_rules and is_barred(code):
+    if has_rules and is_barred(code):
         _mark(code)
 
 
@@ -127,7 +151,7 @@ def _apply_rules() -> None:
 
 
 def on_change(_context: object) -> None:
-    global _has_rules  # noqa: PLW0603
-    _has_rules = True
+    global has_rules  # noqa: PLW0603
+    has_rules = True
     if _get_thread() not in _adding:
         _apply_rules()

@@ -1,5 +1,6 @@
 """What has to happen before anything else is imported, since imports get compiled too."""
 
+import itertools
 import os
 import sys
 
@@ -10,8 +11,19 @@ COUNTS_SECTION = "jit-backend-counts"
 _NO_LOG = ":/dev/null/%d"
 _OUR_LOG = COUNTS_SECTION + ":" + os.devnull
 
-# What the hooks were given and nobody has read yet: a JitLoopInfo, or an abort's arguments.
-inbox: "list[object]" = []
+# The hooks run no Python code: PyPy would report nothing that it compiled meanwhile, and would drop
+# what a signal handler raised there. So looking a report up files it, as a key of the inbox, and
+# gives a function that takes any arguments and does nothing. A report is a JitLoopInfo or an Abort.
+inbox: "dict[object, object]" = __import__("_collections").defaultdict(
+    itertools.repeat(BaseException().__init__).__next__  # type: ignore[misc]
+)
+note_compile = inbox.__getitem__
+
+
+class Abort(BaseException):
+    """The abort hook. An exception keeps its arguments, and fetching `__init__` files it."""
+
+    __init__ = property(inbox.__getitem__)  # type: ignore[assignment]
 
 
 def _read_list(name: str) -> "list[str]":
@@ -79,17 +91,11 @@ def _reopen_our_log() -> None:
     os.unsetenv("PYPYLOG")
 
 
-def note_abort(*arguments: object) -> None:
-    inbox.append(arguments)
-
-
 def begin() -> None:
     is_launcher = sys.argv[:1] == ["-m"] and interpreter_options()[-2:] == ["-m", __package__]
     if is_launcher and not counts_were_asked_for():
         _restart_with_counts()
     if _log == _OUR_LOG:
         os.register_at_fork(after_in_child=_reopen_our_log)
-    # PyPy reports nothing that it compiles while a hook runs. A builtin runs no Python code.
-    pypyjit.set_compile_hook(inbox.append, True)
-    pypyjit.mark_as_being_traced(0, False, note_abort.__code__)
-    pypyjit.set_abort_hook(note_abort)
+    pypyjit.set_compile_hook(note_compile, True)
+    pypyjit.set_abort_hook(Abort)

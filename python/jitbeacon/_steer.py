@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import sys
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from types import CodeType, FunctionType, ModuleType
 
 from ._parameters import get_parameters, set_parameters
-from ._rules import dont_trace_here, never_trace
-from ._types import Event
-from ._watch import on_abort, on_compile, remove_callback
+from ._records import Function
+from ._rules import bar_for_now, is_barred, lift
+from ._watch import watcher
 
 
 def _functions_in(namespace: Mapping[str, object]) -> Iterator[FunctionType]:
@@ -42,43 +41,43 @@ def _function_at(file: str, line: int, name: str) -> FunctionType | None:
     return None
 
 
-def _barred_copy(code: CodeType) -> CodeType:
-    """Undoing `bar` takes a search of the heap, too slow for a trial. A copy is just dropped."""
-    copy = code.replace()
-    never_trace(copy)
-    dont_trace_here(copy)
-    return copy
+def _barrable(record: Function) -> FunctionType | None:
+    return _function_at(record.file, record.line, record.name) if record.code else None
 
 
 class PyPy:
     def __init__(self) -> None:
         self._unchanged: dict[str, int] = {}
         self._unbarred: dict[FunctionType, CodeType] = {}
-        self._compiles = 0
-        self._aborts: Counter[tuple[str, int, str]] = Counter()
-        on_compile(self._count)
-        on_abort(self._count)
+        watcher.update(reads_counters=False)
+        self._compiles = watcher.ledger.totals.loops + watcher.ledger.totals.bridges
+        self._event_count = watcher.ledger.event_count
 
     def apply(self, parameters: Mapping[str, int], barred: frozenset[FunctionType]) -> None:
         found = {**get_parameters(), **self._unchanged}
         set_parameters(**{**self._unchanged, **parameters})
         self._unchanged = {name: found[name] for name in parameters}
         for function in self._unbarred.keys() - barred:
-            function.__code__ = self._unbarred.pop(function)
+            lift(function, self._unbarred.pop(function))
         for function in barred.difference(self._unbarred):
-            self._unbarred[function] = function.__code__
-            function.__code__ = _barred_copy(function.__code__)
+            if not is_barred(function):  # Somebody else's bar is not ours to lift.
+                self._unbarred[function] = bar_for_now(function)
 
     def activity(self) -> tuple[int, Mapping[FunctionType, int]]:
-        compiles, aborts = self._compiles, list(self._aborts.items())
-        self._compiles, self._aborts = 0, Counter()
-        return compiles, {f: count for place, count in aborts if (f := _function_at(*place))}
+        ledger = watcher.ledger
+        with watcher.lock:
+            watcher.update(reads_counters=False)
+            unseen = ledger.event_count - self._event_count
+            if not unseen:
+                return 0, {}
+            happenings, before = ledger.happenings[-unseen:], self._compiles
+            self._compiles = ledger.totals.loops + ledger.totals.bridges
+            self._event_count = ledger.event_count
+        aborts: dict[FunctionType, int] = {}
+        for each in happenings:
+            if each.reason and (function := _barrable(each.function)):
+                aborts[function] = aborts.get(function, 0) + 1
+        return self._compiles - before, aborts
 
     def close(self) -> None:
-        remove_callback(self._count)
-
-    def _count(self, event: Event) -> None:
-        if event.kind == "compile":
-            self._compiles += 1
-        elif event.code:
-            self._aborts[event.file, event.line, event.name] += 1
+        pass

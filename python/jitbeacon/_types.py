@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from types import CodeType
 from typing import Any, NamedTuple
 
+from ._rules import code_of
+
 
 class CountsUnavailableError(RuntimeError):
     """PyPy adds counters to its code only if it is told to before it starts."""
@@ -201,13 +203,6 @@ class Snapshot(NamedTuple):
         if self.has_counts and counts is not False:
             columns += Runs._fields
         return [{column: getattr(item, column) for column in columns} for item in items]
-
-
-def code_of(function: Any) -> CodeType:
-    code = getattr(function, "__code__", function)
-    if not isinstance(code, CodeType):
-        raise TypeError(f"expected a Python function, method or code object, not {function!r}")
-    return code
 
 
 def _gain(now: Runs | None, before: Runs | None) -> Runs | None:

@@ -7,21 +7,29 @@ import atexit
 import os
 import sys
 import time
-from collections import deque
-from collections.abc import Callable
-from typing import Any, TypeVar
 
-from . import _library, _parameters, _rules
-from ._ledger import Ledger
-from ._startup import inbox, note_abort, pypyjit
-from ._types import Event, Snapshot
+from . import _knobs, _library, _rules
+from ._ledger import Ledger, take_reading
+from ._startup import Abort, inbox, note_compile, pypyjit
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections import deque
+    from collections.abc import Callable
+    from typing import Any, TypeVar
+
+    from ._codemap import CodeMap
+    from ._records import Happening
+    from ._types import Event
+
+    _Result = TypeVar("_Result")
 
 _signal = __import__("_signal")
 
-_WAKE_NS = 100_000_000
+# Each waking takes the interpreter's lock from the program, so it is rare unless somebody waits.
+_PROMPT_WAKE_NS = 100_000_000
+_SLOW_WAKE_NS = 1_000_000_000
 _SHARE_OF_TIME_FOR_COUNTS = 0.003
-
-_Callback = TypeVar("_Callback", bound="Callable[[Event], object]")
 
 
 class _Watcher:
@@ -29,10 +37,11 @@ class _Watcher:
         self.ledger = Ledger()
         self.callbacks: list[tuple[str, Callable[[Event], object]]] = []
         self._has_failed: list[object] = []
-        self._undelivered: deque[Event] = deque()
+        self._undelivered: deque[Event] = __import__("_collections").deque()
+        self._event_of: Callable[[Happening], Event]
+        self._has_audience = bool(os.environ.get("JITBEACON"))
         self._is_interrupted = False
-        self._next_unraisable_hook = sys.unraisablehook
-        sys.unraisablehook = self._rescue_interrupt
+        self._next_unraisable_hook: Callable[[Any], object] | None = None
         self.start_thread()
 
     def start_thread(self) -> None:
@@ -58,19 +67,44 @@ class _Watcher:
     def release(self) -> None:
         self.lock.release()
 
-    def update(self, reads_counters: bool, finds_freed: bool = False) -> None:
+    def update(self, reads_counters: bool, code_map: CodeMap | None = None) -> None:
         with self.lock:
             if self._is_updating:
                 return
             try:
                 self._is_updating = True
                 self._take_reports()
-                if reads_counters:
-                    reading = pypyjit.get_stats_snapshot()
+                if reads_counters and (reading := take_reading()):
                     self._take_reports()
-                    self.ledger.read_counters(reading, finds_freed)
+                    self.ledger.read_counters(reading)
+                if code_map:
+                    self.ledger.find_freed(code_map)
             finally:
                 self._is_updating = False
+
+    def undisturbed(self, read: Callable[[], _Result]) -> _Result:
+        """For the lock's holder. No hook changes the ledger meanwhile."""
+        was_updating, self._is_updating = self._is_updating, True
+        try:
+            return read()
+        finally:
+            self._is_updating = was_updating
+
+    def set_callbacks(
+        self,
+        callbacks: list[tuple[str, Callable[[Event], object]]],
+        event_of: Callable[[Happening], Event],
+    ) -> None:
+        if not self._next_unraisable_hook:
+            self._next_unraisable_hook = sys.unraisablehook
+            sys.unraisablehook = self._rescue_interrupt
+            _rules.never_trace(_compiled.__code__)
+            _rules.never_trace(_aborted.__code__)
+        self.finish()  # A new callback is not told of the past.
+        self._event_of, self.callbacks = event_of, callbacks
+        kinds = {kind for kind, _ in callbacks}
+        pypyjit.set_compile_hook(_compiled if "compile" in kinds else note_compile, True)
+        pypyjit.set_abort_hook(_aborted if "abort" in kinds else Abort)
 
     def deliver(self) -> None:
         """One callback runs at a time. What it causes is delivered when it has returned."""
@@ -101,14 +135,13 @@ class _Watcher:
 
     def _take_reports(self) -> None:
         while inbox:
-            reports = inbox[:]
-            del inbox[: len(reports)]
-            for report in reports:
-                event = self.ledger.take(report)
-                if event.code:
-                    _rules.enforce(event.code)
+            for report in dict.copy(inbox):  # In one step, since a hook can add to it at any time.
+                del inbox[report]
+                happening = self.ledger.take(report)
+                if happening.function.code:
+                    _rules.enforce(happening.function.code)
                 if self.callbacks:
-                    self._undelivered.append(event)
+                    self._undelivered.append(self._event_of(happening))
 
     def _call(self, callback: Callable[[Event], object], event: Event) -> None:
         try:
@@ -123,17 +156,25 @@ class _Watcher:
 
     def _rescue_interrupt(self, unraisable: Any) -> None:
         """Ctrl-C during a compile is raised in the hook, from where PyPy would drop it."""
-        is_ours = any(unraisable.object is hook for hook in (_compiled, _aborted, note_abort))
+        is_ours = unraisable.object is _compiled or unraisable.object is _aborted
         if is_ours and unraisable.exc_type is KeyboardInterrupt:
             self._is_interrupted = True
-        else:
+        elif self._next_unraisable_hook:
             self._next_unraisable_hook(unraisable)
+
+    def _is_awaited(self) -> bool:
+        return bool(
+            self._has_audience or self.callbacks or _rules.has_rules or _library.is_recorded()
+        )
 
     def _serve(self, running: _thread.LockType) -> None:
         running.release()
         next_reading = 0.0
         while True:
-            is_asked = _library.poll_wait(_WAKE_NS) > 0
+            is_asked = (
+                _library.poll_wait(_PROMPT_WAKE_NS if self._is_awaited() else _SLOW_WAKE_NS) > 0
+            )
+            self._has_audience |= is_asked
             start = time.monotonic()
             if is_asked or start >= next_reading:
                 busy = time.thread_time()
@@ -151,63 +192,19 @@ class _Watcher:
 
 
 def _compiled(info: object) -> None:
-    inbox.append(info)
+    note_compile(info)
     # Setting a hook makes PyPy forget that it is in one, so what callbacks cause is reported too.
     pypyjit.set_compile_hook(_compiled, True)
     watcher.catch_up()
 
 
 def _aborted(*arguments: object) -> None:
-    inbox.append(arguments)
+    Abort(*arguments)
     pypyjit.set_abort_hook(_aborted)
     watcher.catch_up()
 
 
-def _set_callbacks(callbacks: list[tuple[str, Callable[[Event], object]]]) -> None:
-    watcher.finish()  # A new callback is not told of the past.
-    watcher.callbacks = callbacks
-    kinds = {kind for kind, _ in callbacks}
-    pypyjit.set_compile_hook(_compiled if "compile" in kinds else inbox.append, True)
-    pypyjit.set_abort_hook(_aborted if "abort" in kinds else note_abort)
-
-
-def _add_callback(kind: str, callback: _Callback) -> _Callback:
-    if not callable(callback):
-        raise TypeError(f"a callback must be callable, and {callback!r} is not")
-    _set_callbacks([*watcher.callbacks, (kind, callback)])
-    return callback
-
-
-def on_compile(callback: _Callback) -> _Callback:
-    """Calls `callback(event)` after each compile. It returns the callback, so it can decorate."""
-    return _add_callback("compile", callback)
-
-
-def on_abort(callback: _Callback) -> _Callback:
-    """Calls `callback(event)` when PyPy gives up on a trace."""
-    return _add_callback("abort", callback)
-
-
-def remove_callback(callback: Callable[[Event], object]) -> None:
-    _set_callbacks([each for each in watcher.callbacks if each[1] != callback])
-
-
-def counts_enabled() -> bool:
-    return watcher.ledger.has_counts
-
-
-def snapshot() -> Snapshot:
-    """All that the JIT has done until now. For the changes, use `later.since(earlier)`."""
-    with watcher.lock:
-        watcher.update(reads_counters=True, finds_freed=True)
-        result = watcher.ledger.snapshot()
-    watcher.deliver()
-    return result
-
-
-_rules.never_trace(_compiled.__code__)
-_rules.never_trace(_aborted.__code__)
-_parameters.declare()
+_knobs.declare()
 _library.on_rules_change(_rules.on_change)
 watcher = _Watcher()
 os.register_at_fork(

@@ -72,6 +72,13 @@ def test_a_trial_stops_pypy_from_compiling_and_is_undone(pypy, change):
     assert result.stdout.split() == ["0", "0", "1", "900"]
 
 
+def test_a_trials_bar_is_an_event_in_the_profile(pypy, module_box):
+    env = {"PYTHONPATH": str(module_box.dir / "example")}
+    module_box.record(tool("pypy3"), "-B", "-c", TRIAL, "bar", env=env)
+    timeline = module_box.jitbeacon("code", "jitbeacon.jbp", "--timeline", "--limit", "all").stdout
+    assert re.findall(r"(barred|allowed) .*spin@<string>:5", timeline) == ["barred", "allowed"]
+
+
 def test_a_model_sees_which_functions_abort(pypy):
     assert "step" in pypy("-c", ABORTS).stdout.split()
 

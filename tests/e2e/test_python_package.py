@@ -78,7 +78,7 @@ def test_the_figures_equal_those_of_pypys_log(box, pypy):
     from_first = list(logged)[list(logged).index(next(iter(units))) :]
     assert len(logged) - len(from_first) < 5 < len(units)
     assert units == {number: logged[number] for number in from_first}
-    # PyPy gives two loops one number if it traces them at the same time, so these go by the list.
+    # PyPy gives two loops one number if the second is in segments, so these go by the list.
     assert sum(row["guards"] for row in ours["rows"]) == sum(u["guards"] for u in ours["units"])
     numbers = [unit["number"] for unit in ours["units"]]
     assert len(ours["seen"]) > 3 and ours["seen"] == numbers[-len(ours["seen"]) :]
@@ -181,6 +181,51 @@ print(jb.get_parameters()["threshold"], jb.snapshot().function(hot))
     box.jitbeacon(*ctl, "set", "trace_limit=40000", status=2)
     process.signal(signal.SIGUSR1)
     assert process.wait().stdout.splitlines()[-1] == "77 None"
+
+
+@pytest.mark.parametrize("options", [[], ["--jit", "off"]])
+def test_the_import_is_light_and_works_before_anything_is_traced(box, pypy, options):
+    program = """
+import sys, jitbeacon
+print(sorted({"typing", "re", "collections"} & set(sys.modules)))
+from jitbeacon import *
+print(snapshot().totals.aborts, "snapshot" in dir(jitbeacon), hasattr(jitbeacon, "nothing"))
+"""
+    assert box.run(pypy, "-S", *options, "-c", program).stdout == "[]\n0 True False\n"
+
+
+def test_what_a_signal_handler_raises_during_tracing_reaches_the_program(box, pypy):
+    shutil.copy(REPOSITORY / "examples/learner/invoices.py", box.dir)
+    program = """
+import invoices, signal
+signal.signal(signal.SIGVTALRM, lambda *_: 1 / 0)
+for _ in range(30):
+    try:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0.002)
+        for _ in range(5000): invoices.step()
+        sys.exit("it was lost")
+    except ZeroDivisionError: pass
+print(jb.snapshot().totals.aborts)
+"""
+    assert int(launch(box, pypy, program).stdout) > 10
+
+
+def test_two_loops_with_one_number_keep_their_own_bridges(box, pypy):
+    program = """
+jb.snapshot()
+jb.set_parameters(trace_limit=500, function_threshold=0)
+def short(n, mask):
+    for i in range(n):
+        if i & mask: n += 1
+exec("def long(n, x=1):\\n  for i in range(n):\\n" + "    x = x * 3 % 1001 + i\\n" * 200)
+long(1045), short(1100, 0), long(1045)
+print(len({jb.snapshot().units_of(f)[0].number for f in (short, long)}))
+for work in (lambda: short(900, 1), lambda: long(900)):
+    before = jb.snapshot()
+    work()
+    print(*{unit.name for unit in jb.snapshot().since(before).units} & {"short", "long"})
+"""
+    assert box.run(pypy, "-c", PRELUDE + program).stdout == "1\nshort\nlong\n"
 
 
 def test_a_recording_has_each_unit_once(box, pypy):
