@@ -2,6 +2,7 @@
 #include "cli/messages.h"
 #include "report/symbolize/addr2line.h"
 
+#include <errno.h>
 #include <signal.h>
 
 static struct addr2line_options settings;
@@ -19,6 +20,8 @@ static struct error *run_symbolize(struct invocation *call)
     AUTO(profile_close) struct profile *profile = NULL;
     if (!binary) {
         struct error *error = profile_open(path, &profile);
+        if (error && error->os_errno == EACCES)
+            return input_explain(call, error);
         if (error)
             return error_suggest(error, "give -e an ELF binary, a profile, a jitdump, a perf map "
                                         "or a journal");

@@ -3,6 +3,7 @@
 #include "cli/input.h"
 #include "cli/messages.h"
 #include "cli/recording.h"
+#include "record/command.h"
 #include "report/destination.h"
 #include "report/figure.h"
 #include "tune/tune.h"
@@ -78,6 +79,8 @@ static struct error *run_tune(struct invocation *call)
     if (!call->operands[0])
         return usage_error(call, error_suggest(error_new("tune needs a command to run"),
                                                "for example: jitbeacon tune -- pypy3 app.py"));
+    AUTO(free) char *program = NULL;
+    TRY(command_find(call->operands[0], &program));
     settings.command = call->operands;
     uint32_t trials = settings.search.max_trials;
     settings.budget = trials ? (double)INFINITY : DEFAULT_BUDGET_S;

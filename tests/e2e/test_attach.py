@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.marks import both_formats
 from harness.process import wait_until
 from harness.running import (
     ANNOUNCING,
@@ -19,7 +20,6 @@ from harness.running import (
 )
 from harness.stage import tool
 
-both_formats = pytest.mark.parametrize("how", ["dump", "map"])
 REGION = r"\[generated code at .*\]"
 
 

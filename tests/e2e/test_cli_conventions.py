@@ -143,3 +143,9 @@ def test_a_missing_operand_is_wrong_usage(box, command):
 
 def test_the_help_gives_no_default_for_what_is_off(box):
     assert "(default calls)" not in " ".join(box.jitbeacon("help", "record").stdout.split())
+
+
+@pytest.mark.parametrize("command", ["record", "top", "tune"])
+def test_a_program_that_is_not_there_is_status_1(box, command):
+    cause = refusal(box, command, "--", "absent", status=1)
+    assert cause == "cannot run 'absent': command not found"

@@ -16,12 +16,12 @@ from harness.chains import (
     libraries_of_code,
 )
 from harness.cores import dump_core
+from harness.marks import both_samplers
 from harness.running import WITHOUT_LEAK_CHECK, attach
 from harness.scripted import host, live_code, names, reach
 from harness.stage import tool
 
 extra = pytest.mark.extra
-both_samplers = pytest.mark.parametrize("sampler", ["perf", "ptrace"])
 VANISHED = re.compile(r"(\d+) samples have no name because their code may have come and gone")
 
 

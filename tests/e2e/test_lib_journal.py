@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from harness.marks import both_samplers
 from harness.process import wait_until
 from harness.scripted import assert_described, assert_ran, host, names, reach
 
-both_samplers = pytest.mark.parametrize("sampler", ["perf", "ptrace"])
 LIFE = ("load=first", "run", "patch", "move", "run", "replace=second", "run", "unload")
 HEADER_BYTES = 32
 

@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 from harness.cores import allow_cores, both_writers, dump_core
-from harness.running import attach
+from harness.marks import both_samplers
+from harness.running import attach, stop_recorder
 from harness.scripted import assert_described, assert_ran, host, live_code, names, reach
 from harness.stage import tool
 
-both_samplers = pytest.mark.parametrize("sampler", ["perf", "ptrace"])
 PARKED = ("load=gone", "unload", "many=3000", "load=outer", "move", "run=parked")
 
 
@@ -24,13 +24,6 @@ def start(box, command, word, **options):
 def advance(box, target, word, next_word):
     box.write(word, "")
     reach(target, next_word)
-
-
-def stop(recorder):
-    recorder.signal(signal.SIGINT)
-    result = recorder.wait()
-    assert result.status == 0, result.stderr
-    return result
 
 
 def has_journal(target):
@@ -103,7 +96,7 @@ def test_attaching_starts_a_journal_and_leaving_ends_it(box, sampler):
     recorder = attach(box, target.pid, "--sampler", sampler)
     advance(box, target, "a", "b")
     assert has_journal(target)
-    stop(recorder)
+    stop_recorder(recorder)
     loads = box.json("code")
     assert names(loads) == ["old", "brief", "new", "child"]
     assert len(loads[0]["patches"]) == 1
@@ -121,7 +114,7 @@ def test_a_killed_recorders_journal_is_replaced(box):
     killed.kill_group()
     recorder = attach(box, target.pid)
     advance(box, target, "b", "c")
-    stop(recorder)
+    stop_recorder(recorder)
     old, new = box.json("code")
     assert (old["name"], new["name"], len(new["patches"])) == ("old", "new", 1)
 
@@ -132,10 +125,10 @@ def test_a_second_recorder_polls_and_the_first_keeps_its_journal(box):
     first = attach(box, target.pid, "-o", "first.jbp")
     second = attach(box, target.pid)
     advance(box, target, "a", "b")
-    assert "another recorder" in stop(second).stderr
+    assert "another recorder" in stop_recorder(second).stderr
     assert names(box.json("code")) == ["old", "new"]
     assert box.stacks().through("new", "busy_frame").total > 10
-    assert "another recorder" not in stop(first).stderr
+    assert "another recorder" not in stop_recorder(first).stderr
     assert len(box.json("code", file="first.jbp")[0]["patches"]) == 1
 
 
@@ -145,6 +138,6 @@ def test_a_library_that_comes_after_the_attach_is_found(box, sampler):
     target = start(box, host(box, *steps, linking="shared"), "a")
     recorder = attach(box, target.pid, "--sampler", sampler)
     advance(box, target, "a", "b")
-    stop(recorder)
+    stop_recorder(recorder)
     assert names(box.json("code")) == ["late"]
     assert_ran(box, "late")

@@ -7,10 +7,10 @@ import time
 
 import pytest
 
+from harness.marks import both_samplers
 from harness.process import wait_until
-from harness.running import WITHOUT_LEAK_CHECK, attach
+from harness.running import WITHOUT_LEAK_CHECK, attach, stop_recorder
 
-both_samplers = pytest.mark.parametrize("sampler", ["perf", "ptrace"])
 FAMILY = {"top": 1, "early": 1000, "brief": 1000, "before_exec": 7, "after_exec": 9}
 FAMILY |= {"killed": 11, "crashed": 13, "late": 3, "in_thread": 1}
 
@@ -40,13 +40,6 @@ def is_traced(server, name):
     server.popen.stdin.flush()
     server.wait_for_output(f"{name} is ")
     return f"{name} is traced" in server.stdout
-
-
-def stop(recorder):
-    recorder.signal(signal.SIGINT)
-    result = recorder.wait()
-    assert result.status == 0, result.stderr
-    return result
 
 
 @both_samplers
@@ -91,7 +84,7 @@ def test_each_attach_counts_its_own_calls_and_switches_tracing_off(box, sampler)
     for name, mode in (("first", "calls"), ("second", "timed")):
         recorder = attach(box, server.pid, "--trace", mode, "--sampler", sampler)
         assert is_traced(server, name)
-        stop(recorder)
+        stop_recorder(recorder)
         assert by_function(box) == {name: 100}
         assert not is_traced(server, f"after_{name}")
 
@@ -102,7 +95,7 @@ def test_a_child_that_is_forked_during_an_attach_is_counted_and_switched_off(box
     recorder = attach(box, server.pid, "--trace", "calls", "--sampler", sampler)
     assert is_traced(server, "parent")
     assert is_traced(server, "fork")
-    stop(recorder)
+    stop_recorder(recorder)
     assert by_function(box) == {"parent": 100, "fork": 100}
     assert not is_traced(server, "after")
 
@@ -115,7 +108,7 @@ def test_an_attach_undoes_the_request_of_a_killed_recorder(box):
     killed.wait()
     recorder = attach(box, server.pid, "--trace", "calls")
     assert is_traced(server, "kept")
-    stop(recorder)
+    stop_recorder(recorder)
     assert by_function(box) == {"kept": 100}
     assert not is_traced(server, "after")
 
@@ -126,7 +119,7 @@ def test_a_host_that_traces_already_is_counted_from_the_attach_and_left_on(box):
     start = time.monotonic()
     recorder = attach(box, server.pid, "--trace", "calls")
     assert is_traced(server, "during")
-    result = stop(recorder)
+    result = stop_recorder(recorder)
     span = time.monotonic() - start
     assert "its mode stays 'timed'" in result.stderr
     assert by_function(box) == {"during": 100}
@@ -142,7 +135,7 @@ def test_a_failure_to_start_tracing_is_reported(box):
     server = start_server(box, preexec_fn=limit_file_size)
     recorder = attach(box, server.pid, "--trace", "calls")
     assert not is_traced(server, "refused")
-    assert "could not make a file for its calls: File too large" in stop(recorder).stderr
+    assert "could not make a file for its calls: File too large" in stop_recorder(recorder).stderr
 
 
 def test_a_killed_recorder_leaves_calls(box):

@@ -6,13 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from harness.marks import both_formats
 from harness.sandbox import isolated
 
 # Where `jit once` puts its code.
 FALSE_MAP = "200000000000 1000 impostor\n"
 UNNAMED = r"\[.*0x200000000000.*\]"
-
-both_formats = pytest.mark.parametrize("how", ["dump", "map"])
 
 
 def assert_named(box, *names):

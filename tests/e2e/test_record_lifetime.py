@@ -5,10 +5,9 @@ import struct
 
 import pytest
 
+from harness.marks import both_formats
 from harness.sandbox import isolated
 from harness.stage import tool
-
-both_formats = pytest.mark.parametrize("how", ["dump", "map"])
 
 
 @both_formats

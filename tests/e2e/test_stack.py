@@ -9,6 +9,7 @@ import signal
 import pytest
 
 from harness.cores import allow_cores, both_writers, dump_core
+from harness.marks import both_formats
 from harness.process import wait_until
 from harness.running import (
     ANNOUNCING,
@@ -20,7 +21,6 @@ from harness.running import (
 )
 from harness.stage import tool
 
-both_formats = pytest.mark.parametrize("how", ["dump", "map"])
 JIT_NAME = "jit \x1b[1mcaller"
 
 

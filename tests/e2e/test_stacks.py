@@ -5,9 +5,8 @@ import re
 import pytest
 
 from harness.chains import GENERATED
+from harness.marks import both_samplers
 from harness.stage import tool
-
-samplers = pytest.mark.parametrize("sampler", ["perf", "ptrace"])
 
 
 def record(box, sampler, *command):
@@ -27,19 +26,19 @@ def assert_all_5000_frames(box, leaves, caller, function):
     assert whole.share_of(leaves) >= (0.7 if box.stage.is_sanitized else 0.9)
 
 
-@samplers
+@both_samplers
 def test_minijit_gives_all_5000_frames(box, sampler):
     stacks = record(box, sampler, box.stage.program("minijit"), "-d", "5000")
     assert_all_5000_frames(box, stacks.ending_in(r"early_\d+"), "jit_outer", "jit_recurse")
 
 
-@samplers
+@both_samplers
 def test_node_gives_all_5000_frames(box, sampler):
     stacks = record(box, sampler, tool("node"), box.stage.workload("deep.js"), "2")
     assert_all_5000_frames(box, stacks.ending_in("hot_leaf"), "main", "descend")
 
 
-@samplers
+@both_samplers
 def test_a_deep_stack_whose_outer_frames_keep_changing_is_cut(box, sampler):
     stacks = scenario(box, sampler, "alternate")
     for side in ("left", "right"):
@@ -50,7 +49,7 @@ def test_a_deep_stack_whose_outer_frames_keep_changing_is_cut(box, sampler):
         assert whole.share_of(leaves) > 0.1, "the long turns can be completed"
 
 
-@samplers
+@both_samplers
 def test_code_that_is_overwritten_in_silence_gets_no_wrong_frame(box, sampler):
     generated = scenario(box, sampler, "overwrite").ending_in(GENERATED)
     whole = generated.whole()
@@ -59,7 +58,7 @@ def test_code_that_is_overwritten_in_silence_gets_no_wrong_frame(box, sampler):
     assert whole.share_of(generated) > 0.1, "the long turns can be unwound"
 
 
-@samplers
+@both_samplers
 def test_announced_code_that_is_replaced_keeps_its_callers(box, sampler):
     generated = scenario(box, sampler, "replace").ending_in("replaced")
     whole = generated.whole()
@@ -69,7 +68,7 @@ def test_announced_code_that_is_replaced_keeps_its_callers(box, sampler):
     assert whole.share_of(generated) > 0.1, "the long turns can be unwound"
 
 
-@samplers
+@both_samplers
 def test_fibers_end_under_their_own_stack(box, sampler):
     hot = scenario(box, sampler, "fibers").ending_in("hot")
     in_fibers = hot.through("in_fiber")
@@ -83,7 +82,7 @@ def test_fibers_end_under_their_own_stack(box, sampler):
     }
 
 
-@samplers
+@both_samplers
 def test_a_handler_on_an_alternate_stack_is_shown_under_what_it_interrupted(box, sampler):
     hot = scenario(box, sampler, "signal_stack").ending_in("hot")
     true = hot.through("_start", "main", "run_signal_stack", "raise").called_by("on_signal;")

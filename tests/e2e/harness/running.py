@@ -1,5 +1,6 @@
 """Processes to attach to."""
 
+import signal
 from pathlib import Path
 
 from harness.process import wait_until
@@ -44,3 +45,11 @@ def attach(box, pid, *flags, before=(), **options):
         "the recording to begin",
     )
     return recorder
+
+
+def stop_recorder(recorder):
+    """As Ctrl-C does. It must end well."""
+    recorder.signal(signal.SIGINT)
+    result = recorder.wait()
+    assert result.status == 0, result.stderr
+    return result
