@@ -4,7 +4,9 @@ function(add_jitbeacon_library target kind)
     add_library(${target} ${kind} ${sources})
     set_target_properties(${target} PROPERTIES
         POSITION_INDEPENDENT_CODE ON
-        C_VISIBILITY_PRESET hidden)
+        C_VISIBILITY_PRESET hidden
+        # The optimiser cannot see the names that top-level assembly defines and uses.
+        INTERPROCEDURAL_OPTIMIZATION OFF)
     target_include_directories(${target}
         PUBLIC ${PROJECT_SOURCE_DIR}/include
         PRIVATE ${PROJECT_SOURCE_DIR})
@@ -23,12 +25,17 @@ else()
     target_link_libraries(jitbeacon_unsanitized INTERFACE jitbeacon_static)
 endif()
 
-add_library(jitbeacon_static STATIC)
-add_library(jitbeacon_shared SHARED)
-foreach(library jitbeacon_static jitbeacon_shared)
-    target_link_libraries(${library} PUBLIC jitbeacon_objects)
+foreach(kind STATIC SHARED)
+    string(TOLOWER jitbeacon_${kind} library)
+    add_library(${library} ${kind} $<TARGET_OBJECTS:jitbeacon_objects>)
+    target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+    # For a glibc before 2.34.
+    target_link_libraries(${library} PRIVATE -pthread)
     set_target_properties(${library} PROPERTIES OUTPUT_NAME jitbeacon)
+    jitbeacon_sanitize(${library})
 endforeach()
+add_library(jitbeacon::jitbeacon ALIAS jitbeacon_shared)
+add_library(jitbeacon::static ALIAS jitbeacon_static)
 
 set(version_script ${CMAKE_CURRENT_SOURCE_DIR}/jitbeacon.map)
 set_target_properties(jitbeacon_shared PROPERTIES
@@ -37,5 +44,7 @@ set_target_properties(jitbeacon_shared PROPERTIES
     LINK_DEPENDS ${version_script})
 target_link_options(jitbeacon_shared PRIVATE LINKER:--version-script=${version_script})
 
-install(TARGETS jitbeacon_static jitbeacon_shared)
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/jitbeacon TYPE INCLUDE)
+if(is_top_level)
+    add_custom_target(amalgamation
+        COMMAND ${PROJECT_SOURCE_DIR}/scripts/amalgamate ${PROJECT_BINARY_DIR}/amalgamation VERBATIM)
+endif()

@@ -19,3 +19,9 @@ set_target_properties(python_library PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY ${package})
 target_link_options(python_library PRIVATE
     LINKER:--version-script=${PROJECT_SOURCE_DIR}/lib/jitbeacon.map)
+
+# Under /usr, Debian's PyPy looks here by itself.
+set(JITBEACON_INSTALL_PYTHONDIR lib/python3/dist-packages CACHE STRING
+    "Where the Python package is installed, relative to the prefix")
+install(FILES ${modules} DESTINATION ${JITBEACON_INSTALL_PYTHONDIR}/jitbeacon)
+install(TARGETS python_library DESTINATION ${JITBEACON_INSTALL_PYTHONDIR}/jitbeacon)

@@ -27,7 +27,7 @@ add_custom_command(OUTPUT web_files.c DEPENDS ${web_files} ${web}/embed.cmake
 
 # Everything but main(), so that the tests can link it.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-list(FILTER sources EXCLUDE REGEX "/cli/main\\.c$")
+list(FILTER sources EXCLUDE REGEX "/src/(cli/main|manual/[^/]*)\\.c$")
 add_library(jitbeacon_core STATIC ${sources} ${pprof_messages}.c web_files.c)
 set_source_files_properties(report/export/pprof.c ${pprof_messages}.c
     PROPERTIES COMPILE_OPTIONS -isystem${CMAKE_CURRENT_BINARY_DIR})
@@ -48,6 +48,8 @@ target_link_libraries(jitbeacon PRIVATE jitbeacon_core)
 target_link_options(jitbeacon PRIVATE LINKER:--as-needed)
 jitbeacon_sanitize(jitbeacon)
 install(TARGETS jitbeacon)
+# So that the target jitbeacon is all that `cmake --install` needs.
+add_dependencies(jitbeacon jitbeacon_shared python_library)
 
 # A folder to put first on PATH, so that perf and others run `jitbeacon symbolize` as addr2line.
 set(installed_drop_in ${CMAKE_INSTALL_LIBDIR}/jitbeacon/drop-in)

@@ -18,8 +18,11 @@ set_target_properties(instrument_shared PROPERTIES
     SOVERSION ${PROJECT_VERSION_MAJOR})
 target_link_libraries(instrument_shared PRIVATE adapter_support ${CMAKE_DL_LIBS})
 target_link_options(instrument_shared PRIVATE LINKER:--exclude-libs,ALL,-z,nodelete,-z,now)
-install(TARGETS instrument_shared instrument_static)
-add_dependencies(jitbeacon instrument_shared)
+target_link_libraries(instrument_static INTERFACE jitbeacon_static)
+target_link_options(instrument_static INTERFACE LINKER:--wrap=pthread_create,--wrap=swapcontext)
+set_target_properties(instrument_shared PROPERTIES EXPORT_NAME instrument)
+install(TARGETS instrument_shared instrument_static EXPORT jitbeacon)
+add_dependencies(jitbeacon instrument_shared instrument_static)
 
 # `record --trace` preloads instrument/$PLATFORM/hooks.so. The loader expands that name for each
 # program, so a 32-bit one gets an empty library, and has no wrong one to complain of.

@@ -7,7 +7,7 @@ if(JITBEACON_JAVAC)
     list(PREPEND jdk_headers ${jdk_programs}/../include)
 endif()
 find_path(JITBEACON_JDK_HEADERS jvmticmlr.h HINTS $ENV{JAVA_HOME}/include ${jdk_headers}
-    DOC "A JDK's include directory, for the JVM's agent")
+    DOC "A JDK's include directory, for the JVM's agent; or OFF")
 if(NOT JITBEACON_JDK_HEADERS)
     message(STATUS "No JDK found, so Java code will not be named. Install one, or set JAVA_HOME.")
     return()

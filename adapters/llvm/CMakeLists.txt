@@ -21,16 +21,18 @@ target_link_libraries(jitbeacon-object PRIVATE object_reader jitbeacon_static Pk
 target_link_libraries(object_reader PRIVATE PkgConfig::ELFUTILS)
 target_link_options(jitbeacon-object PRIVATE LINKER:--exclude-libs,ALL)
 
-function(install_library target)
+# install_library(TARGET CMAKE_NAME EXPORT_SET [INSTALL_OPTION...])
+function(install_library target name export)
     set_target_properties(${target} PROPERTIES
         VERSION ${PROJECT_VERSION}
         SOVERSION ${PROJECT_VERSION_MAJOR}
+        EXPORT_NAME ${name}
         INSTALL_RPATH $ORIGIN
         INSTALL_RPATH_USE_LINK_PATH ON)
-    install(TARGETS ${target})
+    install(TARGETS ${target} EXPORT ${export} LIBRARY ${ARGN})
 endfunction()
 
-install_library(jitbeacon-object)
+install_library(jitbeacon-object object jitbeacon)
 install(FILES shim.cpp instrument.cpp linked_object.h
     DESTINATION ${CMAKE_INSTALL_DATADIR}/jitbeacon/llvm)
 
@@ -105,5 +107,8 @@ foreach(config ${configs})
     target_compile_options(${shim} PRIVATE -O1)
     target_link_libraries(${shim} PUBLIC jitbeacon-object)
     llvm_user(${shim} ${version})
-    install_library(${shim})
+    # A component of its own keeps it out of the Debian package, which must not need an LLVM.
+    install_library(${shim} llvm-${version} ${shim} COMPONENT llvm)
+    install(EXPORT ${shim} NAMESPACE jitbeacon:: FILE ${shim}-targets.cmake
+        DESTINATION ${installed_cmake_files} COMPONENT llvm)
 endforeach()

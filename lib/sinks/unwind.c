@@ -12,7 +12,7 @@
 #include <stdlib.h>
 
 static const struct make {
-    enum jbi_symbol mark; /* Its address tells one unwinder from another. */
+    enum jbi_unwinder_symbol mark; /* Its address tells one unwinder from another. */
     bool (*start)(struct jbi_unwinder *unwinder);
 } makes[] = {
     {JBI_GCC_ADD, jbi_libgcc_start},

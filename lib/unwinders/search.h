@@ -19,7 +19,7 @@
     X(JBI_NONGNU_GENERIC_SPACE, "_Ux86_64_local_addr_space")
 
 #define JBI_ENUMERATOR(id, name) id,
-enum jbi_symbol { JBI_UNWINDER_SYMBOLS(JBI_ENUMERATOR) JBI_SYMBOL_COUNT };
+enum jbi_unwinder_symbol { JBI_UNWINDER_SYMBOLS(JBI_ENUMERATOR) JBI_SYMBOL_COUNT };
 
 /* What one library, or the link of this one, offers. The others are NULL. */
 struct jbi_symbols {

@@ -1,9 +1,11 @@
 #include "cli/checks.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "record/command.h"
 #include "record/record.h"
 #include "report/figure.h"
+#include "runtimes/adapters.h"
 #include "runtimes/files.h"
 #include "runtimes/runtime.h"
 
@@ -161,6 +163,37 @@ static void check_shared_directory(struct examination *exam)
     finding->fix = xstrdup("make it writable; in Docker, add '--tmpfs " SHARED_TMP ":exec'");
 }
 
+static void check_adapters(struct examination *exam)
+{
+    AUTO(vec) text_buffer present = {0};
+    for (const struct adapter *adapter = adapters; adapter->runtime; adapter++) {
+        const char *obstacle = adapter_obstacle(adapter->runtime);
+        if (obstacle) {
+            find(exam, VERDICT_WARNING, "none for %s", adapter->runtime)->detail =
+                xstrdup(obstacle);
+            continue;
+        }
+        text_append(&present, span_of(present.count ? ", " : ""));
+        text_append(&present, span_of(adapter->runtime));
+    }
+    if (present.count)
+        find(exam, VERDICT_OK, "%s", text_end(&present));
+}
+
+static void check_llvm_adapter(struct examination *exam)
+{
+    AUTO(free) char *versions = adapter_llvm_versions();
+    if (versions) {
+        find(exam, VERDICT_OK, "for LLVM %s", versions);
+        return;
+    }
+    struct finding *finding = find(exam, VERDICT_INFO, "left out");
+    finding->detail = xstrdup("only a JIT's author needs it; record does not");
+    finding->fix =
+        xstrdup("compile share/jitbeacon/llvm/shim.cpp with your JIT, or build jitbeacon "
+                "with a C++ compiler and llvm-config on PATH");
+}
+
 static void check_runtime(struct examination *exam, const struct runtime *runtime)
 {
     AUTO(free) char *program = NULL;
@@ -172,7 +205,7 @@ static void check_runtime(struct examination *exam, const struct runtime *runtim
     finding->title = runtime->name;
     if (missing)
         return;
-    const char *obstacle = runtime->obstacle ? runtime->obstacle(NULL) : NULL;
+    const char *obstacle = runtime_obstacle(runtime, NULL);
     if (obstacle) {
         finding->verdict = VERDICT_WARNING;
         finding->detail = xstrdup(obstacle);
@@ -205,6 +238,8 @@ static const struct check checks[] = {
     {"buffers", "Buffers", check_buffers},
     {"temporary_directory", "Temporary directory", check_temporary_directory},
     {"shared_directory", "Perf maps", check_shared_directory},
+    {"adapters", "Adapters", check_adapters},
+    {"llvm_adapter", "LLVM adapter", check_llvm_adapter},
     {"runtime", "Runtime", check_runtimes},
 };
 

@@ -171,9 +171,6 @@ void hotspot_add_hints(struct hints *hints)
 const char *hotspot_obstacle(const struct hints *hints)
 {
     const char *obstacle = NULL;
-    AUTO(free) char *agent = adapter_find(HOTSPOT_AGENT);
-    if (!agent)
-        return HOTSPOT_NO_AGENT;
     if (hints && !hints_our_value(hints, VARIABLE))
         free(make_options(hints, &obstacle));
     return obstacle;

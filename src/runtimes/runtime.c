@@ -1,6 +1,7 @@
 #include "runtimes/row.h"
 
 #include "lib/journal_format.h"
+#include "runtimes/adapters.h"
 #include "runtimes/instrumented.h"
 
 #include <fnmatch.h>
@@ -88,6 +89,12 @@ bool runtime_wrote_for_us(const struct runtime *writer, const struct hints *hint
         if ((*runtime)->shared_subdirectory && starts_with(inside, (*runtime)->shared_subdirectory))
             return (*runtime)->wrote_for_us(hints, file);
     return true;
+}
+
+const char *runtime_obstacle(const struct runtime *runtime, const struct hints *hints)
+{
+    const char *obstacle = adapter_obstacle(runtime->name);
+    return obstacle || !runtime->obstacle ? obstacle : runtime->obstacle(hints);
 }
 
 void runtimes_add_hints(struct hints *hints)

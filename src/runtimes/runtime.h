@@ -107,6 +107,10 @@ const struct runtime *runtime_that_owns_callees(const char *path);
 bool runtime_wrote_for_us(const struct runtime *writer, const struct hints *hints,
                           const struct announcement_file *file);
 
+/* Why its code cannot be named as it should be, and what to do about it; or NULL. `hints` may be
+ * NULL. */
+const char *runtime_obstacle(const struct runtime *runtime, const struct hints *hints);
+
 /* Adds every runtime's hints: the command may be a script that starts any of them. */
 void runtimes_add_hints(struct hints *hints);
 void runtimes_clean_up(const struct hints *hints, int command_pid);

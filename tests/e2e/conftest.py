@@ -10,7 +10,7 @@ import pytest
 
 from harness.chains import Chains
 from harness.sandbox import Sandbox
-from harness.stage import REPOSITORY, Stage
+from harness.stage import REPOSITORY, Stage, is_sanitized
 
 MAX_DOUBTFUL_TESTS = 6
 # A sanitizer's report, or a command that died of SIGILL, SIGABRT, SIGBUS, SIGFPE or SIGSEGV.
@@ -43,9 +43,13 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--all"):
-        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("extra")])
-        items[:] = [i for i in items if not i.get_closest_marker("extra")]
+    left_out = {
+        "extra": not config.getoption("--all"),
+        "once": is_sanitized(config.getoption("--build-dir")),
+    }
+    for marker in filter(left_out.get, left_out):
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker(marker)])
+        items[:] = [i for i in items if not i.get_closest_marker(marker)]
 
 
 def pytest_terminal_summary(terminalreporter, exitstatus, config):

@@ -349,8 +349,7 @@ void announcements_finish(struct recorded_process *process)
     AUTO(free) char *excuse = read_excuse(process);
     const struct hints *hints = process->session->hints;
     bool has_hints = hints && hints_our_value(hints, JBI_RECORDER_VARIABLE);
-    const char *obstacle =
-        cause && has_hints && runtime && runtime->obstacle ? runtime->obstacle(hints) : NULL;
+    const char *obstacle = cause && has_hints && runtime ? runtime_obstacle(runtime, hints) : NULL;
     if (excuse)
         session_note(process->session, NOTE_INFO, "%s lacks names: %s", process->name, excuse);
     else if (cause && obstacle)

@@ -32,6 +32,11 @@ def tool(name):
     return Path(found)
 
 
+def is_sanitized(build):
+    cache = build / "CMakeCache.txt"
+    return cache.exists() and "SANITIZE:STRING=\n" not in cache.read_text()
+
+
 class Stage:
     def __init__(self, build, directory):
         if not (build / "tests/programs").is_dir():
@@ -40,7 +45,7 @@ class Stage:
         directory.chmod(0o755)
         self.build = build
         self.dir = directory
-        self.is_sanitized = "SANITIZE:STRING=\n" not in (build / "CMakeCache.txt").read_text()
+        self.is_sanitized = is_sanitized(build)
         self.jitbeacon = directory / "prefix/bin/jitbeacon"
         subprocess.run(
             ["cmake", "--install", build, "--prefix", directory / "prefix"],

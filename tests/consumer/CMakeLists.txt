@@ -1,0 +1,27 @@
+# A project of its own, which test_install.py builds. With URL it fetches the library.
+cmake_minimum_required(VERSION 3.18)
+project(consumer VERSION 7 LANGUAGES C)
+
+if(URL)
+    set(CMAKE_C_STANDARD 99)
+    include(FetchContent)
+    FetchContent_Declare(jitbeacon GIT_REPOSITORY ${URL} GIT_TAG main)
+    FetchContent_MakeAvailable(jitbeacon)
+else()
+    find_package(jitbeacon ${VERSION} REQUIRED ${COMPONENTS})
+endif()
+
+function(add_host name)
+    add_executable(${name} crash.c)
+    target_link_libraries(${name} PRIVATE ${ARGN})
+    set_target_properties(${name} PROPERTIES ENABLE_EXPORTS ON)
+endfunction()
+
+add_host(shared jitbeacon::jitbeacon)
+add_host(static jitbeacon::static)
+install(TARGETS static DESTINATION bin)
+if(NOT URL)
+    add_host(instrumented jitbeacon::instrument_static)
+    add_host(adapters jitbeacon::instrument jitbeacon::object jitbeacon::llvm-19)
+    target_compile_options(instrumented PRIVATE -finstrument-functions)
+endif()
