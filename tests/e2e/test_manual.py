@@ -17,6 +17,10 @@ NOT_RUN = {
     "^ctest | -m pytest ": "it runs the tests, this one too",
     "build/tests/stepping/": "ctest runs the single-step test",
     r"^cmake -S \. -B build": "it builds the project, as was done for this test",
+    r"^cmake --(build|install) |^scripts/amalgamate|vendor\b|jitbeacon::|\(pkg-config ": (
+        "test_install.py installs, and takes the library in each way"
+    ),
+    "^scripts/install-packages|apt install": "scripts/check-fresh-debian installs the package",
     "vtune -collect|operf ": "Debian packages neither VTune nor oprofile",
     r"\[SWITCH\]": "a pattern for a code generator; test_duo_calls.py runs what Duo makes of it",
     " -m pip install ": "test_python_package.py installs the package",
