@@ -35,7 +35,7 @@ def in_plugins(box, count):
 def library(box):
     if box.stage.is_sanitized:
         pytest.skip("a plain program cannot load the sanitized library")
-    (path,) = box.stage.jitbeacon.parents[1].rglob("libjitbeacon.so")
+    (path,) = box.stage.jitbeacon.parents[1].glob("lib*/libjitbeacon.so")
     return path
 
 

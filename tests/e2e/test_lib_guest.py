@@ -53,7 +53,7 @@ def prefix(box):
 
 
 def test_the_shared_library_exports_just_its_headers_and_the_debuggers_two(box, prefix):
-    (library,) = prefix.rglob("libjitbeacon.so")
+    (library,) = prefix.glob("lib*/libjitbeacon.so")
     listing = box.run(tool("nm"), "--dynamic", "--defined-only", library).stdout
     headers = [path for path in prefix.glob("include/jitbeacon/*.h") if path.name != "llvm.h"]
     text = "".join(path.read_text() for path in headers)
@@ -71,7 +71,7 @@ def test_the_static_library_takes_no_name_that_a_host_might_use(box, prefix):
 
 
 def test_the_shared_library_needs_only_libc(box, prefix):
-    (library,) = prefix.rglob("libjitbeacon.so")
+    (library,) = prefix.glob("lib*/libjitbeacon.so")
     needed = re.findall(r"NEEDED +([\w-]+)", box.run(tool("objdump"), "-p", library).stdout)
     sanitizers = {"libasan", "libubsan"} if box.stage.is_sanitized else set()
     assert set(needed) - {"ld-linux-x86-64"} - sanitizers == {"libc"}
@@ -169,7 +169,7 @@ def memory_figure(box, name, spacing):
     if box.stage.is_sanitized:
         pytest.skip("a sanitizer's own memory would be counted")
     program = box.copy_in(box.stage.build / "bench/library_time")
-    (library,) = box.stage.jitbeacon.parents[1].rglob("libjitbeacon.so")
+    (library,) = box.stage.jitbeacon.parents[1].glob("lib*/libjitbeacon.so")
     result = box.run(program, name, spacing, env={"LD_LIBRARY_PATH": str(library.parent)})
     return float(result.stdout)
 

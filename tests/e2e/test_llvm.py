@@ -37,7 +37,7 @@ class Llvm:
     def __init__(self, box):
         self.stage = box.stage
         self.prefix = box.stage.dir / "prefix"
-        self.libraries = next(self.prefix.rglob("libjitbeacon.so")).parent
+        self.libraries = next(self.prefix.glob("lib*/libjitbeacon.so")).parent
         box.copy_in(GUEST)
         # Each linker meets both versions of DWARF.
         self.guests = {14: box.dir / "dwarf4.bc", 19: box.dir / "dwarf5.bc"}

@@ -114,7 +114,7 @@ def api_names():
 
 
 def test_the_reference_has_every_exported_symbol(box):
-    (library,) = box.stage.jitbeacon.parents[1].rglob("libjitbeacon.so")
+    (library,) = box.stage.jitbeacon.parents[1].glob("lib*/libjitbeacon.so")
     symbols = box.run("nm", "--dynamic", "--defined-only", library).stdout
     exported = set(re.findall(r"(?m)^\w+ [^A] (?!__odr_asan)(\w+)", symbols))
     assert "jb_code_load" in exported

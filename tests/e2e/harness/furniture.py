@@ -51,7 +51,7 @@ class Furniture:
     def __init__(self, box):
         self._box = box
         self.prefix = box.stage.jitbeacon.parents[1]
-        self.libraries = next(self.prefix.rglob("libjitbeacon.so")).parent
+        self.libraries = next(self.prefix.glob("lib*/libjitbeacon.so")).parent
         self._set_environment(box)
         self._add_sources()
         self._add_checkout()
