@@ -1,4 +1,5 @@
 import os
+import resource
 import statistics
 import subprocess
 from collections.abc import Iterator
@@ -25,6 +26,11 @@ NOT_OURS = (
 )
 
 
+def seconds_of_children() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def pair(bench: Bench, program: Path, steps: int) -> tuple[float, float]:
     """Seconds of processor time for the whole process, with the learner and with the defaults.
 
@@ -43,11 +49,11 @@ def pair(bench: Bench, program: Path, steps: int) -> tuple[float, float]:
     ]
     seconds, outputs = [], set()
     for process in processes:
-        before = os.times()
+        before = seconds_of_children()
         output, errors = process.communicate()
         if process.returncode:
             raise BenchError(f"{program} failed:\n{errors.decode(errors='replace')}")
-        seconds.append(sum(os.times()[2:4]) - sum(before[2:4]))
+        seconds.append(seconds_of_children() - before)
         outputs.add(output)
     if len(outputs) > 1:
         raise BenchError(f"the learner changed what {program} prints")

@@ -54,7 +54,8 @@ class Bandit:
     def act(self, observation: Observation) -> Settings | None:
         self._settings = observation.settings
         self._log_rates.append(math.log(observation.rate))
-        self._aborts.update(observation.aborts)
+        if observation.aborts:
+            self._aborts.update(observation.aborts)
         self._rest -= 1
         if not self._arms and self._rest <= 0 and not self._is_warming_up():
             self._arms = list(self._neighbours(observation.settings))

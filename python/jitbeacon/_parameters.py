@@ -6,11 +6,11 @@ import operator
 import os
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import NamedTuple
 
 from . import _library
 from ._knobs import RANGES, knobs
 from ._startup import pypyjit
+from ._typing import NamedTuple
 
 
 class Parameter(NamedTuple):

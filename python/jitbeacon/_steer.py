@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator, Mapping
-from functools import lru_cache
 from types import CodeType, FunctionType, ModuleType
 
+from ._ledger import MAX_FUNCTIONS
 from ._parameters import get_parameters, set_parameters
 from ._records import Function
 from ._rules import bar_for_now, is_barred, lift
+from ._startup import inbox
 from ._watch import watcher
 
 
@@ -30,7 +31,6 @@ def _functions_in(namespace: Mapping[str, object]) -> Iterator[FunctionType]:
             pending.extend(vars(value).values())
 
 
-@lru_cache(maxsize=4096)
 def _function_at(file: str, line: int, name: str) -> FunctionType | None:
     for module in list(sys.modules.values()):
         if type(module) is ModuleType and vars(module).get("__file__") == file:
@@ -41,20 +41,17 @@ def _function_at(file: str, line: int, name: str) -> FunctionType | None:
     return None
 
 
-def _barrable(record: Function) -> FunctionType | None:
-    return _function_at(record.file, record.line, record.name) if record.code else None
-
-
 class PyPy:
     def __init__(self) -> None:
         self._unchanged: dict[str, int] = {}
         self._unbarred: dict[FunctionType, CodeType] = {}
+        self._barrable: dict[int, FunctionType | None] = {}  # By the id of its record.
         watcher.update(reads_counters=False)
         self._compiles = watcher.ledger.totals.loops + watcher.ledger.totals.bridges
         self._event_count = watcher.ledger.event_count
 
     def apply(self, parameters: Mapping[str, int], barred: frozenset[FunctionType]) -> None:
-        found = {**get_parameters(), **self._unchanged}
+        found = {**get_parameters(), **self._unchanged} if parameters else {}
         set_parameters(**{**self._unchanged, **parameters})
         self._unchanged = {name: found[name] for name in parameters}
         for function in self._unbarred.keys() - barred:
@@ -65,19 +62,26 @@ class PyPy:
 
     def activity(self) -> tuple[int, Mapping[FunctionType, int]]:
         ledger = watcher.ledger
+        if not inbox and ledger.event_count == self._event_count:
+            return 0, {}
         with watcher.lock:
             watcher.update(reads_counters=False)
             unseen = ledger.event_count - self._event_count
-            if not unseen:
-                return 0, {}
-            happenings, before = ledger.happenings[-unseen:], self._compiles
+            happenings, before = ledger.happenings[-unseen:] if unseen else [], self._compiles
             self._compiles = ledger.totals.loops + ledger.totals.bridges
             self._event_count = ledger.event_count
         aborts: dict[FunctionType, int] = {}
         for each in happenings:
-            if each.reason and (function := _barrable(each.function)):
+            if each.reason and (function := self._find(each.function)):
                 aborts[function] = aborts.get(function, 0) + 1
         return self._compiles - before, aborts
 
     def close(self) -> None:
-        pass
+        self._barrable.clear()
+
+    def _find(self, record: Function) -> FunctionType | None:
+        if record.code and record.id not in self._barrable:
+            if len(self._barrable) == MAX_FUNCTIONS:
+                self._barrable.clear()
+            self._barrable[record.id] = _function_at(record.file, record.line, record.name)
+        return self._barrable.get(record.id)

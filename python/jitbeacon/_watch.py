@@ -170,10 +170,10 @@ class _Watcher:
     def _serve(self, running: _thread.LockType) -> None:
         running.release()
         next_reading = 0.0
+        settled = time.monotonic() + 1  # Most callbacks and rules come at the start.
         while True:
-            is_asked = (
-                _library.poll_wait(_PROMPT_WAKE_NS if self._is_awaited() else _SLOW_WAKE_NS) > 0
-            )
+            is_prompt = self._is_awaited() or time.monotonic() < settled
+            is_asked = _library.poll_wait(_PROMPT_WAKE_NS if is_prompt else _SLOW_WAKE_NS) > 0
             self._has_audience |= is_asked
             start = time.monotonic()
             if is_asked or start >= next_reading:

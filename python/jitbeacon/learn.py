@@ -11,9 +11,9 @@ import math
 import time
 from collections.abc import Callable, Generator, Mapping
 from types import FunctionType, MappingProxyType
-from typing import NamedTuple, Protocol
 
 from ._steer import PyPy
+from ._typing import NamedTuple, Protocol
 
 
 class Settings(NamedTuple):
