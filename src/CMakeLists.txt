@@ -3,6 +3,8 @@ find_package(Threads REQUIRED)
 pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET jansson libelf liblzma libxxhash libzstd zlib)
 # Only its header: the library is loaded when there is AArch64 code to list.
 find_path(CAPSTONE_INCLUDE_DIRECTORY capstone/capstone.h REQUIRED)
+# Likewise: it is loaded for `record --serve`.
+find_path(MICROHTTPD_INCLUDE_DIRECTORY microhttpd.h REQUIRED)
 # Only its constants, which come with libdw.
 find_path(DWARF_INCLUDE_DIRECTORY dwarf.h REQUIRED)
 find_library(ZYDIS_LIBRARY Zydis REQUIRED)
@@ -35,7 +37,7 @@ set_source_files_properties(report/export/pprof.c ${pprof_messages}.c
 set_target_properties(jitbeacon_core PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(jitbeacon_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR})
 target_include_directories(jitbeacon_core SYSTEM
-    PRIVATE ${CAPSTONE_INCLUDE_DIRECTORY} ${DWARF_INCLUDE_DIRECTORY})
+    PRIVATE ${CAPSTONE_INCLUDE_DIRECTORY} ${DWARF_INCLUDE_DIRECTORY} ${MICROHTTPD_INCLUDE_DIRECTORY})
 target_link_libraries(jitbeacon_core
     PUBLIC jitbeacon_static PkgConfig::DEPENDENCIES ${IBERTY_LIBRARY} ${ZYDIS_LIBRARY}
     ${seldom_used_libraries} Threads::Threads m)

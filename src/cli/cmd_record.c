@@ -1,6 +1,9 @@
+#include "base/clock.h"
 #include "cli/input.h"
 #include "cli/messages.h"
 #include "cli/recording.h"
+#include "cli/serve/server.h"
+#include "record/slices/rotation.h"
 #include "report/figure.h"
 #include "report/report/report.h"
 
@@ -14,11 +17,13 @@ static void tell(const char *line)
 
 static struct record_options settings = {
     .tell = tell,
-    .output = DEFAULT_PROFILE,
     .frequency_hz = RECORD_DEFAULT_HZ,
     .trace = TRACE_NONE,
 };
 static bool wants_timeline;
+static struct listen_address served_at;
+
+enum { SHORTEST_PERIOD_MS = 100, MAX_KEPT_FILES = 1000000 };
 
 static struct error *print_summary(const char *path)
 {
@@ -56,7 +61,17 @@ static struct error *check_usage(const char *program)
         return error_suggest(error_new("--duration goes with -p: a command is recorded to its end"),
                              "put 'timeout SECONDS' before the command, or read only the start of "
                              "its profile with 'report --to SECONDS'");
-    if (strcmp(settings.output, "-") == 0)
+    if (settings.keep_count && !settings.every_ns)
+        return error_suggest(error_new("--keep counts the files that --every makes"),
+                             "for example: --every 1m --keep 60");
+    if (settings.every_ns && settings.every_ns < SHORTEST_PERIOD_MS * NS_PER_MS)
+        return error_suggest(
+            error_new("--every must be at least %dms", SHORTEST_PERIOD_MS),
+            "to read a short part of a profile, use 'report --from TIME --to TIME'");
+    if (!settings.output && (wants_timeline || settings.trace != TRACE_NONE))
+        return error_suggest(error_new("--serve gives only samples, so traced calls need a file"),
+                             "add -o FILE or --every TIME");
+    if (settings.output && strcmp(settings.output, "-") == 0)
         return error_suggest(
             error_new("a profile cannot go to standard output, which is the command's"),
             "name a file or a named pipe with -o");
@@ -77,6 +92,8 @@ static struct error *check_usage(const char *program)
 
 static struct error *run_record(struct invocation *call)
 {
+    if (!settings.output && (settings.every_ns || !served_at.is_given))
+        settings.output = DEFAULT_PROFILE;
     struct error *misuse = check_usage(call->operands[0]);
     if (misuse)
         return usage_error(call, misuse);
@@ -84,7 +101,13 @@ static struct error *run_record(struct invocation *call)
         settings.trace = TRACE_TIMELINE;
     settings.command = call->operands;
     struct record_result result = {0};
-    TRY((settings.pid ? record_attach : record_run)(&settings, &result));
+    struct server *server = NULL;
+    if (served_at.is_given)
+        TRY(server_open(&served_at, &settings, &server));
+    struct error *failure = (settings.pid ? record_attach : record_run)(&settings, &result);
+    if (server)
+        server_close(server);
+    TRY(failure);
     AUTO(error_free) struct error *cut_short = result.cut_short;
 
     /* The status is the command's, whatever becomes of our summary. */
@@ -92,7 +115,13 @@ static struct error *run_record(struct invocation *call)
     signal(SIGXFSZ, SIG_IGN);
     if (cut_short)
         error_print(cut_short);
-    AUTO(error_free) struct error *unreadable = print_summary(settings.output);
+    AUTO(error_free)
+    struct error *unreadable =
+        record_has_one_file(&settings) ? print_summary(settings.output) : NULL;
+    if (settings.every_ns) {
+        AUTO(free) char *pattern = rotation_pattern(settings.output);
+        message_print("wrote %s; next: jitbeacon report %s", pattern, pattern);
+    }
     if (unreadable && !cut_short)
         error_print(unreadable);
 
@@ -111,6 +140,13 @@ static const struct option_spec options[] = {
     PROCESS_OR_PID_OPTIONS(settings.pid, "Record this running process instead of a command"),
     {"duration", 0, "TIME", "With -p: stop after this long", value_duration,
      .target = &settings.duration_ns},
+    {"every", 0, "TIME", "Start a new file this often (30s, 5m, 1h), named after FILE and the time",
+     value_duration, .target = &settings.every_ns},
+    {"keep", 0, "N", "With --every: delete all but the newest N files, of earlier runs too",
+     value_count, &settings.keep_count, .max = MAX_KEPT_FILES},
+    {"serve", 0, "[HOST:]PORT",
+     "Answer /debug/pprof/profile, by default on loopback; write a file only with -o or --every",
+     value_listen_address, .target = &served_at},
     SAMPLING_OPTIONS(settings),
     {"wall", 0, NULL, "Count the time that threads spend waiting too (uses ptrace)",
      .target = &settings.counts_waiting},
@@ -131,6 +167,9 @@ static const struct example examples[] = {
     {"record -F 4999 -- php short.php", "Sample a short run more often"},
     {"record --trace timed -- myvm app", "Count and time every call as well"},
     {"record -p 4242 --duration 10", "Profile a running server for ten seconds"},
+    {"record --every 1m --keep 60 -- node server.js",
+     "Always have the last hour, a file for each minute"},
+    {"record --serve 6060 -p 4242", "Let pprof, Parca or Pyroscope scrape a running server"},
     {0},
 };
 

@@ -110,7 +110,9 @@ struct error *value_time(const struct option_spec *option, const char *text)
         const char *name;
         uint64_t ns;
     } units[] = {
-        {"", NS_PER_S}, {"s", NS_PER_S}, {"ms", NS_PER_MS}, {"us", NS_PER_US}, {"m", 60 * NS_PER_S},
+        {"", NS_PER_S},         {"s", NS_PER_S},         {"ms", NS_PER_MS},
+        {"us", NS_PER_US},      {"m", 60 * NS_PER_S},    {"min", 60 * NS_PER_S},
+        {"h", 3600 * NS_PER_S}, {"d", 86400 * NS_PER_S},
     };
     double amount;
     const char *unit = read_decimal(text, &amount);

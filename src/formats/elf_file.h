@@ -18,6 +18,9 @@ struct elf_file *elf_file_open_vdso(void);
  */
 struct elf_file *elf_file_open_image(const void *image, size_t size, const char *path);
 
+/* The same file, for another thread to use. Either may be closed first. May be NULL. */
+struct elf_file *elf_file_twin(struct elf_file *file);
+
 void elf_file_close(struct elf_file *file);
 DEFINE_AUTO(struct elf_file *, elf_file_close)
 

@@ -9,6 +9,10 @@ struct jbp_writer;
 
 /* Writes to `fd`, which stays the caller's. */
 struct jbp_writer *jbp_writer_new(int fd);
+
+/* For adding events to a file that is complete. End it with jbp_writer_flush and _free. */
+struct jbp_writer *jbp_writer_for_appending(int fd);
+
 struct event_sink *jbp_writer_sink(struct jbp_writer *writer);
 
 /* Puts every event so far in the file. Returns 0, or the errno value of the first write that

@@ -26,7 +26,7 @@ static struct error *start(struct attachment *attachment)
     running_process_observe(target, recorder->tracker);
     AUTO(free) char *command_line = running_process_command(target);
     TRY(recorder_begin(recorder, command_line));
-    output_commit(&recorder->output);
+    recorder_commit(recorder);
     return NULL;
 }
 

@@ -37,6 +37,7 @@ struct watched_code {
     struct session *session;
     uint32_t reader; /* A process's id, or NO_ID. */
     uint32_t heat, changes;
+    uint32_t file_number; /* The one that `copy` is about. */
     bool was_read, owes_report;
     uint64_t sampled_ns, read_ns, calm_ns;
     uint64_t size;
@@ -121,6 +122,12 @@ static void report_differences(struct recorded_process *process, struct reading 
 static bool read_code(struct recorded_process *process, const struct live_code *code)
 {
     struct watched_code *watched = watched_of(code);
+    if (watched->file_number != process->session->file_number) {
+        drop_copy(watched);
+        watched->file_number = process->session->file_number;
+        watched->was_read = false;
+        watched->changes = 0;
+    }
     struct range first = next_own_part(process, code, code->address);
     if (!first.value || address_space_code_at(&process->space, first.start) != code)
         return false;
@@ -192,11 +199,19 @@ void code_watch_start(struct recorded_process *process, struct live_code *code,
                       const uint8_t *announced, uint64_t time_ns)
 {
     struct session *session = process->session;
-    if (code->watched || !session->is_recording || code->size > MAX_KEPT_CODE_BYTES)
+    struct watched_code *watched = watched_of(code);
+    if ((watched && watched->file_number == session->file_number) || !session->is_recording ||
+        code->size > MAX_KEPT_CODE_BYTES)
         return;
-    struct watched_code *watched = xmalloc(sizeof *watched);
-    *watched = (struct watched_code){{1, free_watched}, session, NO_ID, .size = code->size};
-    code->watched = &watched->shared;
+    if (!watched) {
+        watched = xmalloc(sizeof *watched);
+        *watched = (struct watched_code){{1, free_watched},
+                                         session,
+                                         NO_ID,
+                                         .file_number = session->file_number,
+                                         .size = code->size};
+        code->watched = &watched->shared;
+    }
     if (announced) {
         report_announced(process, code, announced);
         set_copy(watched, xmemdup(announced, code->size));

@@ -270,6 +270,28 @@ void process_report_mappings(struct recorded_process *process)
     }
 }
 
+void process_list_binaries(const struct recorded_process *process, struct u64map *ids)
+{
+    if (process->program.binary)
+        *u64map_slot(ids, process->program.binary->id) = true;
+    const struct range *range;
+    for (uint64_t at = 0; (range = range_map_next(&process->space.mappings, at)); at = range->end)
+        *u64map_slot(ids, CONTAINER_OF(range->value, struct mapping, shared)->binary->id) = true;
+}
+
+void process_shed(struct recorded_process *process)
+{
+    enum { LARGE = 20000 };
+    if (process->reported_mappings.count > LARGE)
+        u64map_free(&process->reported_mappings);
+    if (process->sampled_granules.count > LARGE)
+        u64map_free(&process->sampled_granules);
+    if (process->unnamed_samples.count > LARGE) {
+        u64map_free(&process->unnamed_samples);
+        process->sample_count = 0;
+    }
+}
+
 bool process_has_pid_namespace(const struct recorded_process *process)
 {
     while (process->forked_from && process->identity.inner_pid == process->pid)

@@ -118,3 +118,9 @@ void process_change_code(struct recorded_process *process, const struct event *e
 
 /* Makes sure that the profile can name a kernel address in this process. */
 void process_report_kernel(struct recorded_process *process, uint64_t address);
+
+/* Empties the tables that only save work, or only sharpen a note, if they have grown large. */
+void process_shed(struct recorded_process *process);
+
+/* Adds the ids of the binaries that it uses to a set. */
+void process_list_binaries(const struct recorded_process *process, struct u64map *ids);

@@ -37,7 +37,7 @@ static struct error *start(struct launch *launch)
     AUTO(free) char *command_line = text_join_words(options->command);
     TRY(recorder_begin(recorder, command_line));
     TRY(command_release(&launch->command));
-    output_commit(&recorder->output);
+    recorder_commit(recorder);
     return NULL;
 }
 

@@ -26,7 +26,13 @@ struct record_watcher {
 };
 
 struct record_options {
-    const char *output; /* May be NULL if there is a watcher. */
+    const char *output;    /* May be NULL if there is a watcher, or there are orders. */
+    uint64_t every_ns;     /* If not 0, each such period gets a file, named after `output`. */
+    uint32_t keep_count;   /* Of those. 0 keeps all. */
+    struct orders *orders; /* For profiles on demand, or NULL. */
+    /* With `orders`: called once they can be filled. A thread that it starts holds every signal. */
+    struct error *(*open_for_orders)(void *context);
+    void *context;
     struct record_watcher *watcher;
     char *const *command; /* For record_run. Ended by NULL. */
     uint32_t pid;         /* For record_attach, */
@@ -41,6 +47,11 @@ struct record_options {
     /* Gets what the user should hear at once. Any thread may call it. */
     void (*tell)(const char *line);
 };
+
+static inline bool record_has_one_file(const struct record_options *options)
+{
+    return options->output && !options->every_ns;
+}
 
 struct record_result {
     int wait_status; /* The command's, as waitpid gives it. */

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "formats/jbp.h"
 #include "lib/calls/file_format.h"
+#include "record/slices/slicer.h"
 
 #include <poll.h>
 #include <sys/resource.h>
@@ -28,21 +29,25 @@ const char *recorder_trace_list(const struct record_options *options)
 static void tee(struct event_sink *sink, const struct event *event)
 {
     const struct recorder *recorder = (struct recorder *)sink;
-    struct event_sink *watcher = recorder->options->watcher->sink;
-    watcher->emit(watcher, event);
+    const struct record_watcher *watcher = recorder->options->watcher;
+    if (watcher)
+        watcher->sink->emit(watcher->sink, event);
+    if (recorder->slicer)
+        slicer_sink(recorder->slicer)->emit(slicer_sink(recorder->slicer), event);
     if (recorder->writer)
         jbp_writer_sink(recorder->writer)->emit(jbp_writer_sink(recorder->writer), event);
 }
 
 static struct event_sink *sink_of(struct recorder *recorder)
 {
-    return recorder->options->watcher ? &recorder->tee : jbp_writer_sink(recorder->writer);
+    return recorder->options->watcher || recorder->slicer ? &recorder->tee
+                                                          : jbp_writer_sink(recorder->writer);
 }
 
 struct error *recorder_open_output(struct recorder *recorder)
 {
-    const char *path = recorder->options->output;
-    return path ? output_open(path, &recorder->output) : NULL;
+    const struct record_options *options = recorder->options;
+    return record_has_one_file(options) ? output_open(options->output, &recorder->output) : NULL;
 }
 
 struct recorder recorder_of(const struct record_options *options)
@@ -75,11 +80,16 @@ struct error *recorder_open(struct recorder *recorder, int pid, const struct hin
                                        .counts_waiting = options->counts_waiting,
                                        .tell = options->tell};
     TRY(sampler_open(options->sampler, &sampling, &recorder->sampler));
-    recorder->writer = options->output ? jbp_writer_new(recorder->output.fd) : NULL;
+    recorder->writer = record_has_one_file(options) ? jbp_writer_new(recorder->output.fd) : NULL;
+    recorder->slicer = options->every_ns || options->orders ? slicer_new(options) : NULL;
     recorder->tracker = tracker_new(sink_of(recorder), hints, recorder->queue);
-    if (options->watcher)
+    if (options->watcher || recorder->slicer)
         tracker_name_at_once(recorder->tracker);
-    tracker_read_debug_info(recorder->tracker, options->debug_info, period_of(recorder));
+    /* Each slice reads its own. */
+    tracker_read_debug_info(recorder->tracker,
+                            recorder->slicer && !recorder->writer ? DEBUG_INFO_NONE
+                                                                  : options->debug_info,
+                            period_of(recorder));
     if (!options->gives_no_hints)
         tracker_give_hints(recorder->tracker);
     return NULL;
@@ -91,14 +101,24 @@ struct error *recorder_begin(struct recorder *recorder, const char *command_line
     recorder->begin_ns = recorder->flushed_ns = now_ns();
     tracker_begin(recorder->tracker, recorder->begin_ns);
     tracker_collect_calls(recorder->tracker, traces[options->trace].mode);
-    EMIT(sink_of(recorder), EVENT_RECORDING, recorder->begin_ns,
-         .recording = {command_line, recorder->sampler->name, period_of(recorder),
-                       clock_ns(CLOCK_REALTIME), options->counts_waiting});
+    struct event start = {EVENT_RECORDING, recorder->begin_ns,
+                          .recording = {command_line, recorder->sampler->name, period_of(recorder),
+                                        clock_ns(CLOCK_REALTIME), options->counts_waiting}};
+    sink_of(recorder)->emit(sink_of(recorder), &start);
     int os_errno = recorder->writer ? jbp_writer_flush(recorder->writer) : 0;
     if (os_errno)
         return error_suggest(error_os(os_errno, "cannot write the profile to %s", options->output),
                              "make room, or choose another place with -o FILE");
-    return NULL;
+    if (recorder->slicer)
+        TRY(slicer_begin(recorder->slicer, recorder->tracker, &start));
+    return options->orders ? options->open_for_orders(options->context) : NULL;
+}
+
+void recorder_commit(struct recorder *recorder)
+{
+    output_commit(&recorder->output);
+    if (recorder->slicer)
+        slicer_commit(recorder->slicer);
 }
 
 bool recorder_wait(const struct recorder *recorder, int fd)
@@ -116,6 +136,8 @@ void recorder_flush(struct recorder *recorder)
     /* After a failure we go on, to remove the files that runtimes write for us. */
     if (recorder->writer)
         jbp_writer_flush(recorder->writer);
+    if (recorder->slicer)
+        slicer_flush(recorder->slicer);
     recorder->flushed_ns = now_ns();
 }
 
@@ -124,6 +146,8 @@ void recorder_advance(struct recorder *recorder)
     uint64_t time_ns = now_ns();
     recorder->sampler->collect(recorder->sampler);
     tracker_advance(recorder->tracker, time_ns);
+    if (recorder->slicer)
+        slicer_advance(recorder->slicer, time_ns);
     if (time_ns - recorder->flushed_ns >= FLUSH_INTERVAL_NS)
         recorder_flush(recorder);
 }
@@ -150,12 +174,14 @@ struct error *recorder_close(struct recorder *recorder)
         recorder->sampler->close(recorder->sampler);
     if (recorder->tracker)
         tracker_finish(recorder->tracker);
+    struct error *gaps = recorder->slicer ? slicer_finish(recorder->slicer) : NULL;
     int write_errno = recorder->writer ? jbp_writer_finish(recorder->writer) : 0;
     bool was_begun = recorder->output.fd >= 0 && !recorder->output.is_provisional;
     int close_errno = output_close(&recorder->output);
     observations_free(recorder->queue);
     if (!was_begun || (!write_errno && !close_errno))
-        return NULL;
+        return gaps;
+    error_free(gaps);
     return error_suggest(
         error_os(write_errno ? write_errno : close_errno,
                  "the profile stops early: cannot write to %s", recorder->options->output),

@@ -7,10 +7,11 @@
 #include "record/tracker.h"
 
 struct recorder {
-    struct event_sink tee; /* To the watcher and the writer. */
+    struct event_sink tee; /* To the watcher, the slicer and the writer. */
     const struct record_options *options;
     struct output output;
-    struct jbp_writer *writer; /* NULL if there is no output. */
+    struct jbp_writer *writer; /* NULL unless all goes to one file. */
+    struct slicer *slicer;     /* NULL unless there are periods or orders. */
     struct observations *queue;
     struct tracker *tracker;
     struct sampler *sampler;
@@ -30,6 +31,9 @@ struct error *recorder_open(struct recorder *recorder, int pid, const struct hin
 
 /* The recording starts now. */
 struct error *recorder_begin(struct recorder *recorder, const char *command_line);
+
+/* Nothing can fail any more: files get their names. */
+void recorder_commit(struct recorder *recorder);
 
 /* Waits for the length of a round, or until `fd` is readable, and returns whether it is. */
 bool recorder_wait(const struct recorder *recorder, int fd);

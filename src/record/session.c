@@ -155,3 +155,17 @@ void session_report_deferred(struct session *session)
     VEC_FREE(session->deferred);
     u64map_free(&session->deferred_addresses);
 }
+
+void session_shed(struct session *session, const struct u64map *in_use)
+{
+    VEC_FOR (module, session->modules)
+        u64map_free(&module->addresses);
+    VEC_FOR (slot, session->binaries.all) {
+        struct binary *binary = *slot;
+        if (!binary->elf || u64map_get(in_use, binary->id))
+            continue;
+        binary_put_away(binary);
+        if (binary->id < session->modules.count)
+            range_map_free(&session->modules.items[binary->id].symbols);
+    }
+}

@@ -40,8 +40,9 @@ struct session {
     enum debug_info_choice debug_info;
     uint64_t period_ns, duration_ns, sample_count;
     uint32_t process_count, thread_count;
-    uint64_t stir_ns;  /* When something last happened that a late look could have missed. */
-    uint64_t haste_ns; /* When something was last lost because we looked too late. */
+    uint32_t file_number; /* Counts up as files are rotated. */
+    uint64_t stir_ns;     /* When something last happened that a late look could have missed. */
+    uint64_t haste_ns;    /* When something was last lost because we looked too late. */
 };
 
 void session_init(struct session *session, struct event_sink *sink, const struct hints *hints);
@@ -77,3 +78,7 @@ void session_count_native(struct session *session, const struct binary *binary, 
 
 /* Reports the symbols that were held back, and holds back no more. */
 void session_report_deferred(struct session *session);
+
+/* For a session whose own report of native code is not wanted: forgets what that needs, and closes
+ * the binaries whose ids are not in the set. */
+void session_shed(struct session *session, const struct u64map *in_use);

@@ -34,6 +34,20 @@ int thread_rows_outer_tid(struct thread_rows *rows, int pid, uint32_t inner_tid)
     return inner_tid ? (int)u64map_get(&rows->outer_tids, inner_tid) : 0;
 }
 
+void thread_rows_keep_only(struct thread_rows *rows, const struct u64map *living)
+{
+    struct thread_rows kept = {.next_listing_ns = rows->next_listing_ns};
+    const struct u64map_entry *entry;
+    for (size_t at = 0; (entry = u64map_next(&rows->by_tid, &at));)
+        if (u64map_get(living, entry->key))
+            *u64map_slot(&kept.by_tid, entry->key) = entry->value;
+    for (size_t at = 0; (entry = u64map_next(&rows->outer_tids, &at));)
+        if (u64map_get(living, entry->value))
+            *u64map_slot(&kept.outer_tids, entry->key) = entry->value;
+    thread_rows_free(rows);
+    *rows = kept;
+}
+
 void thread_rows_free(struct thread_rows *rows)
 {
     u64map_free(&rows->by_tid);

@@ -23,6 +23,9 @@ void thread_rows_learn_inner_tid(struct thread_rows *rows, int tid);
 /* Our id for the thread of process `pid` that takes its own to be `inner_tid`; or 0. */
 int thread_rows_outer_tid(struct thread_rows *rows, int pid, uint32_t inner_tid);
 
+/* Drops the rows of the threads that are not among the keys of `living`. */
+void thread_rows_keep_only(struct thread_rows *rows, const struct u64map *living);
+
 void thread_rows_free(struct thread_rows *rows);
 
 /* `user` starts afresh, and will ask for the same threads again. */

@@ -101,6 +101,12 @@ void thread_samples_add(struct thread_samples *samples, struct stack_table *stac
     release(samples, stacks->sink, sample->time_ns);
 }
 
+void thread_samples_expire(struct thread_samples *samples, struct stack_table *stacks,
+                           uint64_t time_ns)
+{
+    release(samples, stacks->sink, time_ns);
+}
+
 void thread_samples_flush(struct thread_samples *samples, struct stack_table *stacks)
 {
     release(samples, stacks->sink, UINT64_MAX);

@@ -29,6 +29,10 @@ static inline uint64_t kernel_frame_address(const struct taken_sample *sample, s
 void thread_samples_add(struct thread_samples *samples, struct stack_table *stacks,
                         const struct taken_sample *sample);
 
+/* For a thread that has no more samples: gives up waiting for those that are overdue by now. */
+void thread_samples_expire(struct thread_samples *samples, struct stack_table *stacks,
+                           uint64_t time_ns);
+
 /* Gives up waiting, and forgets the numbers of stacks. Call it before the table is emptied. */
 void thread_samples_flush(struct thread_samples *samples, struct stack_table *stacks);
 

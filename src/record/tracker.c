@@ -4,6 +4,7 @@
 #include "record/announced/announcements.h"
 #include "record/calls/collector.h"
 #include "record/calls/switch.h"
+#include "record/calls/traced_file.h"
 #include "record/thread_samples.h"
 
 #include <signal.h>
@@ -97,7 +98,7 @@ void tracker_end(struct tracker *tracker, uint64_t time_ns)
     tracker->session.duration_ns = time_ns - tracker->begin_ns;
 }
 
-static struct recorded_process *find_process(const struct tracker *tracker, int pid)
+struct recorded_process *tracker_process(const struct tracker *tracker, int pid)
 {
     return u64map_get_pointer(&tracker->processes, (uint64_t)pid);
 }
@@ -153,8 +154,8 @@ static struct recorded_process *start_process(struct tracker *tracker,
                                               const struct observation *birth, int parent_pid)
 {
     struct recorded_process *process =
-        process_new(&tracker->session, birth, find_process(tracker, parent_pid));
-    struct recorded_process *earlier = find_process(tracker, birth->pid);
+        process_new(&tracker->session, birth, tracker_process(tracker, parent_pid));
+    struct recorded_process *earlier = tracker_process(tracker, birth->pid);
     if (earlier) {
         calls_last_look(earlier, CALLS_END_PROCESS, birth->time_ns);
         end_process(tracker, earlier, birth->kind == OBSERVED_EXEC);
@@ -184,7 +185,7 @@ static struct recorded_thread *thread_of(struct tracker *tracker, const struct o
         return thread;
     struct observation birth = {OBSERVED_EXEC, seen->time_ns, seen->pid, seen->tid, .name = ""};
     proc_read_name(seen->tid, birth.name);
-    struct recorded_process *process = find_process(tracker, seen->pid);
+    struct recorded_process *process = tracker_process(tracker, seen->pid);
     if (!process) {
         process = start_process(tracker, &birth, 0);
         proc_observe_mappings(seen->pid, seen->time_ns, tracker->queue);
@@ -275,8 +276,8 @@ struct unwound_stack tracker_take_sample(struct tracker *tracker, const struct o
 
 static void add_fork(struct tracker *tracker, const struct observation *seen)
 {
-    struct recorded_process *process = find_process(tracker, seen->pid);
-    if (seen->pid != seen->parent_pid && find_process(tracker, seen->parent_pid))
+    struct recorded_process *process = tracker_process(tracker, seen->pid);
+    if (seen->pid != seen->parent_pid && tracker_process(tracker, seen->parent_pid))
         process = start_process(tracker, seen, seen->parent_pid);
     const struct recorded_thread *parent = find_thread(tracker, seen->parent_tid);
     if (process && seen->tid != seen->parent_tid)
@@ -412,4 +413,55 @@ void tracker_finish(struct tracker *tracker)
     stack_table_free(&tracker->stacks);
     session_free(&tracker->session);
     free(tracker);
+}
+
+struct session *tracker_session(struct tracker *tracker)
+{
+    return &tracker->session;
+}
+
+void tracker_expire_samples(struct tracker *tracker, uint64_t time_ns)
+{
+    const struct u64map_entry *entry;
+    for (size_t at = 0; (entry = u64map_next(&tracker->threads, &at));)
+        thread_samples_expire(&((struct recorded_thread *)entry->value)->samples, &tracker->stacks,
+                              time_ns);
+}
+
+void tracker_update_calls(struct tracker *tracker, uint64_t time_ns)
+{
+    const struct u64map_entry *entry;
+    for (size_t at = 0; (entry = u64map_next(&tracker->processes, &at));)
+        if (((struct recorded_process *)entry->value)->calls.file)
+            traced_file_update(((struct recorded_process *)entry->value)->calls.file, time_ns);
+}
+
+void tracker_begin_file(struct tracker *tracker)
+{
+    struct session *session = &tracker->session;
+    session->file_number++;
+    session->window_bytes = session->unsampled_code_bytes = 0;
+    string_pool_free(&session->notes);
+    const struct u64map_entry *entry;
+    for (size_t at = 0; (entry = u64map_next(&tracker->processes, &at));) {
+        struct recorded_process *process = (struct recorded_process *)entry->value;
+        unwinder_forget_news(process->unwinder);
+        code_windows_free(&process->code_watch.windows);
+    }
+}
+
+void tracker_shed(struct tracker *tracker)
+{
+    struct session *session = &tracker->session;
+    CLEANUP(u64map_free) struct u64map in_use = {0};
+    const struct u64map_entry *entry;
+    for (size_t at = 0; (entry = u64map_next(&tracker->processes, &at));) {
+        struct recorded_process *process = (struct recorded_process *)entry->value;
+        if (!process->calls.file)
+            thread_rows_keep_only(&process->thread_rows, &tracker->threads);
+        process_shed(process);
+        for (; process; process = process->forked_from)
+            process_list_binaries(process, &in_use);
+    }
+    session_shed(session, &in_use);
 }

@@ -53,3 +53,22 @@ int tracker_pause_ms(const struct tracker *tracker);
 
 /* Ends every process that is still there, and frees the tracker. */
 void tracker_finish(struct tracker *tracker);
+
+/* The rest is for a recording that may last for days. */
+
+struct session *tracker_session(struct tracker *tracker);
+
+/* NULL unless it is alive. */
+struct recorded_process *tracker_process(const struct tracker *tracker, int pid);
+
+/* Emits the samples that are overdue at `time_ns`, which is no later than the last advance. */
+void tracker_expire_samples(struct tracker *tracker, uint64_t time_ns);
+
+/* Emits the calls that have been traced so far. */
+void tracker_update_calls(struct tracker *tracker, uint64_t time_ns);
+
+/* Events go to another file from now on, so notes and the bytes of code are to be told again. */
+void tracker_begin_file(struct tracker *tracker);
+
+/* Drops what has piled up and can be done without. */
+void tracker_shed(struct tracker *tracker);

@@ -83,7 +83,7 @@ static struct binary *fill_slot(struct binaries *binaries, struct binary **slot,
 {
     *slot = xmalloc(sizeof **slot);
     **slot =
-        (struct binary){(uint32_t)(slot - binaries->all.items), kind, xstrdup(path), elf, NULL};
+        (struct binary){(uint32_t)(slot - binaries->all.items), kind, xstrdup(path), .elf = elf};
     return *slot;
 }
 
@@ -114,10 +114,14 @@ struct binary *binaries_get_at(struct binaries *binaries, const struct mapped_fi
     uint64_t version = hash_u64(hash_u64(status.st_ino) + (uint64_t)status.st_size) +
                        timespec_ns(status.st_mtim) + status.st_dev;
     struct binary **slot = slot_of(binaries, file->path, version);
-    if (!*slot) {
+    if (!*slot || (*slot)->is_put_away) {
         int fd = open(location, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
         struct elf_file *elf = fd < 0 ? NULL : elf_file_open(fd, file->path, root);
-        fill_slot(binaries, slot, file->path, elf || fd < 0 ? MODULE_NATIVE : MODULE_MEMORY, elf);
+        if (!*slot)
+            fill_slot(binaries, slot, file->path, elf || fd < 0 ? MODULE_NATIVE : MODULE_MEMORY,
+                      elf);
+        (*slot)->elf = elf;
+        (*slot)->is_put_away &= !elf;
     }
     const char *build_id = (*slot)->elf ? elf_file_build_id((*slot)->elf) : "";
     return !*file->build_id || strcmp(file->build_id, build_id) == 0 ? *slot : NULL;
@@ -174,17 +178,31 @@ void binaries_set_vdso(struct binaries *binaries, struct elf_file *elf)
     fill_slot(binaries, slot_of(binaries, "[vdso]", MODULE_NATIVE), "[vdso]", MODULE_NATIVE, elf);
 }
 
+static void close_file(struct binary *binary)
+{
+    if (binary->tables) {
+        VEC_FREE(binary->tables->eh_frame.entries);
+        VEC_FREE(binary->tables->debug_frame.entries);
+    }
+    free(TAKE(binary->tables));
+    elf_file_close(TAKE(binary->elf));
+}
+
+void binary_put_away(struct binary *binary)
+{
+    if (!binary->elf || is_kernels_image(binary->path))
+        return;
+    close_file(binary);
+    binary->is_put_away = true;
+}
+
 void binaries_free(struct binaries *binaries)
 {
     VEC_FOR (slot, binaries->all) {
         struct binary *binary = *slot;
-        if (binary->tables) {
-            VEC_FREE(binary->tables->eh_frame.entries);
-            VEC_FREE(binary->tables->debug_frame.entries);
-        }
-        if (binary->elf)
-            elf_file_close(binary->elf);
-        free(binary->tables);
+        if (!binary)
+            continue;
+        close_file(binary);
         free(binary->path);
         free(binary);
     }

@@ -13,6 +13,7 @@ struct binary {
     char *path;
     struct elf_file *elf; /* NULL if it is no ELF file, or cannot be read. */
     struct binary_tables *tables;
+    bool is_put_away; /* Its file is closed until it is mapped again. */
 };
 
 /* How the kernel describes a mapped file. */
@@ -47,6 +48,9 @@ bool binary_path_is_of_memory(const char *path);
 
 /* Takes over `elf`, which may be NULL, to stand for "[vdso]" instead of ours. Call it first. */
 void binaries_set_vdso(struct binaries *binaries, struct elf_file *elf);
+
+/* For one that no process has mapped any more. */
+void binary_put_away(struct binary *binary);
 
 void binaries_free(struct binaries *binaries);
 

@@ -341,3 +341,9 @@ bool sites_take_news(struct sites *sites, uint64_t address)
     site->is_reported = true;
     return true;
 }
+
+void sites_forget_news(struct sites *sites)
+{
+    VEC_FOR (site, sites->all)
+        site->is_reported = false;
+}

@@ -32,6 +32,7 @@ void sites_begin(struct sites *sites, uint64_t time_ns);
 
 /* True once for each address, and again when other code has come there. */
 bool sites_take_news(struct sites *sites, uint64_t address);
+void sites_forget_news(struct sites *sites);
 
 /* Whether an outermost frame is where a thread starts, and not some stack that it made. */
 bool sites_is_thread_entry(struct sites *sites, const struct jbi_frame *frame);

@@ -86,6 +86,9 @@ void unwinder_free(struct unwinder *unwinder);
 /* Frozen memory has changed after all, between two snapshots. */
 void unwinder_forget_code(struct unwinder *unwinder, uint64_t address, uint64_t size);
 
+/* The listener is to hear of each address again. */
+void unwinder_forget_news(struct unwinder *unwinder);
+
 /* The stack has at least one frame. */
 struct unwound_stack unwinder_walk(struct unwinder *unwinder, struct thread_history *history,
                                    const struct thread_snapshot *snapshot);

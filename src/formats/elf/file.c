@@ -119,6 +119,31 @@ struct elf_file *elf_file_open_image(const void *image, size_t size, const char 
     return file;
 }
 
+static struct elf_file *twin_of_one(struct elf_file *file)
+{
+    struct elf_file *twin =
+        file ? elf_file_of_handle(handle_of_memory(file->image, file->image_size)) : NULL;
+    if (!twin)
+        return NULL;
+    twin->original = file;
+    twin->view = file->view;
+    twin->is_vdso = file->is_vdso;
+    twin->path = xstrdup(file->path);
+    twin->root = xstrdup(file->root);
+    return twin;
+}
+
+struct elf_file *elf_file_twin(struct elf_file *file)
+{
+    struct elf_file *twin = twin_of_one(file);
+    if (!twin)
+        return NULL;
+    file->twin_count++;
+    twin->looked_for_debug_file = file->looked_for_debug_file;
+    twin->debug_file = twin_of_one(file->debug_file);
+    return twin;
+}
+
 static void close_one(struct elf_file *file)
 {
     if (!file)
@@ -132,7 +157,8 @@ static void close_one(struct elf_file *file)
     string_pool_free(&file->names);
     VEC_FREE(file->segments);
     elf_end(file->elf);
-    file_view_close(&file->view);
+    if (!file->original)
+        file_view_close(&file->view);
     free(file->embedded_image);
     free(file->path);
     free(file->root);
@@ -142,11 +168,14 @@ static void close_one(struct elf_file *file)
 
 void elf_file_close(struct elf_file *file)
 {
-    if (!file)
-        return;
-    close_one(file->debug_file);
-    close_one(file->embedded_debug_file);
-    close_one(file);
+    /* The last of an original and its twins to be closed frees the original. */
+    while (file && file->twin_count-- == 0) {
+        struct elf_file *original = file->original;
+        close_one(file->debug_file);
+        close_one(file->embedded_debug_file);
+        close_one(file);
+        file = original;
+    }
 }
 
 bool elf_file_has_changed(const struct elf_file *file)

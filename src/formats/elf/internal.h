@@ -23,7 +23,9 @@ struct elf_file {
     Elf *elf;
     const uint8_t *image; /* The whole file. */
     size_t image_size;
-    struct file_view view; /* Zeroed if the image is not a file's. */
+    struct file_view view;     /* Zeroed if the image is not a file's. */
+    struct elf_file *original; /* Of a twin: it owns the view. */
+    _Atomic size_t twin_count;
     bool is_vdso;
     char *path, *root, *build_id;
     GElf_Ehdr header;

@@ -86,12 +86,18 @@ static void write_event(struct event_sink *sink, const struct event *event)
         jbp_writer_flush(writer);
 }
 
-struct jbp_writer *jbp_writer_new(int fd)
+struct jbp_writer *jbp_writer_for_appending(int fd)
 {
     struct jbp_writer *writer = xcalloc(1, sizeof *writer);
     writer->sink.emit = write_event;
     writer->fd = fd;
     writer->compressor = must_allocate(ZSTD_createCCtx());
+    return writer;
+}
+
+struct jbp_writer *jbp_writer_new(int fd)
+{
+    struct jbp_writer *writer = jbp_writer_for_appending(fd);
     uint32_t version = htole32(JBP_VERSION);
     put_bytes(&writer->out, JBP_MAGIC, JBP_MAGIC_BYTES);
     put_bytes(&writer->out, &version, sizeof version);

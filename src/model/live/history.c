@@ -3,6 +3,9 @@
 #include "base/sort.h"
 #include "model/live/history_state.h"
 
+#include <errno.h>
+#include <signal.h>
+
 enum {
     MAX_RECENT_BYTES = 32 << 20,
     MAX_STANDING_BYTES = 128 << 20,
@@ -25,12 +28,20 @@ static void add_task(struct history *history, const struct event *event)
             process_of(history, is_process ? event->process.forked_from : event->thread.process);
         if (task->parent)
             task->parent->child_count++;
+        if (task->parent && is_process)
+            task->parent->last_fork_ns = MAX(task->parent->last_fork_ns, event->time_ns);
         u64map_set_pointer(tasks, id, task);
     }
     task->birth = event_keep(event);
     task->active_ns = MAX(event->time_ns, history->horizon_ns);
     if (is_process)
         u64map_set_pointer(&history->latest_of_pid, event->process.pid, task);
+}
+
+static bool bears_on_names(enum event_kind kind)
+{
+    return kind == EVENT_PROCESS || kind == EVENT_MAPPING || kind == EVENT_CODE_LOAD ||
+           kind == EVENT_CODE_MOVE || kind == EVENT_CODE_UNLOAD;
 }
 
 static void add_recent(struct history *history, const struct event *event)
@@ -42,9 +53,13 @@ static void add_recent(struct history *history, const struct event *event)
     process->active_ns = MAX(process->active_ns, event->time_ns);
     if (event->kind == EVENT_CODE_LOAD)
         process->last_load_ns = MAX(process->last_load_ns, event->time_ns);
+    if (history->is_for_replays && !bears_on_names(event->kind))
+        return;
     struct kept_event *kept = event_keep(event);
     history->event_bytes += kept->size;
-    VEC_PUSH(history->events, (struct recent_event){event->time_ns, kept});
+    /* What a child has inherited is older than it is, and must not settle before the fork. */
+    uint64_t time_ns = MAX(event->time_ns, process->parent ? process->birth->event.time_ns : 0);
+    VEC_PUSH(history->events, (struct recent_event){time_ns, kept});
 }
 
 /* The event has no time of its own: it undoes the loads that came before it. */
@@ -55,8 +70,8 @@ static void add_code_lost(struct history *history, uint32_t lost)
         uint32_t id = process->birth->event.process.id;
         if ((lost != NO_ID && lost != id) || !process->last_load_ns)
             continue;
-        add_recent(history, &(struct event){EVENT_CODE_UNLOAD, process->last_load_ns + 1,
-                                            .unload = {id, 0, UINT64_MAX}});
+        EMIT(&history->sink, EVENT_CODE_UNLOAD, process->last_load_ns + 1,
+             .unload = {id, 0, UINT64_MAX});
         process->last_load_ns = 0;
     }
 }
@@ -73,10 +88,26 @@ static void add_sample(struct history *history, const struct event *event)
 {
     struct recent_sample sample = {event->time_ns, event->sample};
     sample.event.stack += history->old_stack_count;
-    VEC_PUSH(history->samples, sample);
+    if (!history->is_for_replays)
+        VEC_PUSH(history->samples, sample);
     struct task *thread = u64map_get_pointer(&history->threads, sample.event.thread);
     if (thread)
         thread->active_ns = MAX(thread->active_ns, event->time_ns);
+}
+
+static void add_call_definition(struct history *history, const struct event *event)
+{
+    uint32_t thread_id =
+        event->kind == EVENT_CALL_PATH ? event->call_path.thread : event->call_thread.thread;
+    const struct task *thread = u64map_get_pointer(&history->threads, thread_id);
+    struct task *process = event->kind == EVENT_CALL_NAME
+                               ? process_of(history, event->call_name.process)
+                           : thread ? thread->parent
+                                    : NULL;
+    if (!process || !history->is_for_replays)
+        return;
+    process->has_calls = true;
+    call_ledger_add(&history->calls, process->birth->event.process.id, event);
 }
 
 static void add_event(struct event_sink *sink, const struct event *event)
@@ -86,6 +117,14 @@ static void add_event(struct event_sink *sink, const struct event *event)
     case EVENT_RECORDING:
     case EVENT_MODULE:
     case EVENT_SYMBOL:
+        if (!history->is_for_replays)
+            VEC_PUSH(history->lasting, event_keep(event));
+        break;
+    case EVENT_CALL_NAME:
+    case EVENT_CALL_PATH:
+    case EVENT_CALL_THREAD:
+        add_call_definition(history, event);
+        break;
     case EVENT_NOTE:
         VEC_PUSH(history->lasting, event_keep(event));
         break;
@@ -116,12 +155,25 @@ static void add_event(struct event_sink *sink, const struct event *event)
         add_recent(history, event);
         break;
     }
+    replays_take(history, event);
+}
+
+bool task_is_running(uint32_t id)
+{
+    return kill((pid_t)id, 0) == 0 || errno == EPERM;
 }
 
 struct history *history_new(bool (*is_running)(uint32_t id))
 {
     struct history *history = xmalloc(sizeof *history);
     *history = (struct history){{add_event}, .is_running = is_running};
+    return history;
+}
+
+struct history *history_new_for_replays(bool (*is_running)(uint32_t id))
+{
+    struct history *history = history_new(is_running);
+    history->is_for_replays = true;
     return history;
 }
 
@@ -147,6 +199,23 @@ size_t history_bytes(const struct history *history)
            (history->processes.count + history->threads.count) * sizeof(struct task);
 }
 
+/* A buffered announcement can come after the forks that its code was there for. */
+static void bequeath(struct history *history, const struct task *owner, struct kept_event *kept)
+{
+    const struct code_load_event *load = &kept->event.load;
+    uint64_t earliest_ns = load->is_undated ? load->earliest_ns : kept->event.time_ns;
+    struct task *process;
+    for (size_t at = 0;
+         earliest_ns < owner->last_fork_ns && (process = next_task(&history->processes, &at));) {
+        const struct task *child = process;
+        while (child && child->parent != owner)
+            child = child->parent;
+        if (child && process->is_settled && earliest_ns < child->birth->event.time_ns &&
+            !standing_has_code_at(&process->standing, load->address))
+            standing_apply(&process->standing, &history->account, kept);
+    }
+}
+
 static void settle_event(struct history *history, struct kept_event *kept)
 {
     const struct event *event = &kept->event;
@@ -156,6 +225,8 @@ static void settle_event(struct history *history, struct kept_event *kept)
         process->standing = standing_copy(&process->parent->standing);
     process->is_settled = true;
     standing_apply(&process->standing, &history->account, kept);
+    if (event->kind == EVENT_CODE_LOAD)
+        bequeath(history, process, kept);
     history->event_bytes -= kept->size;
     shared_release(&kept->shared);
 }
@@ -223,7 +294,10 @@ static bool is_gone(const struct history *history, const struct task *task)
     if (!process ||
         u64map_get_pointer(&history->latest_of_pid, process->birth->event.process.pid) != process)
         return true;
-    return !history->is_running(process == task ? birth->process.pid : birth->thread.tid);
+    /* The calls of a thread can be read long after its end. */
+    bool lasts_as_process = process == task || process->has_calls;
+    return !history->is_running(lasts_as_process ? process->birth->event.process.pid
+                                                 : birth->thread.tid);
 }
 
 /* The recorder hears of an end later than we do, so a task is kept for one more round. */
@@ -247,6 +321,8 @@ static void forget_tasks(struct history *history, struct u64map *tasks)
             u64map_remove(&history->latest_of_pid, birth->process.pid);
         if (task->parent)
             task->parent->child_count--;
+        if (task->has_calls)
+            call_ledger_forget(&history->calls, birth->process.id);
         free_task(task);
     }
 }
@@ -273,8 +349,17 @@ static void limit_standing_code(struct history *history)
     history->has_dropped_code = true;
 }
 
+static void forget_lasting(struct history *history)
+{
+    VEC_FOR (kept, history->lasting)
+        shared_release(&(*kept)->shared);
+    VEC_FREE(history->lasting);
+}
+
 void history_settle(struct history *history, uint64_t horizon_ns)
 {
+    if (history->is_for_replays) /* A note is about its own time. */
+        forget_lasting(history);
     history->horizon_ns = horizon_ns;
     history->unused_before_ns = history->unused_before_ns ? history->unused_before_ns : horizon_ns;
     settle_events(history);
@@ -294,14 +379,14 @@ static void free_tasks(struct u64map *tasks)
 
 void history_free(struct history *history)
 {
-    VEC_FOR (kept, history->lasting)
-        shared_release(&(*kept)->shared);
+    forget_lasting(history);
+    call_ledger_forget(&history->calls, NO_ID);
     VEC_FOR (event, history->events)
         shared_release(&event->kept->shared);
     free_tasks(&history->threads);
     free_tasks(&history->processes);
     u64map_free(&history->latest_of_pid);
-    VEC_FREE(history->lasting);
+    VEC_FREE(history->replays);
     VEC_FREE(history->events);
     VEC_FREE(history->samples);
     VEC_FREE(history->stacks);

@@ -9,6 +9,10 @@ struct history;
 
 /* `is_running` takes a pid or a tid. */
 struct history *history_new(bool (*is_running)(uint32_t id));
+bool task_is_running(uint32_t id); /* The usual one. */
+
+/* One that is only for replay_open: it keeps no samples, bytes, modules or symbols. */
+struct history *history_new_for_replays(bool (*is_running)(uint32_t id));
 void history_free(struct history *history);
 
 struct event_sink *history_sink(struct history *history);

@@ -1,6 +1,7 @@
 /* What history.c keeps, and replay.c reads. */
 #pragma once
 
+#include "model/live/call_ledger.h"
 #include "model/live/history.h"
 #include "model/live/standing.h"
 
@@ -9,8 +10,8 @@ struct task {
     struct kept_event *birth;
     struct task *parent; /* A thread's process, or what a process was forked from. */
     size_t child_count;
-    uint64_t active_ns, last_load_ns, replay;
-    bool is_settled, is_gone;
+    uint64_t active_ns, last_load_ns, last_fork_ns;
+    bool is_settled, is_gone, has_calls;
     struct standing standing;
 };
 
@@ -43,10 +44,15 @@ struct history {
     VEC(uint32_t) stack_table_ends; /* Where in `stacks` it did so, each time. */
     struct standing_account account;
     size_t event_bytes;
-    uint64_t horizon_ns, lost_samples, replay;
+    uint64_t horizon_ns, lost_samples;
     uint64_t unused_before_ns;
-    bool has_dropped_code;
+    bool has_dropped_code, is_for_replays;
+    struct call_ledger calls;
+    VEC(struct replay *) replays; /* Those that are open. */
 };
+
+/* Passes on an event that the history has just taken in. */
+void replays_take(const struct history *history, const struct event *event);
 
 static inline struct task *next_task(const struct u64map *map, size_t *at)
 {

@@ -98,6 +98,11 @@ static void pack_event(struct packer *packer, struct event *event)
         pack_text(packer, &event->jit.tier);
         pack_text(packer, &event->jit.reason);
         break;
+    case EVENT_CALL_NAME:
+        pack_text(packer, &event->call_name.name);
+        pack_text(packer, &event->call_name.file);
+        pack_text(packer, &event->call_name.library);
+        break;
     case EVENT_NOTE:
         pack_text(packer, &event->note.text);
         break;

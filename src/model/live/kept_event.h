@@ -11,7 +11,7 @@ struct kept_event {
     struct event event;
 };
 
-/* The caller releases it. Events about traced calls and native code cannot be kept. */
+/* The caller releases it. Events about native code cannot be kept. */
 struct kept_event *event_keep(const struct event *event);
 
 /* The process that a mapping or an event about code is about; NO_ID for other kinds. */

@@ -171,8 +171,11 @@ static void pick_entry(struct standing_pick *pick, const struct range_map *map, 
                        struct entry *entry)
 {
     entry->used_ns = pick->time_ns;
-    if (!(*u64map_slot(&pick->known, hash_u64(entry->serial) + process))++)
-        VEC_PUSH(pick->picked, (struct picked){entry->serial, entry, map, process});
+    uint64_t *batch = u64map_slot(&pick->known, hash_u64(entry->serial) + process);
+    if (*batch)
+        return;
+    *batch = pick->batch + 1;
+    VEC_PUSH(pick->picked, (struct picked){entry->serial, entry, map, process});
 }
 
 void standing_pick_code(struct standing_pick *pick, const struct standing *standing,
@@ -234,11 +237,39 @@ static void emit_picked(const struct picked *picked, bool with_bytes, struct eve
     emit_holes(picked, sink);
 }
 
+/* At equal times the later event wins, so what has gone out and lies over this must go again. */
+static void repeat_what_covers(struct standing_pick *pick, struct picked picked)
+{
+    const struct entry *below = picked.entry;
+    for (const struct range *range = range_map_next(picked.map, below->address);
+         range && range->start < end_of(below->address, below->size);
+         range = range_map_next(picked.map, range->end)) {
+        const struct entry *entry = (struct entry *)range->value;
+        uint64_t key = hash_u64(entry->serial) + picked.process;
+        uint64_t batch = u64map_get(&pick->known, key);
+        if (!batch || batch > pick->batch || entry->time_ns != below->time_ns ||
+            entry->serial < below->serial)
+            continue;
+        *u64map_slot(&pick->known, key) = pick->batch + 1;
+        VEC_PUSH(pick->picked, (struct picked){entry->serial, entry, picked.map, picked.process});
+    }
+}
+
 void standing_emit(struct standing_pick *pick, bool with_bytes, struct event_sink *sink)
 {
-    VEC_SORT_BY(pick->picked, .serial); /* At equal times, the later event wins. */
+    if (!pick->picked.count)
+        return;
+    for (size_t i = 0; i < pick->picked.count; i++)
+        repeat_what_covers(pick, pick->picked.items[i]);
+    VEC_SORT_BY(pick->picked, .serial);
     VEC_FOR (picked, pick->picked)
         emit_picked(picked, with_bytes, sink);
+    pick->picked.count = 0;
+    pick->batch++;
+}
+
+void standing_pick_free(struct standing_pick *pick)
+{
     VEC_FREE(pick->picked);
     u64map_free(&pick->known);
 }

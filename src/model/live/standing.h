@@ -39,7 +39,8 @@ void standing_free(struct standing *standing);
 struct standing_pick {
     uint64_t time_ns; /* Now. */
     VEC(struct picked) picked;
-    struct u64map known;
+    struct u64map known; /* The batch in which each went out, plus 1. */
+    uint64_t batch;
 };
 
 void standing_pick_code(struct standing_pick *pick, const struct standing *standing,
@@ -47,5 +48,6 @@ void standing_pick_code(struct standing_pick *pick, const struct standing *stand
 void standing_pick_mappings(struct standing_pick *pick, const struct standing *standing,
                             uint32_t process);
 
-/* Emits events that come to what was picked, and frees the pick. */
+/* Emits events that come to what has been picked since the last call. */
 void standing_emit(struct standing_pick *pick, bool with_bytes, struct event_sink *sink);
+void standing_pick_free(struct standing_pick *pick);

@@ -108,7 +108,7 @@ static void note_failure(const struct traced_file *file, struct error *error)
 }
 
 /* The sums are taken first, so that the reader knows all their nodes. */
-static void update(struct traced_file *file, uint64_t time_ns)
+void traced_file_update(struct traced_file *file, uint64_t time_ns)
 {
     struct u64map sums = position_watch_take(file->positions, time_ns);
     prepare_to_read(file);
@@ -161,7 +161,7 @@ void traced_file_poll(struct traced_file *file, uint64_t time_ns)
     if (time_ns < file->next_update_ns)
         return;
     uint64_t used_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    update(file, time_ns);
+    traced_file_update(file, time_ns);
     uint64_t by_cost_ns = (clock_ns(CLOCK_THREAD_CPUTIME_ID) - used_ns) * INTERVAL_PER_COST;
     uint64_t by_age_ns =
         MIN((time_ns - file->opened_ns) / AGE_PER_INTERVAL, LONGEST_INTERVAL_BY_AGE_NS);
@@ -170,7 +170,7 @@ void traced_file_poll(struct traced_file *file, uint64_t time_ns)
 
 void traced_file_close(struct traced_file *file, enum calls_ending ending, uint64_t time_ns)
 {
-    update(file, time_ns);
+    traced_file_update(file, time_ns);
     position_watch_close(file->positions);
     note_failure(file, calls_reader_finish(file->reader, file->view.data, file->view.size, ending,
                                            time_ns ? time_ns + file->lead_ns : 0));

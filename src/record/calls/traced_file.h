@@ -16,4 +16,7 @@ struct traced_file *traced_file_open(struct recorded_process *process, int fd,
 /* Once a round. The process is known to have lived until `time_ns`. */
 void traced_file_poll(struct traced_file *file, uint64_t time_ns);
 
+/* Reads what is new now, whether or not that is due. */
+void traced_file_update(struct traced_file *file, uint64_t time_ns);
+
 void traced_file_close(struct traced_file *file, enum calls_ending ending, uint64_t time_ns);

@@ -198,7 +198,7 @@ void native_sources_report(struct session *session)
 {
     AUTO(vec) seen_binaries binaries = {0};
     for (size_t id = 0; id < session->modules.count; id++)
-        if (session->modules.items[id].addresses.count)
+        if (session->modules.items[id].addresses.count && session->binaries.all.items[id]->elf)
             VEC_PUSH(binaries, survey(session, session->binaries.all.items[id]));
     VEC_SORT(binaries, hottest_binary_first);
     if (session->is_recording && !session->keeps_no_bytes)

@@ -4,19 +4,11 @@
 #include "report/annotate/search.h"
 #include "report/figure.h"
 
-#include <errno.h>
-#include <signal.h>
-
 enum { MAX_LISTED_BODIES = 10 };
-
-static bool is_running(uint32_t id)
-{
-    return kill((pid_t)id, 0) == 0 || errno == EPERM;
-}
 
 struct monitor monitor_of(uint64_t window_ns)
 {
-    return (struct monitor){history_new(is_running), .window_ns = window_ns};
+    return (struct monitor){history_new(task_is_running), .window_ns = window_ns};
 }
 
 void monitor_free(struct monitor *monitor)
@@ -132,7 +124,8 @@ struct error *monitor_annotate(struct profile *profile, bool is_fresh, uint64_t 
     struct figure thread = figure_of("%u", tid);
     struct annotator_options options = {.filter = {.thread = tid ? thread.text : NULL, .pid = pid},
                                         .at_ns = NO_TIME,
-                                        .live_pid = is_fresh && is_running(pid) ? (int)pid : 0};
+                                        .live_pid =
+                                            is_fresh && task_is_running(pid) ? (int)pid : 0};
     AUTO(annotator_close) struct annotator *annotator = NULL;
     TRY(annotator_open(profile, &options, &annotator));
     CLEANUP(choice_free) struct choice choice = {0};
