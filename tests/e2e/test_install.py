@@ -57,7 +57,7 @@ def test_a_moved_tree_names_generated_code(box, prefix, runtime, script):
         prefix / "bin/jitbeacon", "record", "--", tool(runtime), box.stage.workload(script), "1"
     )
     stacks = box.stacks()
-    hot = stacks.ending_in(HOT)
+    hot = stacks.ending_in(f"{HOT}|middle|outer")  # V8 may inline the chain.
     assert hot.total >= 20
     assert stacks.ending_in(GENERATED).share_of(hot) < 0.1
 
