@@ -26,6 +26,7 @@ target_link_libraries(cfi_test PRIVATE PkgConfig::LIBDW)
 
 add_subdirectory(programs)
 add_subdirectory(fixtures)
+add_subdirectory(fuzz)
 add_subdirectory(stepping)
 add_subdirectory(crash)
 add_subdirectory(scripted)

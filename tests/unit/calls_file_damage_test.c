@@ -18,34 +18,10 @@ static void expect_error(const struct made_file *file, size_t size, const char *
     assert_non_null(error_next_step(error));
 }
 
-static void fill(struct made_file *file)
-{
-    made_module(file, 0x100000, "absent/library", "ab");
-    made_alias(file, 0x1000, LEAF);
-    for (uint32_t thread = 1; thread <= 2; thread++) {
-        struct made_tree tree = made_tree(file, thread, thread);
-        struct jbi_timeline_chunk *ring = made_timeline(&tree, 4);
-        struct jbi_node *node = tree.root;
-        for (uint64_t i = 0; i < 6; i++) {
-            node = made_node(&tree, node, MAIN + i % 3, 1, 10);
-            made_moment(ring, FIRST_TICKS + i, node);
-        }
-        made_node(&tree, node, JBI_KEY(JBI_KEY_ADDRESS, 0x1000), 1, 10);
-        made_node(&tree, node, JBI_KEY(JBI_KEY_ADDRESS, 0x100010), 1, 10);
-        made_node(&tree, node, JBI_KEY(JBI_KEY_ALLOCATION, PAIR), 1, 0);
-        node = made_node(&tree, tree.root, JBI_KEY(JBI_KEY_FOLDED, 0), 0, 0);
-        node = made_node(&tree, node, WORK, 1, 10);
-        made_node(&tree, node, JBI_KEY(JBI_KEY_FOLDED_TOTAL, 0), 1, 0);
-        made_gc_run(&tree, FIRST_NS, 5);
-        tree.chunk->current = tree.chunk->origin = (uintptr_t)node;
-        tree.chunk->last_ticks = FIRST_TICKS + 100;
-    }
-}
-
 TEST(a_file_with_nothing_good_is_an_error)
 {
     MADE_FILE(file);
-    fill(&file);
+    made_everything(&file);
     expect_error(&file, 40, "in its header");
     expect_error(&file, sizeof *file.header + 50, "no readable calls");
     file.header->version = 2;
@@ -55,7 +31,7 @@ TEST(a_file_with_nothing_good_is_an_error)
 TEST(a_longer_part_of_a_cut_file_never_gives_less)
 {
     MADE_FILE(file);
-    fill(&file);
+    made_everything(&file);
     uint64_t entries = 0;
     for (size_t size = sizeof JBI_CALLS_MAGIC; size <= file.header->end; size += 4) {
         AUTO(tally_free) struct tally *tally = tally_new();
@@ -71,7 +47,7 @@ TEST(a_longer_part_of_a_cut_file_never_gives_less)
 TEST(a_wrong_end_in_the_header_loses_nothing)
 {
     MADE_FILE(file);
-    fill(&file);
+    made_everything(&file);
     const uint64_t ends[] = {0, 4097, UINT64_MAX - 7};
     for (size_t i = 0; i < COUNT_OF(ends); i++) {
         file.header->end = ends[i];
@@ -86,7 +62,7 @@ TEST(reading_goes_on_after_a_broken_chunk)
     MADE_FILE(file);
     struct made_tree tree = made_tree(&file, 1, JBI_SWITCH_CALLS);
     made_gc_run(&tree, FIRST_NS, 5)->chunk.size = 3;
-    fill(&file);
+    made_everything(&file);
     TALLY(tally, file);
     assert_int_equal(tally_entries(tally), 18);
     assert_int_equal(tally_notes(tally, "skipped 80 bytes"), 1);
@@ -137,7 +113,7 @@ TEST(random_damage_at_any_moment_gives_only_well_formed_events)
 {
     enum { ROUNDS = 4000 };
     MADE_FILE(file);
-    fill(&file);
+    made_everything(&file);
     size_t size = file.header->end, whole_count = 0;
     uint64_t seed = 7;
     for (int round = 0; round < ROUNDS; round++) {

@@ -127,6 +127,30 @@ void made_moment(struct jbi_timeline_chunk *ring, uint64_t ticks, const struct j
     entries[ring->count++ % capacity] = (struct jbi_timeline_entry){ticks, (uintptr_t)node};
 }
 
+void made_everything(struct made_file *file)
+{
+    made_module(file, 0x100000, "absent/library", "ab");
+    made_alias(file, 0x1000, LEAF);
+    for (uint32_t thread = 1; thread <= 2; thread++) {
+        struct made_tree tree = made_tree(file, thread, thread);
+        struct jbi_timeline_chunk *ring = made_timeline(&tree, 4);
+        struct jbi_node *node = tree.root;
+        for (uint64_t i = 0; i < 6; i++) {
+            node = made_node(&tree, node, MAIN + i % 3, 1, 10);
+            made_moment(ring, FIRST_TICKS + i, node);
+        }
+        made_node(&tree, node, JBI_KEY(JBI_KEY_ADDRESS, 0x1000), 1, 10);
+        made_node(&tree, node, JBI_KEY(JBI_KEY_ADDRESS, 0x100010), 1, 10);
+        made_node(&tree, node, JBI_KEY(JBI_KEY_ALLOCATION, PAIR), 1, 0);
+        node = made_node(&tree, tree.root, JBI_KEY(JBI_KEY_FOLDED, 0), 0, 0);
+        node = made_node(&tree, node, WORK, 1, 10);
+        made_node(&tree, node, JBI_KEY(JBI_KEY_FOLDED_TOTAL, 0), 1, 0);
+        made_gc_run(&tree, FIRST_NS, 5);
+        tree.chunk->current = tree.chunk->origin = (uintptr_t)node;
+        tree.chunk->last_ticks = FIRST_TICKS + 100;
+    }
+}
+
 static const char *kept(struct tally *tally, const char *text)
 {
     return arena_string(&tally->storage, text, strlen(text));

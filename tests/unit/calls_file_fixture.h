@@ -49,6 +49,9 @@ struct jbi_gc_chunk *made_gc_run(struct made_tree *tree, uint64_t start_ns, uint
 struct jbi_timeline_chunk *made_timeline(struct made_tree *tree, size_t capacity);
 void made_moment(struct jbi_timeline_chunk *ring, uint64_t ticks, const struct jbi_node *node);
 
+/* Two threads that have every kind of chunk and node, and 18 calls in all. */
+void made_everything(struct made_file *file);
+
 struct tallied_path {
     struct call_path_event path;
     struct call_counts_event counts;
