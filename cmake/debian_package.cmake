@@ -16,10 +16,10 @@ set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
     OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# Capstone is loaded only to list AArch64 code, so dpkg-shlibdeps does not see it.
+# These are loaded only to list AArch64 code and for --serve, so dpkg-shlibdeps does not see them.
 file(STRINGS ${CAPSTONE_INCLUDE_DIRECTORY}/capstone/capstone.h capstone REGEX "define CS_API_MAJOR")
 string(REGEX MATCH "[0-9]+" capstone "${capstone}")
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libcapstone${capstone})
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libcapstone${capstone}, libmicrohttpd12")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libc6-dbg, xdg-utils")
 
 set(debian ${CMAKE_CURRENT_LIST_DIR}/debian)

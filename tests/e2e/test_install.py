@@ -222,7 +222,11 @@ def test_the_debian_package(box):
     depends = re.findall(r"(?:^|, )([^ ,\n]+)", build_step("dpkg-deb", "-f", package, "Depends"))
     assert {"libc6", "libelf1", "libzstd1"} < set(depends)
     assert not [name for name in depends if re.search(r"llvm|c\+\+|capstone|^(?!z?lib)", name)]
-    assert "libcapstone" in build_step("dpkg-deb", "-f", package, "Recommends")
+    loaded = re.findall(rb"\0(lib[a-z]+)\.so\.(\d+)(?=\0)", box.stage.jitbeacon.read_bytes())
+    linked = build_step("readelf", "--dynamic", box.stage.jitbeacon).encode()
+    on_demand = {(name + major).decode() for name, major in loaded if name + b".so" not in linked}
+    on_demand.discard("libopagent1")  # For a sink of the library, and not in Debian.
+    assert on_demand == set(build_step("dpkg-deb", "-f", package, "Recommends").strip().split(", "))
     listing = build_step("dpkg-deb", "-c", package)
     assert set(re.findall(r"(?m)^\S+ (\S+)", listing)) == {"root/root"}
     assert "libjitbeacon-llvm" not in listing
