@@ -26,7 +26,7 @@ struct run {
     struct unwinder *unwinder;
     struct thread_history history;
     struct judge judges[MODE_COUNT];
-    struct u64map visits;
+    struct u64map visits, steps, known_returns;
     VEC(uint64_t) return_addresses;
     uint64_t random_count;
 };
@@ -34,6 +34,14 @@ struct run {
 static uint64_t random_below(struct run *run, uint64_t limit)
 {
     return hash_u64(++run->random_count) % limit;
+}
+
+/* Chance depends on the place and the visit, not on the steps before: how many of those the C
+ * library takes varies with the path of the build. */
+static void seed_by_place(struct run *run)
+{
+    uint64_t pc = run->tracee.registers.rip;
+    run->random_count = hash_u64(key_of_pair(pc % 4096, ++*u64map_slot(&run->steps, pc)));
 }
 
 static bool is_anonymous(const struct run *run, uint64_t address)
@@ -126,6 +134,7 @@ static void step_to_exit(struct run *run)
 {
     for (enum transfer transfer = TRANSFER_NONE; transfer != TRANSFER_EXIT;) {
         struct tracee *tracee = &run->tracee;
+        seed_by_place(run);
         if (!run->is_generated || has_generated_frame(run))
             unwind(run);
         if (run->is_interrupted && is_anonymous(run, tracee->registers.rip) &&
@@ -135,8 +144,9 @@ static void step_to_exit(struct run *run)
         for (int mode = 0; mode < MODE_COUNT; mode++)
             judge_transfer(&run->judges[mode], &run->truth, transfer);
         if (transfer == TRANSFER_CALL) {
-            VEC_PUSH(run->return_addresses,
-                     run->truth.callers.items[run->truth.callers.count - 1].resume_pc);
+            uint64_t pc = run->truth.callers.items[run->truth.callers.count - 1].resume_pc;
+            if (!(*u64map_slot(&run->known_returns, pc))++)
+                VEC_PUSH(run->return_addresses, pc);
             if (!random_below(run, 4))
                 litter(run);
         }
@@ -188,6 +198,8 @@ static void try_subject(const char *name, char *const *argv, struct score totals
     unwinder_free(run.unwinder);
     thread_history_free(&run.history);
     u64map_free(&run.visits);
+    u64map_free(&run.steps);
+    u64map_free(&run.known_returns);
     VEC_FREE(run.return_addresses);
     VEC_FREE(run.truth.callers);
     live_process_free(&run.tracee.process);

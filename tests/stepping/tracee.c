@@ -4,6 +4,7 @@
 #include "record/arch.h"
 #include "record/proc.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/personality.h>
@@ -47,8 +48,10 @@ void tracee_start(struct tracee *tracee, char *const *argv)
     int pid = tracee->pid;
     if (!pid) {
         personality(ADDR_NO_RANDOMIZE); /* So that a miss can be found again, where allowed. */
+        /* Its path would be on its stack, and move it. */
+        int fd = open(argv[0], O_RDONLY | O_CLOEXEC);
         if (ptrace(PTRACE_TRACEME, 0, 0, 0) == 0)
-            execve(argv[0], argv, (char *[]){NULL});
+            fexecve(fd, (char *[]){"subject", argv[1], NULL}, (char *[]){NULL});
         give_up("cannot trace %s: %m", argv[0]);
     }
     wait_for_stop(tracee);
