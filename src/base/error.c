@@ -1,5 +1,6 @@
 #include "base/error.h"
 
+#include <errno.h>
 #include <string.h>
 
 struct error *error_new(const char *format, ...)
@@ -44,11 +45,26 @@ char *error_message(const struct error *error)
     return message;
 }
 
+/* Running out of something has the same remedy wherever it happens. */
+static const char *usual_step(int os_errno)
+{
+    switch (os_errno) {
+    case EMFILE:
+        return "raise the limit on open files, which 'ulimit -n' shows";
+    case ENOMEM:
+        return "free some memory, or raise 'ulimit -v'";
+    case EAGAIN:
+        return "raise the limits on memory and on processes, 'ulimit -v' and 'ulimit -u'";
+    default:
+        return NULL;
+    }
+}
+
 const char *error_next_step(const struct error *error)
 {
-    while (error && !error->next_step)
+    while (error && !error->next_step && error->cause)
         error = error->cause;
-    return error ? error->next_step : NULL;
+    return !error ? NULL : error->next_step ? error->next_step : usual_step(error->os_errno);
 }
 
 void error_free(struct error *error)

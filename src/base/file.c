@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 enum { READ_BYTES = 16 << 10 };
@@ -13,7 +14,7 @@ enum { READ_BYTES = 16 << 10 };
 /* Stops an endless input such as /dev/zero. Regular files are mapped and have no limit. */
 #define MAX_STREAM_BYTES ((size_t)1 << 30)
 
-static char *read_to_end(int fd, size_t *size)
+static char *read_to_end(int fd, start_judge *is_wanted, size_t *size)
 {
     AUTO(vec) VEC(char) bytes = {0};
     while (bytes.count <= MAX_STREAM_BYTES) {
@@ -21,19 +22,26 @@ static char *read_to_end(int fd, size_t *size)
         ssize_t got = read(fd, bytes.items + bytes.count, bytes.capacity - bytes.count - 1);
         if (got < 0 && errno != EINTR)
             return NULL;
-        if (got == 0) {
+        bytes.count += got > 0 ? (size_t)got : 0;
+        bool is_due = is_wanted && bytes.count >= FILE_JUDGED_BYTES;
+        if (got == 0 || (is_due && !TAKE(is_wanted)((const uint8_t *)bytes.items, bytes.count))) {
             bytes.items[bytes.count] = '\0';
             if (size)
                 *size = bytes.count;
             return TAKE(bytes.items);
         }
-        bytes.count += got > 0 ? (size_t)got : 0;
     }
     errno = EFBIG;
     return NULL;
 }
 
 struct error *file_contents_open(const char *path, struct file_contents *contents)
+{
+    return file_contents_open_if(path, NULL, contents);
+}
+
+struct error *file_contents_open_if(const char *path, start_judge *is_wanted,
+                                    struct file_contents *contents)
 {
     *contents = (struct file_contents){0};
     AUTO(close) int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -44,7 +52,11 @@ struct error *file_contents_open(const char *path, struct file_contents *content
         contents->size = contents->view.size;
         return NULL;
     }
-    contents->data = (const uint8_t *)read_to_end(fd, &contents->size);
+    contents->data = (const uint8_t *)read_to_end(fd, is_wanted, &contents->size);
+    if (!contents->data && errno == EFBIG)
+        return error_suggest(error_new("%s gives more than %zu GiB, the limit for a pipe", path,
+                                       MAX_STREAM_BYTES >> 30),
+                             "save it to a file, and give that");
     return contents->data ? NULL : error_os(errno, "cannot read %s", path);
 }
 
@@ -60,7 +72,7 @@ void file_contents_close(struct file_contents *contents)
 char *file_read_text(const char *path, size_t *size)
 {
     AUTO(close) int fd = open(path, O_RDONLY | O_CLOEXEC);
-    return fd < 0 ? NULL : read_to_end(fd, size);
+    return fd < 0 ? NULL : read_to_end(fd, NULL, size);
 }
 
 long file_read_number(const char *path, long fallback)
@@ -80,6 +92,13 @@ int file_write_all(int fd, const void *data, size_t size)
         done += written > 0 ? (size_t)written : 0;
     }
     return 0;
+}
+
+void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
 static int open_in_root(const char *root, const char *path)

@@ -8,10 +8,15 @@ static const int interruptions[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXCPU};
 static void (*volatile tidiers[4])(void);
 static sigset_t mask_before_hold;
 
-static void tidy_up_and_die(int signal_number)
+void tidy_up_now(void)
 {
     for (size_t i = 0; i < COUNT_OF(tidiers) && tidiers[i]; i++)
         tidiers[i]();
+}
+
+static void tidy_up_and_die(int signal_number)
+{
+    tidy_up_now();
     signal(signal_number, SIG_DFL);
     raise(signal_number);
 }

@@ -5,6 +5,9 @@
  * ignored stays so. `tidy` runs in the handler, and is called once however often it is given. */
 void tidy_up_if_interrupted(void (*tidy)(void));
 
+/* For a sudden end of another kind. */
+void tidy_up_now(void);
+
 /* Between these two, such a signal waits. */
 void interruptions_hold(void);
 void interruptions_release(void);

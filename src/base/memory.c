@@ -1,13 +1,26 @@
 #include "base/memory.h"
 
+#include "base/interruption.h"
+
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 
 void *must_allocate(void *pointer)
 {
     if (pointer)
         return pointer;
-    fputs("jitbeacon: out of memory\n", stderr);
+    tidy_up_now();
+    struct rlimit space = {RLIM_INFINITY, 0}, data = space;
+    getrlimit(RLIMIT_AS, &space);
+    getrlimit(RLIMIT_DATA, &data);
+    rlim_t limit = MIN(space.rlim_cur, data.rlim_cur);
+    if (limit == RLIM_INFINITY)
+        fputs("jitbeacon: out of memory\n  free some", stderr);
+    else
+        fprintf(stderr, "jitbeacon: out of memory at the limit of %ju MiB\n  raise 'ulimit -%c'",
+                (uintmax_t)(limit >> 20), limit == space.rlim_cur ? 'v' : 'd');
+    fputs(", or work with a shorter recording or a lower -F\n", stderr);
     _exit(1);
 }
 

@@ -91,6 +91,14 @@ struct error *input_open(const struct invocation *call, struct profile **profile
     return NULL;
 }
 
+static bool has_warnings(const struct profile *profile)
+{
+    VEC_FOR (note, profile->notes)
+        if (note->level == NOTE_WARNING)
+            return true;
+    return false;
+}
+
 static void explain_no_samples(const struct profile *profile, const char *const *paths)
 {
     message_print("%s has no samples", input_name(paths));
@@ -98,6 +106,8 @@ static void explain_no_samples(const struct profile *profile, const char *const 
     if (profile->codes.count)
         print_detail("it holds %s; to list them, run: %s",
                      figure_counted(profile->codes.count, "code load").text, code);
+    else if (has_warnings(profile))
+        print_detail("the warning above may say why; if so, record it again");
     else if (profile->period_ns)
         print_detail("the program hardly used the processor; give it more work, or raise -F");
 }

@@ -5,6 +5,7 @@
 #include "cli/perf_data.h"
 #include "report/destination.h"
 
+#include <jansson.h>
 #include <jitbeacon/jitbeacon.h>
 
 typedef struct error *action(struct invocation *call);
@@ -76,6 +77,7 @@ int main(int count, char **arguments)
         count--;
         arguments++;
     }
+    json_set_alloc_funcs(xmalloc, free); /* Or it would leave values out in silence. */
     source_add_format(&perf_data_format);
     AUTO(error_free) struct error *error = dispatch(&call, count, arguments);
     progress_disable();

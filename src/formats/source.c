@@ -14,6 +14,7 @@
 #include <endian.h>
 #include <errno.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 /* Those with a magic number come first, since text is recognised by a guess. */
 static const struct source_format *formats[] = {
@@ -57,6 +58,12 @@ static bool is_compressed(const struct source_file *file)
            (magic & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START;
 }
 
+static bool may_be_source(const uint8_t *data, size_t size)
+{
+    struct source_file start = {"", data, size};
+    return format_of(&start) || is_compressed(&start);
+}
+
 static struct error *expand(const struct source_file *file, struct expansion *expansion)
 {
     uint64_t limit = MAX((uint64_t)file->size * MAX_EXPANSION, LEAST_EXPANSION_LIMIT);
@@ -71,6 +78,8 @@ static struct error *expand(const struct source_file *file, struct expansion *ex
         size_t wanted = ZSTD_decompressStream(context, &out, &in);
         expansion->bytes.count += out.pos;
         expansion->damage_offset = in.pos;
+        if (ZSTD_getErrorCode(wanted) == ZSTD_error_memory_allocation)
+            must_allocate(NULL);
         if (ZSTD_isError(wanted)) {
             expansion->damage = ZSTD_getErrorName(wanted);
             return NULL;
@@ -79,6 +88,10 @@ static struct error *expand(const struct source_file *file, struct expansion *ex
             expansion->damage = wanted ? "it is cut short" : NULL;
             return NULL;
         }
+        size_t size = expansion->bytes.count;
+        if (size >= FILE_JUDGED_BYTES && size - out.pos < FILE_JUDGED_BYTES &&
+            !format_of(&(struct source_file){file->path, expansion->bytes.items, size}))
+            return NULL;
     }
     return error_suggest(error_new("%s expands to more than %zu MiB, the limit for its size",
                                    file->path, (size_t)(limit >> 20)),
@@ -102,16 +115,18 @@ static struct error *unknown_kind(const struct source_file *file)
 struct error *source_open(const char *path, struct opened_source *source)
 {
     *source = (struct opened_source){0};
-    struct error *error = file_contents_open(path, &source->contents);
+    struct error *error = file_contents_open_if(path, may_be_source, &source->contents);
     if (error && error->os_errno == EISDIR)
         return error_suggest(error, "name a file in it, such as jit-PID.dump or perf-PID.map; of "
                                     "what 'perf record --threads' wrote, the one called data");
     TRY(error);
 
     source->file = (struct source_file){path, source->contents.data, source->contents.size};
-    source->format = format_of(&source->file);
-    if (source->format || !is_compressed(&source->file))
+    /* Text can survive compression well enough to be recognised, so that comes second. */
+    if (!is_compressed(&source->file)) {
+        source->format = format_of(&source->file);
         return NULL;
+    }
     AUTO(vec) struct expansion expansion = {0};
     TRY(expand(&source->file, &expansion));
     source->expanded = TAKE(expansion.bytes.items);

@@ -1,6 +1,7 @@
 /* Recording a process that is running already. */
 #include "base/clock.h"
 #include "record/adapter_loading.h"
+#include "record/descriptors.h"
 #include "record/recorder.h"
 #include "record/running.h"
 #include "record/signals.h"
@@ -16,6 +17,7 @@ static struct error *start(struct attachment *attachment)
     struct recorder *recorder = &attachment->recorder;
     const struct record_options *options = recorder->options;
     struct running_process *target = &attachment->target;
+    TRY(descriptors_check());
     TRY(running_process_open((int)options->pid, target));
     TRY(signals_open(&attachment->signals, options->watcher));
     TRY(recorder_open_output(recorder));

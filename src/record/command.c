@@ -93,6 +93,17 @@ struct error *command_prepare(const char *program, char *const *arguments, char 
     return NULL;
 }
 
+struct error *command_explain(const struct command *command, struct error *error)
+{
+    siginfo_t end = {0};
+    if (!error || waitid(P_PID, (id_t)command->pid, &end, WEXITED | WNOHANG | WNOWAIT) < 0 ||
+        end.si_code != CLD_KILLED)
+        return error;
+    error_free(error);
+    return error_new("%s was ended before it started: %s", command->program,
+                     strsignal(end.si_status));
+}
+
 struct error *command_release(struct command *command)
 {
     AUTO(close) int gate_fd = command->gate_fd;

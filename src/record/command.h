@@ -15,6 +15,10 @@ struct command {
 struct error *command_prepare(const char *program, char *const *arguments, char *const *environment,
                               const struct signals *signals, struct command *command);
 
+/* Takes over an error, or NULL, from setting up to sample it. If it has been killed meanwhile,
+ * returns that cause instead. */
+struct error *command_explain(const struct command *command, struct error *error);
+
 /* Returns when it has made its exec. */
 struct error *command_release(struct command *command);
 

@@ -53,6 +53,19 @@ static int create(const char *path, struct output *output)
     return 0;
 }
 
+const char *output_advice(int os_errno)
+{
+    switch (os_errno) {
+    case EFBIG:
+        return "raise the limit on the size of files, which 'ulimit -f' shows";
+    case ENOSPC:
+    case EDQUOT:
+        return "make room, or choose another place with -o FILE";
+    default:
+        return "choose another place with -o FILE";
+    }
+}
+
 struct error *output_open(const char *path, struct output *output)
 {
     *output = (struct output){.fd = -1, .path = resolve(path)};
@@ -60,8 +73,8 @@ struct error *output_open(const char *path, struct output *output)
     if (!os_errno)
         return NULL;
     output_close(output);
-    return error_suggest(error_os(os_errno, "cannot write the profile to %s", path),
-                         "choose another place with -o FILE");
+    return error_suggest(error_os(os_errno, "cannot write the profile to %s", path), "%s",
+                         output_advice(os_errno));
 }
 
 /* These two return whether they succeeded, and set errno if not. */

@@ -13,6 +13,9 @@ struct output {
     int commit_errno;
 };
 
+/* The user's next step after such a failure to write a profile. */
+const char *output_advice(int os_errno);
+
 struct error *output_open(const char *path, struct output *output);
 
 /* Call it once the file holds something that can be opened. output_close tells of a failure. */

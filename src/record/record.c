@@ -4,6 +4,8 @@
 #include "lib/calls/file_format.h"
 #include "lib/journal_format.h"
 #include "record/command.h"
+#include "record/descriptors.h"
+#include "record/janitor.h"
 #include "record/recorder.h"
 
 #include <sys/wait.h>
@@ -21,6 +23,7 @@ static struct error *start(struct launch *launch)
     struct recorder *recorder = &launch->recorder;
     const struct record_options *options = recorder->options;
     TRY(command_find(options->command[0], &launch->program));
+    TRY(descriptors_check());
     TRY(signals_open(&launch->signals, options->watcher));
     TRY(recorder_open_output(recorder));
     launch->hints = hints_new(launch->program, options->command, environ);
@@ -32,8 +35,10 @@ static struct error *start(struct launch *launch)
         runtimes_add_hints(launch->hints);
     TRY(command_prepare(launch->program, options->command, hints_environment(launch->hints),
                         &launch->signals, &launch->command));
+    janitor_start(launch->hints, launch->command.pid, options->command);
     signals_start_witness(&launch->signals, options->command);
-    TRY(recorder_open(recorder, launch->command.pid, launch->hints));
+    TRY(command_explain(&launch->command,
+                        recorder_open(recorder, launch->command.pid, launch->hints)));
     AUTO(free) char *command_line = text_join_words(options->command);
     TRY(recorder_begin(recorder, command_line));
     TRY(command_release(&launch->command));
@@ -84,6 +89,7 @@ struct error *record_run(const struct record_options *options, struct record_res
             runtimes_clean_up(launch.hints, launch.command.pid);
         hints_free(launch.hints);
     }
+    janitor_dismiss();
     signals_close(&launch.signals);
     free(launch.program);
     return error;

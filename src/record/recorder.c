@@ -1,12 +1,12 @@
 #include "record/recorder.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "formats/jbp.h"
 #include "lib/calls/file_format.h"
 #include "record/slices/slicer.h"
 
 #include <poll.h>
-#include <sys/resource.h>
 
 /* What a recorder that is killed can lose. */
 #define FLUSH_INTERVAL_NS (500 * NS_PER_MS)
@@ -56,14 +56,6 @@ struct recorder recorder_of(const struct record_options *options)
         {tee}, .options = options, .output.fd = -1, .queue = observations_new()};
 }
 
-/* Each process can need a few descriptors. A command has been forked, and keeps its own limit. */
-static void raise_descriptor_limit(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-}
-
 static uint64_t period_of(const struct recorder *recorder)
 {
     return NS_PER_S / recorder->options->frequency_hz;
@@ -72,6 +64,7 @@ static uint64_t period_of(const struct recorder *recorder)
 struct error *recorder_open(struct recorder *recorder, int pid, const struct hints *hints)
 {
     const struct record_options *options = recorder->options;
+    /* Each process can need a few. A command has been forked, and keeps its own limit. */
     raise_descriptor_limit();
     struct sampler_options sampling = {.pid = pid,
                                        .period_ns = period_of(recorder),
@@ -108,7 +101,7 @@ struct error *recorder_begin(struct recorder *recorder, const char *command_line
     int os_errno = recorder->writer ? jbp_writer_flush(recorder->writer) : 0;
     if (os_errno)
         return error_suggest(error_os(os_errno, "cannot write the profile to %s", options->output),
-                             "make room, or choose another place with -o FILE");
+                             "%s", output_advice(os_errno));
     if (recorder->slicer)
         TRY(slicer_begin(recorder->slicer, recorder->tracker, &start));
     return options->orders ? options->open_for_orders(options->context) : NULL;
@@ -182,8 +175,10 @@ struct error *recorder_close(struct recorder *recorder)
     if (!was_begun || (!write_errno && !close_errno))
         return gaps;
     error_free(gaps);
-    return error_suggest(
-        error_os(write_errno ? write_errno : close_errno,
-                 "the profile stops early: cannot write to %s", recorder->options->output),
-        "it holds what was recorded until then; make room, or choose another place with -o");
+    int os_errno = write_errno ? write_errno : close_errno;
+    return error_suggest(error_os(os_errno,
+                                  "the profile stops early: cannot write to %s",
+                                  recorder->options->output),
+                         "it holds what was recorded until then; %s",
+                         output_advice(os_errno));
 }

@@ -58,7 +58,8 @@ struct error *running_process_open(int pid, struct running_process *process)
     int open_errno = errno;
     struct proc_stat stat;
     if (!proc_read_stat(pid, &stat))
-        return no_such_process(pid);
+        return errno == EMFILE ? error_os(errno, "cannot look at process %d", pid)
+                               : no_such_process(pid);
     memcpy(process->name, stat.name, sizeof process->name);
     int owner = proc_read_process_of(pid);
     if (owner == getpid())

@@ -1,9 +1,9 @@
 #include "record/signals.h"
 
+#include "record/companion.h"
+
 #include <errno.h>
 #include <poll.h>
-#include <string.h>
-#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -57,18 +57,9 @@ void signals_close(struct signals *signals)
 }
 
 /* Answers each signal number with whether it got that signal too. It ends when we do. */
-__attribute__((noreturn)) static void run_witness(int fd, char *const *arguments)
+static void run_witness(const void *unused)
 {
-    /* A `pkill` that is aimed at the recorder must not find this process as well. */
-    prctl(PR_SET_NAME, "jb-signals");
-    while (arguments[1])
-        arguments++;
-    uintptr_t start = (uintptr_t)program_invocation_name, last = (uintptr_t)arguments[0];
-    if (start < last && last - start < (uintptr_t)sysconf(_SC_ARG_MAX))
-        memset(program_invocation_name, 0, last - start + strlen(arguments[0]));
-
-    dup2(fd, STDIN_FILENO);
-    closefrom(STDIN_FILENO + 1);
+    (void)unused;
     for (unsigned char number; read(STDIN_FILENO, &number, 1) == 1;) {
         sigset_t one;
         sigemptyset(&one);
@@ -76,19 +67,13 @@ __attribute__((noreturn)) static void run_witness(int fd, char *const *arguments
         bool was_received = sigtimedwait(&one, NULL, &(struct timespec){0}) == number;
         send(STDIN_FILENO, &was_received, 1, MSG_NOSIGNAL);
     }
-    _exit(0);
 }
 
 void signals_start_witness(struct signals *signals, char *const *arguments)
 {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return;
-    signals->witness_pid = fork();
-    if (signals->witness_pid == 0)
-        run_witness(ends[1], arguments);
-    close(ends[1]);
-    signals->witness_fd = ends[0];
+    struct companion witness = companion_start("jb-signals", arguments, run_witness, NULL);
+    signals->witness_pid = witness.pid;
+    signals->witness_fd = witness.fd;
 }
 
 /* The kernel signals a group's newest member first, so the witness has it by the time we do. */

@@ -5,6 +5,7 @@
 #include "record/calls/collector.h"
 #include "record/calls/switch.h"
 #include "record/calls/traced_file.h"
+#include "record/descriptors.h"
 #include "record/thread_samples.h"
 
 #include <signal.h>
@@ -369,6 +370,10 @@ void tracker_advance(struct tracker *tracker, uint64_t until_ns)
 {
     poll_announcements(tracker);
     observations_deliver(tracker->queue, until_ns, receive, tracker);
+    if (descriptors_are_short())
+        session_note(&tracker->session, NOTE_WARNING,
+                     "the recorder ran short of descriptors, so names and callers may be missing; "
+                     "raise the hard limit on open files, which 'ulimit -Hn' shows");
     const struct u64map_entry *entry;
     for (size_t at = 0; (entry = u64map_next(&tracker->processes, &at));) {
         code_watch_poll((struct recorded_process *)entry->value);

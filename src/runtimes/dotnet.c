@@ -112,6 +112,7 @@ const struct runtime dotnet_runtime = {
     .binaries = LIST("libcoreclr.so"),
     .parse_name = parse_name,
     .add_hints = add_hints,
+    .dies_at_file_limit = true,
     .wrote_for_us = wrote_for_us,
     .shared_subdirectory = "dotnet",
     .clean_up = clean_up,

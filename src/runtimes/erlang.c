@@ -107,6 +107,7 @@ const struct runtime erlang_runtime = {
     .binaries = LIST("beam.smp", "beam.jit", "beam.*.smp"),
     .parse_name = parse_name,
     .add_hints = add_hints,
+    .dies_at_file_limit = true,
     .wrote_for_us = wrote_for_us,
     .side_effect = "+JPperf makes Erlang's code writable and executable at once (no W^X)",
     .compiler = {.recompiles = RECOMPILES_ROUTINELY},

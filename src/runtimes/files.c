@@ -62,6 +62,17 @@ void remove_own_file(const char *path)
         unlink(path);
 }
 
+uint64_t free_file_up_to(int fd, uint64_t freed, uint64_t end)
+{
+    enum { STEP_BYTES = 1 << 20 };
+    uint64_t start = MAX(freed, (uint64_t)getpagesize());
+    end -= end % STEP_BYTES;
+    if (end <= start)
+        return freed;
+    fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)start, (off_t)(end - start));
+    return end;
+}
+
 static FTS *walk_tree(const char *path)
 {
     char *roots[] = {(char *)path, NULL};

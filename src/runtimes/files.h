@@ -21,6 +21,10 @@ char *read_file_start(const char *path, size_t size);
 /* Removes `path` only if it is a regular file of this user's. */
 void remove_own_file(const char *path);
 
+/* Gives back the disk that a file takes before `end`, in large steps, and keeps its size. The first
+ * page stays, since the writer may have it mapped. `freed` is 0, or what the last call returned. */
+uint64_t free_file_up_to(int fd, uint64_t freed, uint64_t end);
+
 /* Follows no link. */
 void remove_tree(const char *path);
 

@@ -4,7 +4,12 @@
 #include "base/vec.h"
 #include "runtimes/files.h"
 
+#include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
+
+#define DIRECTORY_PREFIX "jitbeacon-"
 
 typedef VEC(char *) strings; /* Owned, and ended by a NULL that is not counted. */
 
@@ -12,6 +17,7 @@ struct hints {
     char *program;
     strings arguments, user_environment, our_environment, environment;
     char *directory;
+    int lock_fd;
 };
 
 static void strings_add(strings *list, char *owned)
@@ -82,11 +88,53 @@ static char *make_private_directory(char *const *environment)
         AUTO(free) char *parent = parents[i] ? realpath(parents[i], NULL) : NULL;
         if (!parent || strpbrk(parent, ": \t\n\"'\\") || !directory_takes_jitdumps(parent))
             continue;
-        AUTO(free) char *path = xformat("%s/jitbeacon-XXXXXX", parent[1] ? parent : "");
+        AUTO(free) char *path = xformat("%s/" DIRECTORY_PREFIX "XXXXXX", parent[1] ? parent : "");
         if (mkdtemp(path))
             return TAKE(path);
     }
     return NULL;
+}
+
+/* A private directory is locked while it is in use, and has this file to say so. Other machines may
+ * see the directory but not the lock. */
+static char *mark_name(void)
+{
+    struct utsname system = {0};
+    uname(&system);
+    return xformat("in-use-on-%s", system.nodename);
+}
+
+static int open_directory(const char *path)
+{
+    return open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
+static int lock_directory(const char *path)
+{
+    int fd = path ? open_directory(path) : -1;
+    AUTO(free) char *mark = mark_name();
+    if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
+        mknodat(fd, mark, S_IFREG | 0600, 0);
+    return fd;
+}
+
+static void remove_if_abandoned(const char *path)
+{
+    AUTO(close) int fd = open_directory(path);
+    AUTO(free) char *mark = mark_name();
+    struct stat status;
+    if (fd >= 0 && fstat(fd, &status) == 0 && status.st_uid == geteuid() &&
+        !(status.st_mode & (S_IRWXG | S_IRWXO)) && faccessat(fd, mark, F_OK, 0) == 0 &&
+        flock(fd, LOCK_EX | LOCK_NB) == 0)
+        remove_tree(path);
+}
+
+void hints_remove_abandoned_directories(const struct hints *hints)
+{
+    const char *ours = hints->directory;
+    AUTO(free) char *parent = ours ? xformat("%.*s", (int)(file_name_of(ours) - ours), ours) : NULL;
+    if (parent)
+        for_each_match(parent, DIRECTORY_PREFIX "??????", remove_if_abandoned);
 }
 
 struct hints *hints_new(const char *program, char *const *arguments, char *const *environment)
@@ -100,15 +148,22 @@ struct hints *hints_new(const char *program, char *const *arguments, char *const
         .environment = strings_copy(environment),
         .directory = make_private_directory(environment),
     };
+    hints->lock_fd = lock_directory(hints->directory);
     return hints;
 }
 
-void hints_free(struct hints *hints)
+void hints_remove_directory(const struct hints *hints)
 {
     /* A child that outlives the command may add a file between the walk and the last rmdir. */
     for (int tries = 0; tries < 3 && hints->directory && access(hints->directory, F_OK) == 0;
          tries++)
         remove_tree(hints->directory);
+}
+
+void hints_free(struct hints *hints)
+{
+    hints_remove_directory(hints);
+    auto_close(&hints->lock_fd);
     strings_free(&hints->arguments);
     strings_free(&hints->user_environment);
     strings_free(&hints->our_environment);

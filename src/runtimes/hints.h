@@ -13,6 +13,12 @@ struct hints *hints_new(const char *program, char *const *arguments, char *const
 void hints_free(struct hints *hints);
 DEFINE_AUTO(struct hints *, hints_free)
 
+void hints_remove_directory(const struct hints *hints);
+
+/* Removes those beside ours that were made on this machine, by this user, and are no longer in use.
+ */
+void hints_remove_abandoned_directories(const struct hints *hints);
+
 /* For execve. */
 char *const *hints_environment(const struct hints *hints);
 

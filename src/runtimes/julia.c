@@ -67,6 +67,7 @@ const struct runtime julia_runtime = {
     .binaries = LIST("libjulia.so*", "libjulia-*.so*"),
     .parse_name = parse_name,
     .add_hints = add_hints,
+    .dies_at_file_limit = true,
     .wrote_for_us = wrote_for_us,
     .shared_subdirectory = "llvm",
     .clean_up = clean_up,

@@ -33,6 +33,7 @@ const struct runtime moarvm_runtime = {
     .binaries = LIST("libmoar.so*", "moar"),
     .parse_name = parse_name,
     .add_hints = add_hints,
+    .dies_at_file_limit = true,
     .wrote_for_us = wrote_for_us,
     .compiler = {.recompiles = RECOMPILES_ROUTINELY},
     .how_to_get_names = "To get names, start it with MVM_JIT_PERF_MAP=1.",

@@ -123,6 +123,7 @@ const struct runtime php_runtime = {
     .binaries = LIST("php", "php[0-9]*", "php-fpm*", "php-cgi*", "libphp*.so", "opcache.so"),
     .parse_name = parse_name,
     .add_hints = add_hints,
+    .dies_at_file_limit = true,
     .wrote_for_us = wrote_for_us,
     .how_to_get_names = "To get names, start it with -d opcache.jit_debug=0x10.",
 };

@@ -5,6 +5,7 @@
 #include "runtimes/instrumented.h"
 
 #include <fnmatch.h>
+#include <sys/resource.h>
 
 /* Forms that a prefix gives away come first, since they are the quickest to refuse. */
 const struct runtime *const runtimes[] = {
@@ -91,8 +92,19 @@ bool runtime_wrote_for_us(const struct runtime *writer, const struct hints *hint
     return true;
 }
 
+static bool is_endangered_by_hints(const struct runtime *runtime)
+{
+    enum { AMPLE_BYTES = 1 << 30 };
+    struct rlimit limit;
+    return runtime->dies_at_file_limit && getrlimit(RLIMIT_FSIZE, &limit) == 0 &&
+           limit.rlim_cur < AMPLE_BYTES;
+}
+
 const char *runtime_obstacle(const struct runtime *runtime, const struct hints *hints)
 {
+    if (is_endangered_by_hints(runtime))
+        return "it would die if its list of names outgrew the limit on the size of files; raise "
+               "'ulimit -f' to 1 GiB or more";
     const char *obstacle = adapter_obstacle(runtime->name);
     return obstacle || !runtime->obstacle ? obstacle : runtime->obstacle(hints);
 }
@@ -102,7 +114,7 @@ void runtimes_add_hints(struct hints *hints)
     if (hints_directory(hints))
         hints_set(hints, JBI_RECORDER_VARIABLE, "%s", hints_directory(hints));
     for (const struct runtime *const *runtime = runtimes; *runtime; runtime++)
-        if ((*runtime)->add_hints)
+        if ((*runtime)->add_hints && !is_endangered_by_hints(*runtime))
             (*runtime)->add_hints(hints);
     instrumented_add_hints(hints);
 }

@@ -65,6 +65,8 @@ struct runtime {
     /* Why the bytes that it announced with such a name are not its code, or NULL if they are. */
     const char *(*why_faked)(const uint8_t *bytes, size_t size);
     void (*add_hints)(struct hints *hints);
+    /* It would die of SIGXFSZ if a file that it writes for us reached the user's limit. */
+    bool dies_at_file_limit;
     /* Why it can have no hints, and what to do about it; or NULL. Without `hints`, for any command.
      */
     const char *(*obstacle)(const struct hints *hints);

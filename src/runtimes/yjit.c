@@ -66,6 +66,7 @@ const struct runtime yjit_runtime = {
     .announcers = LIST("*/ruby/jitbeacon.so"),
     .parse_name = parse_name,
     .add_hints = add_hints,
+    .dies_at_file_limit = true,
     .compiler = {.unit = COMPILES_BLOCKS, .announces_through_library = true},
     .how_to_get_names = "Names need Ruby 3.3 or later, run as the recorder's user, with RubyGems "
                         "on and our entry in RUBYLIB. "

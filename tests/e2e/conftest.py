@@ -34,6 +34,8 @@ def pytest_addoption(parser):
     parser.addoption(
         "--all", action="store_true", help="also run the tests that need conda-forge or npm"
     )
+    parser.addoption("--stress", action="store_true", help="give faults and scale their full size")
+    parser.addoption("--seed", type=int, default=0, help="the first seed of the random kills")
     parser.addoption(
         "--doubtful",
         type=Path,
@@ -69,6 +71,12 @@ def stage(pytestconfig):
     # Not in /tmp, so that a test can mount a private one over it.
     with tempfile.TemporaryDirectory(prefix="e2e-", dir="/var/tmp") as directory:
         yield Stage(pytestconfig.getoption("--build-dir").resolve(), Path(directory))
+
+
+@pytest.fixture(scope="session")
+def size(pytestconfig):
+    """size(small, full) gives the second with --stress, and otherwise the first."""
+    return lambda small, full: full if pytestconfig.getoption("--stress") else small
 
 
 @pytest.fixture

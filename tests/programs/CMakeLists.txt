@@ -27,6 +27,8 @@ target_link_libraries(program_knobbed PRIVATE jitbeacon_static)
 jitbeacon_sanitize(program_knobbed)
 target_link_libraries(program_my_jit PRIVATE jitbeacon_static)
 jitbeacon_sanitize(program_my_jit)
+target_link_libraries(program_survivor PRIVATE jitbeacon_static)
+jitbeacon_sanitize(program_survivor)
 
 add_library(vtune_stand_in MODULE stand_ins/vtune.c)
 add_library(opagent MODULE stand_ins/oprofile.c)

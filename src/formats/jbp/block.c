@@ -110,6 +110,21 @@ static bool split_columns(struct block *block)
     return !payload.failed;
 }
 
+uint64_t block_total_size(struct cursor file)
+{
+    uint64_t total = 0;
+    /* Every header, since a reader that meets damage looks for them inside blocks too. */
+    for (bool has_more = cursor_left(&file) > 0; has_more;) {
+        size_t start = file.pos;
+        struct block_header header;
+        if (take_header(&file, &header) && le32toh(header.packed_size) <= cursor_left(&file) &&
+            le32toh(header.size) <= JBP_MAX_BLOCK_BYTES)
+            total += le32toh(header.size);
+        has_more = find_header(&file, start);
+    }
+    return total;
+}
+
 enum block_status block_unpack(struct cursor *file, ZSTD_DCtx *decompressor, struct block *block)
 {
     size_t start = file->pos;

@@ -100,3 +100,6 @@ static inline bool block_has_failed(const struct block *block)
         has_failed |= block->columns[i].failed;
     return has_failed;
 }
+
+/* What the blocks in the rest of `file` say that they unpack to. */
+uint64_t block_total_size(struct cursor file);

@@ -10,6 +10,8 @@
 #include <inttypes.h>
 
 enum { MAX_DAMAGE_NOTES = 10 };
+/* Samples of threads that only wait are the most alike, and shrink some hundred times. */
+enum { MAX_EXPANSION = 10000, LEAST_EXPANSION_LIMIT = 256 << 20 };
 
 DEFINE_AUTO(ZSTD_DCtx *, ZSTD_freeDCtx)
 
@@ -99,6 +101,13 @@ static struct error *read_file(const struct source_file *source, struct event_si
                                        " at offset %d, and this jitbeacon reads version %d",
                                        source->path, version, JBP_MAGIC_BYTES, JBP_VERSION),
                              "open it with the release that recorded it, or a later one");
+
+    uint64_t limit = MAX((uint64_t)source->size * MAX_EXPANSION, (uint64_t)LEAST_EXPANSION_LIMIT);
+    if (block_total_size(file) > limit)
+        return error_suggest(error_new("%s expands to more than %" PRIu64
+                                       " MiB, the limit for its size",
+                                       source->path, limit >> 20),
+                             "it is hardly a real recording; record it again");
 
     struct reader reader = {.path = source->path, .sink = sink};
     size_t start = file.pos;

@@ -333,6 +333,7 @@ static char *read_excuse(const struct recorded_process *process)
 void announcements_finish(struct recorded_process *process)
 {
     struct announcements *announcements = &process->announcements;
+    bool has_no_journal = library_lacks_journal(process);
     library_finish(process);
     VEC_FOR (follower, announcements->followers)
         follower_finish(*follower);
@@ -350,7 +351,13 @@ void announcements_finish(struct recorded_process *process)
     const struct hints *hints = process->session->hints;
     bool has_hints = hints && hints_our_value(hints, JBI_RECORDER_VARIABLE);
     const char *obstacle = cause && has_hints && runtime ? runtime_obstacle(runtime, hints) : NULL;
-    if (excuse)
+    if (cause && has_no_journal)
+        session_note(
+            process->session, NOTE_WARNING,
+            "%s lacks names: its libjitbeacon started no journal. Look for a full disk, or "
+            "a low limit on open files or on their size ('ulimit -n -f')",
+            process->name);
+    else if (excuse)
         session_note(process->session, NOTE_INFO, "%s lacks names: %s", process->name, excuse);
     else if (cause && obstacle)
         session_note(process->session, NOTE_INFO, "%s lacks names: %s", process->name, obstacle);

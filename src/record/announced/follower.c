@@ -3,13 +3,14 @@
 #include "base/clock.h"
 #include "base/vec.h"
 #include "formats/journal.h"
+#include "record/janitor.h"
+#include "runtimes/files.h"
 
 #include <fcntl.h>
 
 enum {
     READ_BYTES = 256 << 10,
-    MOST_BYTES_PER_POLL = 4 << 20, /* So that samples get their turn. */
-    FREE_STEP_BYTES = 1 << 20,
+    MOST_BYTES_PER_POLL = 4 << 20,    /* So that samples get their turn. */
     SPARE_ROOM_BYTES = 256,           /* So many zeros at a file's end are yet to be written. */
     SPARE_ROOM_READ_BYTES = 64 << 10, /* Those are read again at each poll. */
     REMEMBERED_BYTES = 64,
@@ -71,16 +72,11 @@ struct follower *follower_new(const struct follower_options *options)
     return follower;
 }
 
-/* The first page stays, since the process has it mapped. */
 static void free_consumed(struct follower *follower)
 {
-    uint64_t start = MAX(follower->freed_to, (uint64_t)getpagesize());
-    uint64_t end = follower->options.offset / FREE_STEP_BYTES * FREE_STEP_BYTES;
-    if (follower->writable_fd < 0 || end <= start)
-        return;
-    fallocate(follower->writable_fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)start,
-              (off_t)(end - start));
-    follower->freed_to = end;
+    if (follower->writable_fd >= 0)
+        follower->freed_to =
+            free_file_up_to(follower->writable_fd, follower->freed_to, follower->options.offset);
 }
 
 static size_t size_without_final_zeros(const uint8_t *bytes, size_t size)
@@ -236,4 +232,7 @@ void follower_consume(struct follower *follower, const char *location)
         return;
     AUTO(free) char *same_file = xformat("/proc/self/fd/%d", follower->options.fd);
     follower->writable_fd = open(same_file, O_WRONLY | O_CLOEXEC);
+    /* A journal stops by itself once nobody reads it. */
+    if (follower->options.kind != ANNOUNCED_BY_JOURNAL)
+        janitor_entrust(follower->writable_fd);
 }

@@ -240,6 +240,13 @@ void library_poll(struct recorded_process *process, uint64_t time_ns)
         library_look(process, time_ns);
 }
 
+bool library_lacks_journal(struct recorded_process *process)
+{
+    const struct library_watch *watch = watch_of(process);
+    return watch->state == LIBRARY_WAS_TOLD && !watch->journal && !watch->is_heir_to_journal &&
+           (watch->changed_ns || watch->change_count);
+}
+
 void library_finish(struct recorded_process *process)
 {
     struct library_watch *watch = watch_of(process);

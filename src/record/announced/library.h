@@ -49,5 +49,8 @@ char *library_find_missed_journal(struct recorded_process *process, uint64_t exe
 /* Once a round, after the journal has been read, from `time_ns` on. */
 void library_poll(struct recorded_process *process, uint64_t time_ns);
 
+/* Whether it has announced code, and not started the journal that its environment asks for. */
+bool library_lacks_journal(struct recorded_process *process);
+
 /* Reads the rest of the journal, and tells a library that we asked for it to stop. */
 void library_finish(struct recorded_process *process);
