@@ -176,9 +176,7 @@ struct error *recorder_close(struct recorder *recorder)
         return gaps;
     error_free(gaps);
     int os_errno = write_errno ? write_errno : close_errno;
-    return error_suggest(error_os(os_errno,
-                                  "the profile stops early: cannot write to %s",
+    return error_suggest(error_os(os_errno, "the profile stops early: cannot write to %s",
                                   recorder->options->output),
-                         "it holds what was recorded until then; %s",
-                         output_advice(os_errno));
+                         "it holds what was recorded until then; %s", output_advice(os_errno));
 }
