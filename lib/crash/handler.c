@@ -182,6 +182,18 @@ static int install(int number, struct chain *chain)
     return sigaction(number, &ours, NULL) == 0 ? 0 : -errno;
 }
 
+/* The loader binds a function at its first call, and saves every register on the stack to do so:
+ * 3 KiB with AVX-512. These are the ones that the handler calls on the host's alternate stack. */
+static void bind_early(void)
+{
+    identity();
+    sigset_t mask;
+    jbi_block_other_signals(SIG_BLOCK, &mask);
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    sigaddset(&mask, SIGSEGV);
+    sigdelset(&mask, SIGSEGV);
+}
+
 static int install_all(int fd)
 {
     int mode = fcntl(fd, F_GETFL);
@@ -191,6 +203,7 @@ static int install_all(int fd)
     if (result < 0)
         return result;
     STORE(trace_fd, fd);
+    bind_early();
     jbi_crash_start_adopting();
     for (size_t i = 0; i < JBI_CRASH_SIGNAL_COUNT; i++) {
         int status = install(jbi_crash_signals[i].number, &chains[i]);
