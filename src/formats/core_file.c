@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/sort.h"
 #include "formats/elf/internal.h"
+#include "lib/budget.h"
 #include "lib/unwind/arch.h"
 
 #include <errno.h>
@@ -105,11 +106,12 @@ static void read_notes(struct core_file *core, uint64_t offset, size_t size)
 static void read_segments(struct core_file *core)
 {
     const struct elf_file *elf = core->elf;
+    uint64_t note_budget = elf->image_size;
     VEC_FOR (segment, elf->segments) {
         uint64_t offset = MIN(segment->p_offset, elf->image_size);
         size_t size = MIN(segment->p_filesz, elf->image_size - offset);
         core->missing_bytes += segment->p_filesz - size;
-        if (segment->p_type == PT_NOTE)
+        if (segment->p_type == PT_NOTE && budget_take(&note_budget, size))
             read_notes(core, offset, size);
         if (segment->p_type == PT_LOAD && segment->p_memsz <= UINT64_MAX - segment->p_vaddr)
             VEC_PUSH(core->segments,

@@ -2,16 +2,35 @@
 
 #include "lib/eh_frame.h"
 
+/* Any number of rows can refer to one long string, and whoever takes the load goes through each. */
+enum { TEXT_BYTES_IN_ANY_LOAD = 1 << 20, TEXT_BYTES_PER_BYTE = 128 };
+
+/* NULL once the budget is spent. */
+static const char *take_string(struct description_reader *reader,
+                               struct jbi_description description, uint32_t offset)
+{
+    if (!reader->text_budget)
+        return NULL;
+    const char *text = jbi_description_string(description, offset);
+    /* It looks for the end of a string that has none up to the end of the block. */
+    bool is_endless = !*text && offset && offset < description.size &&
+                      text != (const char *)description.words + offset;
+    reader->text_budget -= MIN(reader->text_budget, is_endless ? description.size : strlen(text));
+    return text;
+}
+
 static void read_inlines(struct description_reader *reader, struct jbi_description description,
                          struct jbi_rows rows)
 {
     reader->inlines.count = 0;
     for (uint32_t number = 1; number <= rows.count; number++) {
         struct jbi_inline call = jbi_description_inline(description, rows, number);
+        const char *name = take_string(reader, description, call.name);
+        const char *file = take_string(reader, description, call.file);
+        if (!file)
+            break;
         VEC_PUSH(reader->inlines,
-                 (struct inlined_call){jbi_description_string(description, call.name),
-                                       jbi_description_string(description, call.file), call.line,
-                                       call.caller, call.call_line, NULL});
+                 (struct inlined_call){name, file, call.line, call.caller, call.call_line, NULL});
     }
 }
 
@@ -20,14 +39,15 @@ static void read_lines(struct description_reader *reader, struct jbi_description
                        struct jbi_rows rows)
 {
     reader->lines.count = reader->line_inlines.count = 0;
-    for (uint32_t i = 0, offset = 0; i < rows.count; i++) {
+    const char *file = NULL;
+    for (uint32_t i = 0, offset = 0, file_offset = 0; i < rows.count; i++) {
         struct jbi_line line = jbi_description_line(description, rows, i);
-        if (line.offset < offset || line.inlined > reader->inlines.count)
+        if (!file || line.file != file_offset)
+            file = take_string(reader, description, file_offset = line.file);
+        if (!file || line.offset < offset || line.inlined > reader->inlines.count)
             break;
         offset = line.offset;
-        VEC_PUSH(reader->lines,
-                 (struct source_line){offset, line.line,
-                                      jbi_description_string(description, line.file)});
+        VEC_PUSH(reader->lines, (struct source_line){offset, line.line, file});
         VEC_PUSH(reader->line_inlines, line.inlined);
     }
 }
@@ -38,11 +58,11 @@ static void read_notes(struct description_reader *reader, struct jbi_description
     reader->notes.count = 0;
     for (uint32_t i = 0, offset = 0; i < rows.count; i++) {
         struct jbi_note note = jbi_description_note(description, rows, i);
-        if (note.offset < offset)
+        const char *text = take_string(reader, description, note.text);
+        if (!text || note.offset < offset)
             break;
         offset = note.offset;
-        VEC_PUSH(reader->notes,
-                 (struct code_note){offset, jbi_description_string(description, note.text)});
+        VEC_PUSH(reader->notes, (struct code_note){offset, text});
     }
 }
 
@@ -61,6 +81,7 @@ void description_read(struct description_reader *reader, struct jbi_description 
                       struct code_load_event *load)
 {
     struct jbi_details details = jbi_description_details(description);
+    reader->text_budget = TEXT_BYTES_IN_ANY_LOAD + (uint64_t)description.size * TEXT_BYTES_PER_BYTE;
     read_inlines(reader, description, details.inlines);
     read_lines(reader, description, details.lines);
     read_notes(reader, description, details.notes);

@@ -13,6 +13,7 @@ struct description_reader {
     VEC(struct inlined_call) inlines;
     VEC(struct code_note) notes;
     struct jbi_buffer eh_frame;
+    uint64_t text_budget; /* How many more bytes of strings the rows may refer to. */
 };
 
 /* Fills in `load`, which has its address, from any bytes. The result points into `description` and

@@ -8,7 +8,7 @@
 
 #include <stdio.h>
 
-enum { DEFAULT_MUTATIONS = 300, MAX_CHANGES = 4, MAX_RUN_BYTES = 64 };
+enum { DEFAULT_MUTATIONS = 1500, MAX_CHANGES = 4, MAX_RUN_BYTES = 64 };
 
 /* Counts, sizes and offsets break at the ends of their types. */
 static void put_extreme(byte_list *input, size_t at, uint64_t *seed)

@@ -1,6 +1,7 @@
 /* Tables in a struct jbi_buffer, which unlike a VEC survives running out of memory. */
 #pragma once
 
+#include "lib/budget.h"
 #include "lib/buffer.h"
 
 #include <stdlib.h>
@@ -39,15 +40,6 @@ static inline size_t rows_search(const struct jbi_buffer *rows, size_t row_size,
         low += *(const uint64_t *)(rows->data + (low + left / 2) * row_size) < key ? left - left / 2
                                                                                    : 0;
     return low;
-}
-
-/* The tables of a file can refer to one another any number of times, so all that is made of them is
- * taken from a budget. False once that is spent. */
-static inline bool budget_take(uint64_t *budget, uint64_t work)
-{
-    bool is_enough = work <= *budget;
-    *budget = is_enough ? *budget - work : 0;
-    return is_enough;
 }
 
 /* The last row whose key is at most `key`, or NULL. */

@@ -1,5 +1,6 @@
 /* Opening an ELF file, and what its program headers say. */
 #include "formats/elf/internal.h"
+#include "lib/budget.h"
 
 #include <link.h>
 #include <pthread.h>
@@ -50,12 +51,15 @@ static char *build_id_among(Elf_Data *notes)
 static char *read_build_id(const struct elf_file *file)
 {
     char *id = NULL;
+    uint64_t budget = file->image_size;
     for (struct elf_section section = {0}; !id && elf_section_next(file, &section);)
-        if (section.header.sh_type == SHT_NOTE)
+        if (section.header.sh_type == SHT_NOTE &&
+            budget_take(&budget, elf_section_raw_bytes(file, &section).size))
             id = build_id_among(elf_getdata(section.handle, NULL));
     if (!elf_nextscn(file->elf, NULL))
         VEC_FOR (segment, file->segments)
-            if (!id && segment->p_type == PT_NOTE)
+            if (!id && segment->p_type == PT_NOTE && segment->p_filesz <= file->image_size &&
+                budget_take(&budget, segment->p_filesz))
                 id = build_id_among(elf_getdata_rawchunk(
                     file->elf, (int64_t)segment->p_offset, segment->p_filesz,
                     segment->p_align == sizeof(uint64_t) ? ELF_T_NHDR8 : ELF_T_NHDR));

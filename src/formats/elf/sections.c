@@ -8,6 +8,9 @@
 #define MAX_DECOMPRESSED_BYTES UINT32_MAX
 enum { COMPRESSED_WITH_ZSTD = 2 }; /* ELFCOMPRESS_ZSTD, which older headers lack. */
 
+/* The most that each format can do: 258 bytes from two bits, and 128 KiB from four bytes. */
+enum { MAX_ZLIB_EXPANSION = 1032, MAX_ZSTD_EXPANSION = 32768 };
+
 bool elf_section_next(const struct elf_file *file, struct elf_section *section)
 {
     section->handle = elf_nextscn(file->elf, section->handle);
@@ -61,7 +64,10 @@ struct elf_bytes elf_section_raw_bytes(const struct elf_file *file,
 static void *decompress(const GElf_Chdr *header, const uint8_t *packed, size_t packed_size)
 {
     uLongf size = header->ch_size;
-    AUTO(free) void *buffer = size && size <= MAX_DECOMPRESSED_BYTES ? malloc(size) : NULL;
+    size_t expansion =
+        header->ch_type == ELFCOMPRESS_ZLIB ? MAX_ZLIB_EXPANSION : MAX_ZSTD_EXPANSION;
+    bool is_possible = size && size <= MAX_DECOMPRESSED_BYTES && size / expansion <= packed_size;
+    AUTO(free) void *buffer = is_possible ? malloc(size) : NULL;
     bool is_whole = false;
     if (buffer && header->ch_type == ELFCOMPRESS_ZLIB)
         is_whole =

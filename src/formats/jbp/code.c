@@ -57,7 +57,7 @@ static void put_lines(struct column *columns, const struct code_load_event *load
     struct source_line last = {.file = ""};
     for (size_t i = 0; i < load->line_count; i++) {
         struct source_line line = load->lines[i];
-        bool is_new_file = !i || strcmp(line.file, last.file) != 0;
+        bool is_new_file = !i || (line.file != last.file && strcmp(line.file, last.file) != 0);
         put_number(&columns[COLUMN_LINE_OFFSETS],
                    (uint64_t)(line.offset - last.offset) << 1 | is_new_file);
         put_difference(&columns[COLUMN_LINES], line.line, last.line);

@@ -13,6 +13,9 @@ enum { MAX_DAMAGE_NOTES = 10 };
 /* Samples of threads that only wait are the most alike, and shrink some hundred times. */
 enum { MAX_EXPANSION = 10000, LEAST_EXPANSION_LIMIT = 256 << 20 };
 
+/* Each lost stack costs memory, and a block of a few bytes can claim millions. */
+enum { LOST_STACKS_IN_ANY_FILE = 1 << 20, LOST_STACKS_PER_BYTE = 16 };
+
 DEFINE_AUTO(ZSTD_DCtx *, ZSTD_freeDCtx)
 
 struct reader {
@@ -110,6 +113,7 @@ static struct error *read_file(const struct source_file *source, struct event_si
                              "it is hardly a real recording; record it again");
 
     struct reader reader = {.path = source->path, .sink = sink};
+    reader.samples.max_lost_stacks = LOST_STACKS_IN_ANY_FILE + source->size * LOST_STACKS_PER_BYTE;
     size_t start = file.pos;
     read_blocks(&reader, &file);
     if (reader.bad_blocks > MAX_DAMAGE_NOTES)

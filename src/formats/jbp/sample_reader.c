@@ -30,8 +30,9 @@ static bool begin_block(struct sample_reader *reader, struct cursor *header,
     VEC_GROW_TO(reader->frames, 1);
     VEC_GROW_TO(reader->stacks, 1);
     if (stacks > JBP_MAX_STACKS || frames > stacks || stacks < reader->stacks.count ||
-        frames < reader->frames.count)
+        frames < reader->frames.count || stacks - reader->stacks.count > reader->max_lost_stacks)
         return false;
+    reader->max_lost_stacks -= stacks - reader->stacks.count;
     reader->has_missed_blocks =
         stacks > 1 && (reader->has_missed_blocks || stacks > reader->stacks.count);
     while (reader->frames.count < frames)

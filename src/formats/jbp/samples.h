@@ -64,7 +64,7 @@ void sample_writer_end_block(struct sample_writer *writer, struct draft *draft);
 /* Between blocks: drops the tables and starts a new era. */
 void sample_writer_forget(struct sample_writer *writer);
 
-/* A zeroed one is ready. */
+/* A zeroed one is ready, but takes no block to have been lost. */
 struct sample_reader {
     VEC(struct packed_frame) frames; /* UNKNOWN_ADDRESS if its block was lost. */
     VEC(struct unpacked_stack) stacks;
@@ -73,6 +73,7 @@ struct sample_reader {
     uint32_t stacks_emitted;
     bool has_missed_blocks;   /* In this era. */
     uint64_t samples_skipped; /* Their stacks were in a block that was lost. */
+    uint64_t max_lost_stacks; /* How many more we believe lost blocks to have held. */
 };
 
 /* Emits the block's events. Returns false if it is malformed. */

@@ -2,6 +2,7 @@
 #include "base/span.h"
 #include "base/text.h"
 #include "formats/perf_data/internal.h"
+#include "lib/budget.h"
 
 #include <inttypes.h>
 #include <time.h>
@@ -240,9 +241,11 @@ static struct error *read_file_header(struct perf_data *data, struct cursor head
         return error_suggest(error_new("%s is a perf.data, but its header is %s", path,
                                        header.failed || entries.failed ? "cut short" : "damaged"),
                              "copy it again once perf has ended");
+    uint64_t id_budget = file.len;
     while (cursor_left(&entries) >= entry_size) {
         struct cursor attr = cursor_slice(&entries, entry_size - SECTION_BYTES);
-        add_event(data, attr, take_section(&entries, file));
+        struct cursor ids = take_section(&entries, file);
+        add_event(data, attr, budget_take(&id_budget, ids.len) ? ids : (struct cursor){0});
     }
     cursor_take(&header, SECTION_BYTES);
     uint64_t features[FEATURE_WORDS];

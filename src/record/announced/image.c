@@ -76,6 +76,14 @@ static bool is_of_library(struct target_memory *memory, uint64_t address,
            header.e_type == ET_EXEC && header.e_phnum == 0 && header.e_shstrndx == 1;
 }
 
+/* A damaged entry can state any size, so room is made for a large file only if its end is there. */
+static bool may_be_whole(struct target_memory *memory, const struct gdb_entry *entry)
+{
+    enum { LARGE_FILE_BYTES = 1 << 20 };
+    return entry->file_size < LARGE_FILE_BYTES ||
+           target_read_exactly(memory, entry->file + entry->file_size - 1, &(uint8_t){0}, 1);
+}
+
 void image_parse(struct image *image)
 {
     AUTO(free) uint8_t *file = TAKE(image->bytes);
@@ -104,7 +112,7 @@ struct image *image_copy(struct target_memory *memory, uint64_t address,
                             .shortest_life_ns = UINT64_MAX};
     if (entry->file_size > MAX_FILE_BYTES) {
         image->problem = "is larger than 1 GiB";
-    } else if (!is_of_library(memory, address, entry)) {
+    } else if (!is_of_library(memory, address, entry) && may_be_whole(memory, entry)) {
         image->bytes = xmalloc(entry->file_size + 1);
         /* JITLink unmaps the file of code that it frees, and leaves its entry. */
         if (!target_read_exactly(memory, entry->file, image->bytes, entry->file_size))

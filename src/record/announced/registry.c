@@ -1,6 +1,7 @@
 #include "record/announced/registry.h"
 
 #include "base/sort.h"
+#include "lib/budget.h"
 #include "lib/note.h"
 #include "lib/registry/pool.h"
 
@@ -9,11 +10,12 @@
 
 enum {
     MAX_SEGMENTS = 256,
-    MAX_NOTE_BYTES = 1 << 20,
+    MAX_NOTE_BYTES = 1 << 20, /* Of a module. */
     MAX_COPIES = 1024,
     MAX_ENTRIES = 1 << 26,
     MAX_SIZE_CLASS = 127,
     ENTRIES_AT_ONCE = 1 << 13,
+    MAX_SHARED_BYTES = 4 << 20,
     WINDOW_BYTES = 256 << 10,
     MAX_GAP_BYTES = 8 << 10, /* Reading over this much costs less than another system call. */
 };
@@ -21,9 +23,10 @@ enum {
 #define MAX_COPIED_BYTES ((uint64_t)4 << 30)
 
 static void search_notes(struct target_memory *memory, uint64_t address, const Elf64_Phdr *segment,
-                         registry_addresses *found)
+                         uint64_t *budget, registry_addresses *found)
 {
-    size_t size = MIN(segment->p_filesz, MAX_NOTE_BYTES);
+    size_t size = MIN(segment->p_filesz, *budget);
+    *budget -= size;
     AUTO(free) uint8_t *bytes = xmalloc(size);
     struct cursor notes = cursor_over(bytes, memory->read(memory, address, bytes, size));
     for (uint64_t registry; found->count < MAX_COPIES &&
@@ -45,10 +48,11 @@ void registry_find_in_module(struct target_memory *memory, uint64_t module,
     const Elf64_Phdr *end = segments + header.e_phnum, *first = segments;
     while (first < end && first->p_type != PT_LOAD)
         first++;
+    uint64_t budget = MAX_NOTE_BYTES;
     for (const Elf64_Phdr *segment = segments; first < end && segment < end; segment++)
         if (segment->p_type == PT_NOTE)
             search_notes(memory, module - (first->p_vaddr - first->p_offset) + segment->p_vaddr,
-                         segment, found);
+                         segment, &budget, found);
 }
 
 bool registry_read_header(struct target_memory *memory, uint64_t address,
@@ -106,8 +110,13 @@ static void copy_descriptions(struct target_memory *memory, wanted_blocks *block
 {
     VEC_SORT_BY(*blocks, .address);
     AUTO(vec) VEC(uint8_t) window = {0};
-    uint64_t window_address = 0, copied = 0;
+    uint64_t window_address = 0, copied = 0, copied_end = 0;
+    /* Entries share a block only if it was reused while they were being read, which is rare. */
+    uint64_t sharing_budget = MAX_SHARED_BYTES;
     VEC_FOR (block, *blocks) {
+        bool is_shared = block->address < copied_end;
+        if (is_shared && !budget_take(&sharing_budget, block->size))
+            continue;
         if ((copied += block->size) > MAX_COPIED_BYTES)
             break;
         if (block->address + block->size > window_address + window.count) {
@@ -122,8 +131,11 @@ static void copy_descriptions(struct target_memory *memory, wanted_blocks *block
         struct cursor size_word = bytes;
         uint32_t size = cursor_u32(&size_word);
         const uint8_t *words = cursor_take(&bytes, size);
-        if (words && size > JBI_AT_NAME && size <= block->size && size % sizeof size == 0)
+        if (words && size > JBI_AT_NAME && size <= block->size && size % sizeof size == 0) {
             copy->descriptions[block->index] = arena_copy(&copy->storage, words, size);
+            copied_end = MAX(copied_end, block->address + size);
+            sharing_budget += is_shared ? 0 : size;
+        }
     }
 }
 
