@@ -2,6 +2,8 @@
 
 import re
 import signal
+import socket
+from dataclasses import replace
 
 import pytest
 
@@ -9,7 +11,7 @@ from harness import fragments
 from harness.furniture import Furniture
 from harness.manual import PAGES, README, SHELLS
 
-pytestmark = pytest.mark.extra
+pytestmark = [pytest.mark.extra, pytest.mark.once]
 
 # Each key is a pattern that is looked for in a command, or in the whole of another kind of block.
 NOT_RUN = {
@@ -17,10 +19,12 @@ NOT_RUN = {
     "^ctest | -m pytest ": "it runs the tests, this one too",
     "build/tests/stepping/": "ctest runs the single-step test",
     r"^cmake -S \. -B build": "it builds the project, as was done for this test",
-    r"^cmake --(build|install) |^scripts/amalgamate|vendor\b|jitbeacon::|\(pkg-config ": (
+    r"^cmake --(build|install) |^scripts/amalgamate|vendor\b|jitbeacon::": (
         "test_install.py installs, and takes the library in each way"
     ),
     "^scripts/install-packages|apt install": "scripts/check-fresh-debian installs the package",
+    "tests/fuzz/fuzz ": "it needs the build with sanitizers, where ctest runs the same program",
+    r"^scrape_configs:|^pyroscope\.scrape": "Debian packages neither Parca nor Alloy",
     "vtune -collect|operf ": "Debian packages neither VTune nor oprofile",
     r"\[SWITCH\]": "a pattern for a code generator; test_duo_calls.py runs what Duo makes of it",
     " -m pip install ": "test_python_package.py installs the package",
@@ -38,13 +42,15 @@ FAILS = {
 # Commands that go on running, and what tells that they are ready for the next.
 RUNS_ON = {
     "(duo|-m jitbeacon) .*&$": "jitbeacon ctl -p $! --json | jq -e '.knobs | length > 5'",
+    r"^jitbeacon record --serve \d+ -p": "echo > /dev/tcp/127.0.0.1/6060",
     "postgres -D": "grep ready data/postmaster.pid",
 }
-# All that is changed in a command, but for pids and the prefix: it is kept short.
+# All that is changed in a command, but for pids, ports and the prefix: it is kept short.
 REPLACED = {
     r"--duration \d+": "--duration 0.3",
     r"(top -p \d+ --json) -d 5": r"\1 -d 0.3",
     r"(top -p \d+) +#.*": r"\1 -d 0.3 -c 1",
+    r"\?seconds=\d+": "?seconds=1",
     "tune -- ": "tune --trials 1 -- ",
     r"(drive\.py \S+) 250": r"\1 5",
     r"(\$jit guest\.bc)$": r"\1 0.2",
@@ -58,6 +64,7 @@ PRINTS = {
     "break middle": r"#0 +middle (?s:.*)#1 .* outer ",
     "add-symbol-file": r"#\d .* main (?s:.*)frame #\d.* my-jit`main",
     "perf annotate --stdio": "hot_a",
+    "go tool pprof 'http": "Total samples = ",
 }
 SHELL_PRELUDE = """
 set -e -o pipefail
@@ -68,6 +75,11 @@ trap 'kill $(jobs -p) 2>/dev/null || true; wait' EXIT
 
 def look_up(table, text):
     return next((value for key, value in table.items() if re.search(key, text, re.M)), None)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
 
 
 def units(block):
@@ -109,12 +121,19 @@ class Reader:
         is_live = re.search(r"-p (4242|PID)\b", script)
         pid = self._furniture.start_my_jit(self._box) if is_live else self._furniture.recorded_pid
         script = re.sub(r"\b4242\b|(?<=-p )PID\b", str(pid), script)
+        script = re.sub(r"\b6060\b", str(free_port()), script)
         printed = self._run(block, "bash", "-c", SHELL_PRELUDE + self._relocated(script))
         for command, expected in PRINTS.items():
             assert command not in block.text or re.search(expected, printed), block.place
         return printed
 
     console = sh
+
+    def ini(self, block):
+        """Runs the command of a systemd unit."""
+        command = re.search("(?m)^ExecStart=(.*)", block.text)[1]
+        command = re.sub("/usr/bin/|/srv/app/", "", command)
+        return self.sh(replace(block, language="sh", text=f"STATE_DIRECTORY=.\n{command}"))
 
     def c(self, block):
         if "int main(" in block.text:  # The page goes on to build and run it.
@@ -165,8 +184,6 @@ class Reader:
 
 @pytest.fixture(scope="module")
 def furniture(module_box):
-    if module_box.stage.is_sanitized:
-        pytest.skip("the manual's examples do not depend on the build's flavour")
     return Furniture(module_box)
 
 

@@ -86,6 +86,7 @@ class Furniture:
             "CPATH": f"{self.prefix}/include",
             "LIBRARY_PATH": str(self.libraries),
             "LD_LIBRARY_PATH": str(self.libraries),
+            "PKG_CONFIG_PATH": f"{self.libraries}/pkgconfig",
             "TMPDIR": str(box.home),
         }
 
