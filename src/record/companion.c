@@ -18,8 +18,7 @@ static void take_name(const char *name, char *const *arguments)
         memset(program_invocation_name, 0, last - start + strlen(arguments[0]));
 }
 
-struct companion companion_start(const char *name, char *const *arguments,
-                                 void (*run)(const void *context), const void *context)
+struct companion companion_start(const char *name, char *const *arguments, void (*run)(void))
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
@@ -29,7 +28,7 @@ struct companion companion_start(const char *name, char *const *arguments,
         take_name(name, arguments);
         dup2(ends[1], STDIN_FILENO);
         closefrom(STDIN_FILENO + 1);
-        run(context);
+        run();
         _exit(0);
     }
     close(ends[1]);

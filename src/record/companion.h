@@ -9,5 +9,4 @@ struct companion {
 /* Forks, and returns only in the recorder; call it before any thread is started. `run` has the
  * socket as its standard input and no other descriptor. The socket ends when the recorder does.
  * `arguments` is the end of our own command line. */
-struct companion companion_start(const char *name, char *const *arguments,
-                                 void (*run)(const void *context), const void *context);
+struct companion companion_start(const char *name, char *const *arguments, void (*run)(void));

@@ -2,8 +2,10 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/span.h"
 #include "base/vec.h"
 #include "record/companion.h"
+#include "record/proc.h"
 #include "runtimes/files.h"
 #include "runtimes/runtime.h"
 
@@ -20,10 +22,10 @@
 
 enum { ROUND_MS = 1000 };
 
-struct job {
+static struct {
     const struct hints *hints;
     int command_pid;
-};
+} job;
 
 struct unlinked_file {
     int fd;
@@ -114,22 +116,34 @@ static void adopt(const char *path)
         VEC_PUSH(files, (struct unlinked_file){.fd = fd});
 }
 
+/* The recorder had not got to it. It may be ours all the same, which its writer can show. */
+static void adopt_from_directory(const char *path)
+{
+    adopt(path);
+    int pid = (int)strtol(file_name_of(path) + strlen("jit-"), NULL, 10);
+    AUTO(free) char **arguments = proc_read_strings(pid, "cmdline");
+    AUTO(free) char **environment = proc_read_strings(pid, "environ");
+    struct announcement_file file = {ANNOUNCED_BY_JITDUMP, path, false, arguments, environment};
+    if (arguments && environment && runtime_wrote_for_us(NULL, job.hints, &file))
+        remove_own_file(path);
+}
+
 /* Of the dumps that the recorder had not got to, those that are removed here are watched too. Only
  * at first can the directory hold files that a script asked for, which are to be handed over. */
-static void tidy_up(const struct job *job, bool is_first)
+static void tidy_up(bool is_first)
 {
-    const char *directory = hints_directory(job->hints);
-    AUTO(free) char *commands_dump = xformat("jit-%d.dump", job->command_pid);
+    const char *directory = hints_directory(job.hints);
+    AUTO(free) char *commands_dump = xformat("jit-%d.dump", job.command_pid);
     if (is_first && directory) {
-        for_each_match(directory, "*/jit-*.dump", adopt);
-        for_each_match(directory, "*/.debug/jit/*/jit-*.dump", adopt);
+        for_each_match(directory, "*/jit-*.dump", adopt_from_directory);
+        for_each_match(directory, "*/.debug/jit/*/jit-*.dump", adopt_from_directory);
     }
-    if (hints_our_value(job->hints, "NODE_OPTIONS"))
+    if (hints_our_value(job.hints, "NODE_OPTIONS"))
         adopt(commands_dump);
     if (!is_first)
-        hints_remove_directory(job->hints);
-    runtimes_clean_up(job->hints, job->command_pid);
-    hints_remove_directory(job->hints);
+        hints_remove_directory(job.hints);
+    runtimes_clean_up(job.hints, job.command_pid);
+    hints_remove_directory(job.hints);
     drop_finished_files();
 }
 
@@ -138,17 +152,16 @@ static bool ends_within(int pid_fd, int ms)
     return pid_fd < 0 || poll(&(struct pollfd){.fd = pid_fd, .events = POLLIN}, 1, ms) > 0;
 }
 
-static void run(const void *context)
+static void run(void)
 {
-    const struct job *job = context;
     setsid(); /* So that it outlives a `kill -9` of the whole job. */
-    int command_fd = (int)syscall(SYS_pidfd_open, job->command_pid, 0);
+    int command_fd = (int)syscall(SYS_pidfd_open, job.command_pid, 0);
     raise_descriptor_limit();
-    hints_remove_abandoned_directories(job->hints);
+    hints_remove_abandoned_directories(job.hints);
     take_files_until_recorder_ends();
 
     bool has_ended = ends_within(command_fd, 0);
-    tidy_up(job, true);
+    tidy_up(true);
     /* A recorder that is still there waits for this process. */
     if ((has_ended && !files.count) || fork() != 0)
         return;
@@ -159,7 +172,7 @@ static void run(const void *context)
     /* A runtime that was only starting may yet write a file, or make the directory again. */
     while (!has_ended) {
         has_ended = ends_within(command_fd, ROUND_MS);
-        tidy_up(job, false);
+        tidy_up(false);
         free_written_parts();
     }
     if (chdir("/") < 0)
@@ -172,7 +185,9 @@ static void run(const void *context)
 
 void janitor_start(const struct hints *hints, int command_pid, char *const *arguments)
 {
-    janitor = companion_start("jb-janitor", arguments, run, &(struct job){hints, command_pid});
+    job.hints = hints;
+    job.command_pid = command_pid;
+    janitor = companion_start("jb-janitor", arguments, run);
 }
 
 void janitor_entrust(int fd)

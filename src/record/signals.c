@@ -57,9 +57,8 @@ void signals_close(struct signals *signals)
 }
 
 /* Answers each signal number with whether it got that signal too. It ends when we do. */
-static void run_witness(const void *unused)
+static void run_witness(void)
 {
-    (void)unused;
     for (unsigned char number; read(STDIN_FILENO, &number, 1) == 1;) {
         sigset_t one;
         sigemptyset(&one);
@@ -71,7 +70,7 @@ static void run_witness(const void *unused)
 
 void signals_start_witness(struct signals *signals, char *const *arguments)
 {
-    struct companion witness = companion_start("jb-signals", arguments, run_witness, NULL);
+    struct companion witness = companion_start("jb-signals", arguments, run_witness);
     signals->witness_pid = witness.pid;
     signals->witness_fd = witness.fd;
 }

@@ -315,9 +315,9 @@ def test_code_with_no_known_entry_is_nearly_always_exact_and_never_wrong_unmarke
     assert counts["exact"] > 0.99 * sum(counts.values()) > 3000
 
 
-def test_traces_at_1_khz_while_threads_throw_dlopen_and_announce(box):
+def test_traces_at_1_khz_while_threads_throw_dlopen_and_announce(box, size):
     plugins = [box.stage.program(f"crash_plugin_{name}.so") for name in ("one", "two")]
-    counts = json.loads(box.run(box.stage.program("crash_storm"), 3, *plugins).stdout)
+    counts = json.loads(box.run(box.stage.program("crash_storm"), size(3, 30), *plugins).stdout)
     # While libgcc enters a catch block, it overwrites its own return address.
     assert counts["whole"] >= 0.95 * counts["traces"] > 300
     assert counts["in_generated"] > 0

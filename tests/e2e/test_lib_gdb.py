@@ -2,6 +2,7 @@
 
 import os
 import re
+import resource
 import subprocess
 
 import pytest
@@ -180,6 +181,22 @@ def test_the_newest_and_oldest_of_thousands_are_named(box, hosts):
         ["f9999 f9999.toy:20"],
         ["f0 f0.toy:20"],
     ]
+
+
+@pytest.mark.extra
+def test_ten_times_the_functions_take_gdb_about_ten_times_as_long(box, hosts, size):
+    def seconds_for(count):
+        script = f"many 0 {count} call {count - 1}"
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        [stack] = at_each_callback(box, Gdb, hosts.plain, script, 1)
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        assert stack == [f"f{count - 1} f{count - 1}.toy:20"]
+        return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+    if box.stage.is_sanitized:
+        pytest.skip("the time is GDB's, which is the same in every build")
+    few = size(250, 1000)
+    assert seconds_for(10 * few) / seconds_for(few) < 20  # Quadratic is 100.
 
 
 def test_it_is_off_without_a_debugger(box, hosts):

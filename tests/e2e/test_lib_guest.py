@@ -10,6 +10,7 @@ import struct
 import pytest
 
 from harness.sandbox import NOBODY, isolated
+from harness.sink_host import names_in_dump
 from harness.stage import tool
 
 JOURNAL = {"JITBEACON": "journal"}
@@ -163,6 +164,11 @@ def test_copies_in_plugins_are_one_library_also_after_dlclose(box, program, engi
     lines = box.run(box.stage.program(program), *plugins, env=JOURNAL).stdout.splitlines()
     assert [line.split() for line in lines] == [engines, engines, ["?"] * len(engines)]
     assert only_journal(box) == ([name for name in engines for _ in range(50)], 0)
+
+    # The reader fails at a second header, and at an index that is repeated.
+    box.run(box.stage.program(program), *plugins, env={"JITBEACON": "jitdump"})
+    [dump] = box.dir.glob("jit-*.dump")
+    assert names_in_dump(dump) == [name for name in engines for _ in range(50)]
 
 
 def memory_figure(box, name, spacing):

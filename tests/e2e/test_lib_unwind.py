@@ -75,3 +75,23 @@ def test_backtrace_passes_through_a_c_host_that_does_not_link_libgcc(box):
     assert box.stage.is_sanitized or "libgcc_s" not in box.run("ldd", duo).stdout
     assert not callers.search(box.run(*command).stdout)
     assert callers.search(box.run(*command, env={"JITBEACON": "unwind"}).stdout)
+
+
+@pytest.mark.extra
+@pytest.mark.parametrize("order", ["oldest", "newest", "random"])
+def test_doubling_the_functions_about_doubles_the_instructions(box, size, order):
+    if box.stage.is_sanitized:
+        pytest.skip("valgrind cannot run a sanitized program")
+
+    def instructions(count):
+        counter = [
+            tool("valgrind"),
+            "--tool=cachegrind",
+            "--cache-sim=no",
+            "--cachegrind-out-file=out",
+        ]
+        box.run(*counter, box.stage.program("thrower_libgcc"), "scale", count, order)
+        return int((box.dir / "out").read_text().rpartition("summary:")[2])
+
+    count = size(4000, 40_000)
+    assert instructions(count) / instructions(count // 2) < 2.3

@@ -6,6 +6,7 @@ import re
 import shutil
 import struct
 import subprocess
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -197,3 +198,29 @@ def test_random_damage_never_crashes(copied):
             content[chance.randrange(8, 2000 if seed % 2 else len(content))] = chance.randrange(256)
         file = copied.write("bad.data", bytes(content))
         assert copied.jitbeacon("report", file, status=None).status in (0, 1)
+
+
+def test_a_jitdump_on_the_wall_clock_is_diagnosed_in_one_line_and_still_names(box):
+    record(box, *MONOTONIC)
+    [dump] = box.dir.glob("jit-*.dump")
+    data, at, times = bytearray(dump.read_bytes()), 40, [24]
+    while at < len(data):
+        times.append(at + 8)
+        at += struct.unpack_from("I", data, at + 4)[0]
+    lead_ns = time.time_ns() - time.monotonic_ns()
+    for at in times:
+        struct.pack_into("Q", data, at, struct.unpack_from("Q", data, at)[0] + lead_ns)
+    with dump.open("r+b") as file:
+        file.write(data)
+    result = box.jitbeacon("report", DATA)
+    assert (
+        len(
+            [
+                line
+                for line in (result.stderr + result.stdout).split("\n")
+                if "clock" in line and "cpu-clock" not in line
+            ]
+        )
+        == 1
+    )
+    assert_is_named(box.stacks(file=DATA))

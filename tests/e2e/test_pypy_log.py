@@ -145,3 +145,21 @@ def test_a_log_without_traces_says_which_sections_to_select(module_box, log):
     module_box.write("other", select(log, "jit-mem"))
     assert "PYPYLOG=jit-log-opt," in module_box.jitbeacon("code", "other", status=1).stderr
     assert "0 of the 13 traces" in read(module_box, select(log, "jit-summary"))[1]
+
+
+def test_the_later_of_two_traces_owns_their_address_from_its_load(module_box, log):
+    first_loop = log[: log.index("jit-tracing}\n")] + "jit-tracing}\n"
+    [earlier], _ = read(module_box, first_loop)
+    again = first_loop.replace(earlier["name"].split()[0] + ";", "successor;")
+    again = re.sub(r"(?m)^\[([0-9a-f]+)\]", lambda at: f"[{int(at[1], 16) + 10**9:x}]", again)
+    (earlier, later), _ = read(module_box, first_loop + again)
+    assert later["address"] == earlier["address"]
+    assert later["name"] != earlier["name"]
+
+    def owner(*flags):
+        return module_box.jitbeacon("symbolize", "-f", "-e", "log", *flags, later["address"]).stdout
+
+    between = f"{(earlier['time_ns'] + later['time_ns']) / 2e9:.9f}"
+    assert "successor" in owner()
+    assert earlier["name"].split()[0] in owner("--at", between)
+    assert "successor" not in owner("--at", between)

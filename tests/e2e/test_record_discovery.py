@@ -8,6 +8,7 @@ import pytest
 
 from harness.marks import both_formats
 from harness.sandbox import isolated
+from harness.sink_host import host, loads, names
 
 # Where `jit once` puts its code.
 FALSE_MAP = "200000000000 1000 impostor\n"
@@ -125,3 +126,11 @@ def test_a_map_of_an_earlier_process_with_the_same_pid_is_neither_believed_nor_r
     assert stacks.ending_in(name).total > 200
     assert stacks.through("impostor").total == 0
     assert len(result.stdout.split()) == 50
+
+
+def test_100_functions_of_11_bytes_back_to_back_are_all_named_and_unwound(box):
+    runs = [f"run:{11 * n}:4" for n in range(100)]
+    box.record(*host(box, *loads(100, kind="frameless", stride=11), *runs), flags=["-F", "4999"])
+    generated = box.machine_stacks().ending_in(r"fn_\d+|\[.*code.*\]")
+    assert {stack[-1] for stack in generated.counts} == set(names(100))
+    assert generated.whole().called_by("main;run;").total == generated.total

@@ -140,6 +140,7 @@ def test_a_runtime_outlives_its_recorder(box, tmp, orphans, chain, runtime_seed)
     runtimes = ["node", "pypy3", "luajit", "ruby", "python3.15", "java", "julia", "dotnet"]
     chance = random.Random(runtime_seed)
     command = [*chain(runtimes[runtime_seed % len(runtimes)])[:-1], "0.1"]
+    left_by_build = box.left_in_tmp()
     box.write("jitbeacon.jbp", EARLIER)
     recorder = box.start(
         *box.record_argv(*command, flags=["--sampler", chance.choice(SAMPLERS)]),
@@ -152,7 +153,7 @@ def test_a_runtime_outlives_its_recorder(box, tmp, orphans, chain, runtime_seed)
     assert set(orphans.wait().values()) <= {0}, recorder.stderr
     assert CHAIN_OUTPUT.fullmatch(recorder.stdout)
     assert_profiles_are_sound(box, is_whole=False)
-    assert (list(tmp.iterdir()), box.left_in_tmp()) == ([], [])
+    assert (list(tmp.iterdir()), box.left_in_tmp()) == ([], left_by_build)
 
 
 def disk_taken_by_dump(pid):

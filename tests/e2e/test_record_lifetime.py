@@ -25,6 +25,9 @@ def test_a_bare_map_gives_the_later_name_and_reports_the_overlap(box):
     box.run(*isolated('"$@"; cp /tmp/perf-*.map .', box.stage.program("jit"), "reuse", "map"))
     [path] = box.dir.glob("perf-*.map")
     assert "overlap" in box.jitbeacon("code", path).stderr
+    assert (
+        box.jitbeacon("symbolize", "-f", "-e", path, "200000000004").stdout.split()[0] == "second"
+    )
 
 
 @both_formats

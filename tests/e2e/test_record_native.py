@@ -3,6 +3,8 @@
 The programs work for a fixed processor time, so each millisecond of it should be one sample.
 """
 
+import re
+
 import pytest
 
 
@@ -87,6 +89,12 @@ def test_a_stack_of_200_kb_is_whole_or_marked_cut(box):
             assert set(stack[1:-1]) == {"descend"}
         else:
             assert stack[-203:] == ("main", "run_deep", *["descend"] * 200, "hot")
+    report = box.json("report")
+    assert report["whole_samples"] == box.machine_stacks().whole().total
+    share = re.search(r"([\d.]+)% whole stacks", box.jitbeacon("report").stdout)[1]
+    assert float(share) == pytest.approx(
+        100 * report["whole_samples"] / report["samples"], abs=0.11
+    )
 
 
 @pytest.mark.root

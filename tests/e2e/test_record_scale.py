@@ -35,7 +35,7 @@ def test_200000_functions_are_named_with_no_file_for_each(box):
     assert stacks.total > 20
     assert stacks.ending_in(r"early_\d+|jit_.*").share_of(stacks) >= 0.99
     assert len(box.json("code")) == 200002
-    assert "early_" in box.jitbeacon("report").stdout
+    assert "early_" in box.run("prlimit", "--cpu=10", box.stage.jitbeacon, "report").stdout
     assert len(box.files()) == 2, "the profile, and the program's own jitdump"
     assert (box.left_in_tmp(), list(box.home.iterdir())) == ([], [])
 

@@ -162,7 +162,7 @@ static void reuse_descriptors(void)
 FRAME static void run(void)
 {
     void (*function)(void) = (void (*)(void))(ARENA + text_as_number());
-    REPEAT_FOR_MS(RUN_MS, function());
+    REPEAT_FOR_MS(number ? number : RUN_MS, function());
 }
 
 static void move(void)
