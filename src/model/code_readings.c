@@ -293,21 +293,46 @@ static size_t follow_runs(struct follower *follower, const struct run *runs, siz
     return (size_t)(run - runs);
 }
 
+struct windows_around {
+    size_t first, above, end; /* Of a process; `above` is its first that starts past an address. */
+};
+
+static struct windows_around windows_around(const struct profile *profile, uint32_t process,
+                                            uint64_t address)
+{
+    const struct code_window *all = profile->windows.items;
+    size_t first = process ? COUNT_UP_TO(all, profile->windows.count, .process, process - 1) : 0;
+    size_t end = COUNT_UP_TO(all, profile->windows.count, .process, process);
+    size_t below = first == end ? 0 : COUNT_UP_TO(all + first, end - first, .address, address);
+    return (struct windows_around){first, first + below, end};
+}
+
 const struct code_window *code_window_at(const struct profile *profile, uint32_t process,
                                          uint64_t address, uint64_t time_ns)
 {
     const struct code_window *all = profile->windows.items, *found = NULL;
-    size_t first = process ? COUNT_UP_TO(all, profile->windows.count, .process, process - 1) : 0;
-    size_t end = COUNT_UP_TO(all, profile->windows.count, .process, process);
-    if (first == end)
-        return NULL;
-    for (size_t i = first + COUNT_UP_TO(all + first, end - first, .address, address);
-         i > first && address - all[i - 1].address < all[i - 1].size; i--) {
+    struct windows_around around = windows_around(profile, process, address);
+    for (size_t i = around.above;
+         i > around.first && address - all[i - 1].address < all[i - 1].size; i--) {
         found = &all[i - 1];
         if (before(found->time_ns, READING_LAG_NS) <= time_ns)
             break;
     }
     return found;
+}
+
+/* The first offset from this one on that is in a window, or else the body's size. */
+static uint64_t next_in_window(const struct profile *profile, const struct code *body,
+                               uint64_t offset)
+{
+    uint64_t address = body->address + offset;
+    if (code_window_at(profile, body->process, address, UINT64_MAX))
+        return offset;
+    struct windows_around around = windows_around(profile, body->process, address);
+    uint64_t gap = around.above == around.end
+                       ? UINT64_MAX
+                       : profile->windows.items[around.above].address - address;
+    return offset + MIN(gap, body->size - offset);
 }
 
 /* Code that was announced only when its process had gone was read while it had no name. */
@@ -320,9 +345,10 @@ static void follow_windows(struct follower *follower)
     for (uint64_t offset = 0, size; offset < body->size; offset += size) {
         const struct code_window *window = code_window_at(
             profile, body->process, body->address + offset, follower->last_sample_ns);
-        size = 1;
-        if (!window)
+        if (!window) {
+            size = next_in_window(profile, body, offset) - offset;
             continue;
+        }
         uint64_t skipped = body->address + offset - window->address;
         size = MIN(body->size - offset, window->size - skipped);
         if (!is_own_byte(
@@ -359,10 +385,10 @@ void code_readings_apply(struct profile *profile, const struct event *events, si
     patch_list found = {0};
     size_t next = 0;
     for (uint32_t code = 0; code < profile->codes.count; code++) {
-        uint64_t size = profile->codes.items[code].size;
+        const struct code *body = &profile->codes.items[code];
         bool has_runs = next < runs.count && runs.items[next].code == code;
-        if (!has_runs && (!last_sample_ns[code] || !profile->windows.count || !size ||
-                          size > MAX_KEPT_CODE_BYTES))
+        if (!has_runs && (!last_sample_ns[code] || body->size > MAX_KEPT_CODE_BYTES ||
+                          next_in_window(profile, body, 0) == body->size))
             continue;
         CLEANUP(follower_free) struct follower follower = follower_of(profile, code, &found);
         follower.last_sample_ns = last_sample_ns[code];

@@ -204,7 +204,27 @@ TEST(windows_give_the_bytes_of_code_that_was_announced_too_late_to_read)
     expect(at(&script, 5), CODE_READ, "abc??");
 }
 
-TEST_MAIN(cmocka_unit_test(a_silent_change_is_dated_between_two_readings),
+TEST(huge_bodies_are_not_searched_for_windows_byte_by_byte)
+{
+    enum { BODIES = 100 };
+    SCRIPT(script, "f", NULL);
+    uint64_t address = 0, began_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+    for (uint32_t i = 0; i < BODIES; i++) {
+        address += MAX_KEPT_CODE_BYTES;
+        EMIT(script.sink, EVENT_CODE_LOAD, 2 * NS_PER_MS,
+             .load = {0, address, MAX_KEPT_CODE_BYTES, .name = "g"});
+        EMIT(script.sink, EVENT_STACK, 0, .stack = {.parent = 1, .address = address});
+        EMIT(script.sink, EVENT_SAMPLE, 5 * NS_PER_MS, .sample = {.stack = 3 + i});
+    }
+    EMIT(script.sink, EVENT_CODE_WINDOW, 6 * NS_PER_MS, .bytes = {0, START, 1, BYTES("a")});
+    EMIT(script.sink, EVENT_CODE_WINDOW, 6 * NS_PER_MS, .bytes = {0, START + 2, 2, BYTES("cd")});
+    sample(&script, 5);
+    expect(at(&script, 5), CODE_READ, "a?cd?");
+    assert_in_range(clock_ns(CLOCK_PROCESS_CPUTIME_ID) - began_ns, 0, NS_PER_S);
+}
+
+TEST_MAIN(cmocka_unit_test(huge_bodies_are_not_searched_for_windows_byte_by_byte),
+          cmocka_unit_test(a_silent_change_is_dated_between_two_readings),
           cmocka_unit_test(an_announced_patch_is_not_seen_again_even_if_it_was_read_first),
           cmocka_unit_test(a_patch_without_bytes_is_unknown_until_it_is_read),
           cmocka_unit_test(what_a_patch_overwrote_before_the_first_reading_is_unknown),

@@ -73,6 +73,8 @@ static bool follow(struct input input)
                     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     REQUIRE(code != MAP_FAILED);
     size_t size = MIN(input.size, MAX_CODE_BYTES), decoded = 0;
+    if (!size)
+        return false;
     for (size_t at = 0; at < size; at++) {
         struct jbi_instruction instruction = jbi_arch_decode(input.data + at, size - at, at);
         decoded += instruction.flow != JBI_FLOW_UNKNOWN;
