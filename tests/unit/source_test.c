@@ -218,9 +218,12 @@ TEST(a_cut_compressed_file_gives_what_came_before)
 
 TEST(expansion_stops_at_the_limit)
 {
-    AUTO(free) uint8_t *zeros = xcalloc(1, 1 << 20);
+    static const char line[16] = "7f001000 40 abc\n"; /* Or it would be refused by its start. */
+    AUTO(free) uint8_t *map = xmalloc(1 << 20);
+    for (size_t at = 0; at < 1 << 20; at += sizeof line)
+        memcpy(map + at, line, sizeof line);
     AUTO(scratch_free) char *directory = scratch_new();
-    AUTO(free) char *path = write_compressed(directory, zeros, 1 << 20, 1000, 0);
+    AUTO(free) char *path = write_compressed(directory, map, 1 << 20, 1000, 0);
     assert_refused(path, "more than 256 MiB", "zstd -d");
 }
 
