@@ -1,5 +1,7 @@
 #include "base/file_view.h"
 
+#include "base/memory_cap.h"
+
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
@@ -117,8 +119,10 @@ bool file_view_open(int fd, struct file_view *view)
         return false;
     size_t size = (size_t)status.st_size, reserved = reserved_size(size);
     void *data = map_zeros(0, reserved);
-    if (data == MAP_FAILED)
+    if (data == MAP_FAILED) {
+        exit_if_memory_is_capped();
         return false;
+    }
     if (mmap(data, size, PROT_READ, MAP_PRIVATE | MAP_FIXED, fd, 0) == MAP_FAILED) {
         munmap(data, reserved);
         return false;

@@ -5,6 +5,7 @@
 #include "base/span.h"
 #include "record/record.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -53,6 +54,8 @@ thread_ids proc_list_threads(int pid)
     thread_ids threads = {0};
     AUTO(free) char *path = xformat("/proc/%d/task", pid);
     AUTO(closedir) DIR *directory = opendir(path);
+    if (!directory && errno == ENOMEM) /* Or the process would seem to have ended. */
+        must_allocate(NULL);
     for (struct dirent *entry; directory && (entry = readdir(directory));)
         if (entry->d_name[0] != '.')
             VEC_PUSH(threads, (int)strtol(entry->d_name, NULL, 10));

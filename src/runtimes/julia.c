@@ -1,6 +1,8 @@
 /* Julia, through LLVM's perf listener. */
 #include "runtimes/row.h"
 
+#include <sys/statvfs.h>
+
 /* "julia_hot_a_57" is one specialisation of hot_a, and "jfptr_hot_a_58" its boxing wrapper. */
 static bool parse_name(const char *raw, struct code_name *name)
 {
@@ -19,9 +21,24 @@ static bool parse_name(const char *raw, struct code_name *name)
     return true;
 }
 
+/* LLVM ends the process if a write to its dump has failed. */
+static const char *obstacle(const struct hints *hints)
+{
+    enum { AMPLE_BYTES = 64 << 20 };
+    const char *theirs = hints ? hints_user_value(hints, "JITDUMPDIR") : NULL;
+    const char *directory = theirs || !hints ? theirs : hints_directory(hints);
+    struct statvfs mount;
+    if (!directory || statvfs(directory, &mount) < 0 || !mount.f_blocks ||
+        mount.f_bavail * mount.f_frsize >= AMPLE_BYTES)
+        return NULL;
+    return "it would die if its list of names filled the disk; set TMPDIR, or JITDUMPDIR if you "
+           "use "
+           "that, to a place with 64 MiB free";
+}
+
 static void add_hints(struct hints *hints)
 {
-    if (hints_user_value(hints, "ENABLE_JITPROFILING"))
+    if (hints_user_value(hints, "ENABLE_JITPROFILING") || obstacle(hints))
         return;
     const char *theirs = hints_user_value(hints, "JITDUMPDIR");
     AUTO(free)
@@ -67,6 +84,7 @@ const struct runtime julia_runtime = {
     .binaries = LIST("libjulia.so*", "libjulia-*.so*"),
     .parse_name = parse_name,
     .add_hints = add_hints,
+    .obstacle = obstacle,
     .dies_at_file_limit = true,
     .wrote_for_us = wrote_for_us,
     .shared_subdirectory = "llvm",

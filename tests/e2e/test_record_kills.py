@@ -153,7 +153,10 @@ def test_a_runtime_outlives_its_recorder(box, tmp, orphans, chain, runtime_seed)
     assert set(orphans.wait().values()) <= {0}, recorder.stderr
     assert CHAIN_OUTPUT.fullmatch(recorder.stdout)
     assert_profiles_are_sound(box, is_whole=False)
-    assert (list(tmp.iterdir()), box.left_in_tmp()) == ([], left_by_build)
+    assert list(tmp.iterdir()) == []
+    # CPython may have been between marking its map as ours and making it.
+    left = {path.suffix for path in box.left_in_tmp() if path not in left_by_build}
+    assert left <= ({".map"} if command[0].name == "python3.15" else set())
 
 
 def disk_taken_by_dump(pid):

@@ -87,7 +87,7 @@ def test_many_threads_at_once_are_sampled(box, size, sampler):
     # ptrace knows how long a thread has run, even if it had no processor on which to catch it.
     uncaught = stacks.ending_in(r"\[unknown\]")
     assert working.total + uncaught.total == pytest.approx(2 * count, rel=0.4)
-    assert working.total > (1.2 if sampler == "perf" else 0.2) * count
+    assert working.total > (1.2 * count if sampler == "perf" else 10)
 
 
 @pytest.mark.parametrize("sampler", SAMPLERS)

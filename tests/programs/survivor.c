@@ -187,7 +187,7 @@ int main(int argc, char **argv)
 {
     if (argc < 3)
         errx(2, "usage: survivor SCENARIO library|dump|private-dump [COUNT]");
-    count = argc > 3 ? atol(argv[3]) : 0;
+    count = argc > 3 ? strtol(argv[3], NULL, 10) : 0;
     slots = mmap(NULL, SLOT_COUNT * SLOT_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC,
                  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     REQUIRE(slots != MAP_FAILED);

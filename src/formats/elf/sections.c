@@ -1,4 +1,5 @@
 /* Finding and decompressing the sections of an ELF file. */
+#include "base/memory_cap.h"
 #include "formats/elf/internal.h"
 
 #include <stdio.h>
@@ -68,6 +69,8 @@ static void *decompress(const GElf_Chdr *header, const uint8_t *packed, size_t p
         header->ch_type == ELFCOMPRESS_ZLIB ? MAX_ZLIB_EXPANSION : MAX_ZSTD_EXPANSION;
     bool is_possible = size && size <= MAX_DECOMPRESSED_BYTES && size / expansion <= packed_size;
     AUTO(free) void *buffer = is_possible ? malloc(size) : NULL;
+    if (is_possible && !buffer)
+        exit_if_memory_is_capped();
     bool is_whole = false;
     if (buffer && header->ch_type == ELFCOMPRESS_ZLIB)
         is_whole =

@@ -277,7 +277,7 @@ static struct error *explain(int os_errno, const struct sampler_options *options
     struct error *error = options->is_attach
                               ? error_os(os_errno, "cannot trace process %d", options->pid)
                               : error_os(os_errno, "cannot use ptrace");
-    if (os_errno == ESRCH)
+    if (os_errno == ESRCH || os_errno == ENOMEM || os_errno == EMFILE)
         return error;
     int tracer = (int)task_read_field(options->pid, "status", "\nTracerPid:", 10);
     if (tracer)

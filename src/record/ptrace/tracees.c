@@ -280,6 +280,8 @@ static size_t seize_threads(struct tracer *tracer, int *os_errno)
     int pid = tracer->options.pid;
     AUTO(free) char *path = xformat("/proc/%d/task", pid);
     DIR *directory = opendir(path);
+    if (!directory && errno != ENOENT)
+        *os_errno = errno;
     size_t count = 0;
     for (const struct dirent *entry; directory && (entry = readdir(directory));) {
         int tid = (int)strtol(entry->d_name, NULL, 10);
