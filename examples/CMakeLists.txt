@@ -12,4 +12,6 @@ add_example(duo ${duo_sources} disassembler.c)
 target_link_libraries(duo PRIVATE ${ZYDIS_LIBRARY})
 set_target_properties(duo PROPERTIES ENABLE_EXPORTS ON)
 
-add_subdirectory(llvm)
+if(NOT JITBEACON_PLATFORM)
+    add_subdirectory(llvm)
+endif()

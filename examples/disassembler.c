@@ -1,8 +1,32 @@
 #include "disassembler.h"
 
-#include <Zydis/Zydis.h>
 #include <inttypes.h>
 #include <stdbool.h>
+
+#if defined(__x86_64__) && __has_include(<Zydis/Zydis.h>)
+#include <Zydis/Zydis.h>
+
+/* Returns its length. */
+static size_t print_instruction(FILE *output, uint64_t address, const uint8_t *bytes, size_t size)
+{
+    ZydisDisassembledInstruction instruction;
+    bool is_valid = ZYAN_SUCCESS(
+        ZydisDisassembleIntel(ZYDIS_MACHINE_MODE_LONG_64, address, bytes, size, &instruction));
+    fprintf(output, "  %" PRIx64 "  %s\n", address, is_valid ? instruction.text : "(data)");
+    return is_valid ? instruction.info.length : 1;
+}
+#else
+/* Without a decoder, four bytes are shown as they lie: on AArch64, that is an instruction. */
+static size_t print_instruction(FILE *output, uint64_t address, const uint8_t *bytes, size_t size)
+{
+    size_t length = size < 4 ? size : 4;
+    fprintf(output, "  %" PRIx64 " ", address);
+    for (size_t i = 0; i < length; i++)
+        fprintf(output, " %02x", bytes[i]);
+    fputc('\n', output);
+    return length;
+}
+#endif
 
 static void print_line(FILE *output, const struct jb_code_opts *details, const struct jb_line *line)
 {
@@ -26,13 +50,8 @@ static void disassemble(const struct jb_event *event, void *context)
             print_line(output, details, &details->lines[line]);
         for (; note < details->note_count && details->notes[note].offset <= offset; note++)
             fprintf(output, "  ;   %s\n", details->notes[note].text);
-        uint64_t address = (uintptr_t)event->start + offset;
-        ZydisDisassembledInstruction instruction;
-        bool is_valid =
-            ZYAN_SUCCESS(ZydisDisassembleIntel(ZYDIS_MACHINE_MODE_LONG_64, address, bytes + offset,
-                                               event->size - offset, &instruction));
-        fprintf(output, "  %" PRIx64 "  %s\n", address, is_valid ? instruction.text : "(data)");
-        offset += is_valid ? instruction.info.length : 1;
+        offset += print_instruction(output, (uintptr_t)event->start + offset, bytes + offset,
+                                    event->size - offset);
     }
 }
 

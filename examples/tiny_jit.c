@@ -1,4 +1,4 @@
-/* Compiles the polynomial 3x^2 + 2x + 1 for x86-64, announces it, and calls it N times. */
+/* Compiles the polynomial 3x^2 + 2x + 1, announces it, and calls it N times. */
 #include <jitbeacon/jitbeacon.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,12 +10,20 @@ int main(int argc, char **argv)
     uint8_t *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (code == MAP_FAILED)
         return 1;
+#if defined(__aarch64__)
+    uint8_t *end = mempcpy(code, "\xe1\x03\x00\x2a\x00\x00\x80\x52", 8); /* mov w1, w0; mov w0, 0 */
+    for (uint32_t coefficient = 3; coefficient > 0; coefficient--) /* mul w0, w0, w1; add w0, ... */
+        end = mempcpy(end, (uint32_t[]){0x1b017c00, 0x11000000 | coefficient << 10}, 8);
+    end = mempcpy(end, "\xc0\x03\x5f\xd6", 4); /* ret */
+    __builtin___clear_cache((char *)code, (char *)end);
+#else
     uint8_t *end = mempcpy(code, "\x31\xc0", 2); /* xor eax, eax */
     for (uint8_t coefficient = 3; coefficient > 0; coefficient--) {
         end = mempcpy(end, "\x0f\xaf\xc7\x83\xc0", 5); /* imul eax, edi; add eax, ... */
         *end++ = coefficient;
     }
     *end++ = 0xc3; /* ret */
+#endif
     if (mprotect(code, 4096, PROT_READ | PROT_EXEC) < 0)
         return 1;
 

@@ -1,6 +1,7 @@
 /* Every branch is followed from the entry, and each instruction must be met with one frame only.
  * Unlike a crash trace, an exception acts on a rule, so whatever is in doubt gives none.
- * A depth counts bytes down from the caller's stack pointer, and 0 means that there is none. */
+ * A depth counts bytes down from one word above the stack pointer at the entry, and 0 means that
+ * there is none. */
 #include "lib/derive.h"
 
 #include "lib/crash/arch.h"
@@ -8,7 +9,7 @@
 
 #include <stdlib.h>
 
-enum { WORD = 8, MAX_CODE_BYTES = 1 << 20, MAX_DEPTH = 1 << 30, OPERAND_SIZE_PREFIX = 0x66 };
+enum { WORD = 8, MAX_CODE_BYTES = 1 << 20, MAX_DEPTH = 1 << 30 };
 
 /* What is known of a byte of code. An instruction's first has FIRST_FRAME + its frame's index. */
 enum { UNREACHED, INSIDE_INSTRUCTION, FIRST_FRAME };
@@ -50,7 +51,7 @@ static bool assign(struct frame *frame, unsigned reg, int32_t depth)
         frame->sp = depth;
     if (reg == JBI_FP)
         frame->fp = depth;
-    return !(JBI_CALLEE_SAVED & JBI_BIT(reg)) || frame->slots[reg];
+    return !(JBI_KEPT_REGISTERS & JBI_BIT(reg)) || frame->slots[reg];
 }
 
 static bool store(struct frame *frame, int32_t depth, unsigned reg)
@@ -60,9 +61,9 @@ static bool store(struct frame *frame, int32_t depth, unsigned reg)
     for (unsigned other = 0; other < JBI_GENERAL_REGISTERS; other++)
         if (frame->slots[other] && abs(frame->slots[other] - depth) < WORD)
             return false;
-    if (JBI_CALLEE_SAVED & JBI_BIT(reg) && !frame->slots[reg] && depth % WORD == 0)
+    if (JBI_KEPT_REGISTERS & JBI_BIT(reg) && !frame->slots[reg] && depth % WORD == 0)
         frame->slots[reg] = depth;
-    return depth >= 2 * WORD; /* Anything less touches the return address. */
+    return depth >= 2 * WORD; /* Anything less is the return address, or the caller's. */
 }
 
 static bool load(struct frame *frame, unsigned reg, int32_t depth)
@@ -80,7 +81,7 @@ static bool pop(struct frame *frame, unsigned reg)
     return load(frame, reg, depth) && depth != WORD;
 }
 
-static bool execute(struct frame *frame, const struct jbi_instruction *it)
+static bool act(struct frame *frame, const struct jbi_action *it)
 {
     switch (it->effect) {
     case JBI_EFFECT_PUSH:
@@ -98,11 +99,19 @@ static bool execute(struct frame *frame, const struct jbi_instruction *it)
         frame->sp = frame->fp;
         return pop(frame, JBI_FP);
     default:
-        for (uint64_t left = it->overwritten; left; left &= left - 1)
-            if (!assign(frame, (unsigned)__builtin_ctzll(left), 0))
-                return false;
         return true;
     }
+}
+
+static bool execute(struct frame *frame, const struct jbi_instruction *it)
+{
+    for (unsigned i = 0; i < JBI_MAX_ACTIONS; i++)
+        if (!act(frame, &it->actions[i]))
+            return false;
+    for (uint64_t left = it->overwritten; left; left &= left - 1)
+        if (!assign(frame, (unsigned)__builtin_ctzll(left), 0))
+            return false;
+    return !it->hides_effect;
 }
 
 /* Only a tail call may leave the function: other code could come back with any frame. */
@@ -130,13 +139,12 @@ static struct jbi_instruction decode(const struct function *function, uint32_t o
 static bool is_plain_call(const struct function *function, const struct jbi_instruction *call,
                           uint32_t next, const struct frame *frame)
 {
-    enum { DIRECT_CALL = 0xe8, DIRECT_CALL_BYTES = 5 };
     for (unsigned reg = 0; reg < JBI_GENERAL_REGISTERS; reg++)
         if (frame->sp && frame->slots[reg] > frame->sp)
             return false;
-    return call->length < DIRECT_CALL_BYTES ||
-           function->code[next - DIRECT_CALL_BYTES] != DIRECT_CALL || call->target == 0 ||
-           call->target >= function->size;
+    uint64_t target =
+        jbi_arch_call_before(function->code + next - call->length, call->length, next).target;
+    return target == 0 || target >= function->size;
 }
 
 static bool follow(struct function *function, uint32_t offset)
@@ -149,9 +157,7 @@ static bool follow(struct function *function, uint32_t offset)
             return false;
         function->marks[inside] = INSIDE_INSTRUCTION;
     }
-    bool moves_two_bytes =
-        it.effect != JBI_EFFECT_NONE && function->code[offset] == OPERAND_SIZE_PREFIX;
-    if (moves_two_bytes || !execute(&frame, &it) || (frame.sp ? frame.sp < WORD : !frame.fp))
+    if (!execute(&frame, &it) || (frame.sp ? frame.sp < WORD : !frame.fp))
         return false;
     switch (it.flow) {
     case JBI_FLOW_NEXT:
@@ -184,21 +190,6 @@ static bool follow_all(struct function *function)
         is_clear = follow(function, offset);
     }
     return is_clear && function->has_return;
-}
-
-/* The length of the zero, trap or no-op at `offset`, or 0. */
-static unsigned padding_length(const struct function *function, uint32_t offset)
-{
-    enum { NOP = 0x90, SEGMENT_PREFIX = 0x2e, ESCAPE = 0x0f, LONG_NOP = 0x1f };
-    const uint8_t *at = function->code + offset;
-    if (*at == 0)
-        return 1;
-    struct jbi_instruction it = decode(function, offset);
-    if (it.flow != JBI_FLOW_NEXT)
-        return it.flow == JBI_FLOW_TRAP ? it.length : 0;
-    while (*at == OPERAND_SIZE_PREFIX || *at == SEGMENT_PREFIX)
-        at++;
-    return *at == NOP || (*at == ESCAPE && at[1] == LONG_NOP) ? it.length : 0;
 }
 
 static void put_step(struct jbi_buffer *steps, uint32_t offset, enum jb_unwind_op op, unsigned reg,
@@ -235,7 +226,8 @@ static bool put_frames(struct jbi_buffer *steps, const struct function *function
                 put_frame(steps, offset, frame);
             last = frame;
         } else if (function->marks[offset] == UNREACHED && offset >= padding_end) {
-            padding_end = offset + padding_length(function, offset);
+            padding_end =
+                offset + jbi_arch_padding_length(function->code + offset, function->size - offset);
             if (padding_end == offset)
                 return false;
         }

@@ -22,9 +22,9 @@ die() {
     exit 1
 }
 
-# build DIRECTORY [CMAKE_OPTION...]
+# [CMAKE_PROJECT=FOLDER] build DIRECTORY [CMAKE_OPTION...]
 build() {
     say "Building in $1"
-    cmake -S . -B "$@" --log-level=WARNING -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF
+    cmake -S "${CMAKE_PROJECT:-.}" -B "$@" --log-level=WARNING -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF
     cmake --build "$1" --parallel "$(nproc)"
 }

@@ -3,7 +3,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 struct assembler assembler_begin(struct function *function, enum jb_how how)
 {
@@ -68,53 +67,6 @@ void emit(struct assembler *out, const void *bytes, size_t size)
 {
     for (size_t i = 0; i < size; i++)
         APPEND(out->code.start, out->code.size, ((const uint8_t *)bytes)[i]);
-}
-
-void emit_8(struct assembler *out, const char *opcode, int8_t number)
-{
-    emit(out, opcode, strlen(opcode));
-    emit(out, &number, sizeof number);
-}
-
-uint32_t emit_32(struct assembler *out, const char *opcode, int32_t number)
-{
-    emit(out, opcode, strlen(opcode));
-    emit(out, &number, sizeof number);
-    return here(out) - sizeof number;
-}
-
-void emit_64(struct assembler *out, const char *opcode, int64_t number)
-{
-    emit(out, opcode, strlen(opcode));
-    emit(out, &number, sizeof number);
-}
-
-void rewrite_32(struct assembler *out, uint32_t offset, int32_t number)
-{
-    memcpy(out->code.start + offset, &number, sizeof number);
-}
-
-void land(struct assembler *out, uint32_t jump)
-{
-    rewrite_32(out, jump, (int32_t)(here(out) - jump - sizeof(int32_t)));
-}
-
-void emit_jump_back(struct assembler *out, uint32_t offset)
-{
-    uint32_t jump = emit_32(out, JUMP, 0);
-    rewrite_32(out, jump, (int32_t)(offset - here(out)));
-}
-
-void emit_call(struct assembler *out, uintptr_t function)
-{
-    emit_64(out, LOAD_NUMBER, (int64_t)function);
-    EMIT(out, "\xff\xd0"); /* call rax */
-}
-
-void emit_thread_local(struct assembler *out, const char *opcode, const void *variable)
-{
-    EMIT(out, "\x64"); /* fs: */
-    emit_32(out, opcode, (int32_t)((intptr_t)variable - (intptr_t)__builtin_thread_pointer()));
 }
 
 void mark_line(struct assembler *out, uint32_t line, uint32_t inlined)

@@ -3,15 +3,6 @@
 
 #include "code_heap.h"
 
-#define LOAD_NUMBER "\x48\xb8"         /* mov rax, ... */
-#define LOAD_FRAME "\x48\x8b\x84\x24"  /* mov rax, [rsp + ...] */
-#define STORE_FRAME "\x48\x89\x84\x24" /* mov [rsp + ...], rax */
-#define CLEAR_RAX "\x31\xc0"
-#define JUMP "\xe9"
-#define JUMP_IF_EQUAL "\x0f\x84"
-#define JUMP_IF_NOT_EQUAL "\x0f\x85"
-#define JUMP_IF_ZERO "\x48\x85\xc0" JUMP_IF_EQUAL /* test rax, rax; jz ... */
-
 struct assembler {
     struct code code;
     struct jb_line *lines;
@@ -29,23 +20,7 @@ struct assembler assembler_begin(struct function *function, enum jb_how how);
 /* Puts the code in the heap, and frees the rest. */
 void assembler_finish(struct assembler *out);
 
-#define EMIT(out, bytes) emit(out, bytes, sizeof(bytes) - 1)
 void emit(struct assembler *out, const void *bytes, size_t size);
-
-/* Each is an instruction that ends in a number. emit_32 returns the offset of that number. */
-void emit_8(struct assembler *out, const char *opcode, int8_t number);
-uint32_t emit_32(struct assembler *out, const char *opcode, int32_t number);
-void emit_64(struct assembler *out, const char *opcode, int64_t number);
-void rewrite_32(struct assembler *out, uint32_t offset, int32_t number);
-
-/* Makes the jump whose distance is at that offset come here. */
-void land(struct assembler *out, uint32_t jump);
-
-void emit_jump_back(struct assembler *out, uint32_t offset);
-void emit_call(struct assembler *out, uintptr_t function); /* Of one in C. */
-
-/* An instruction on [fs: ...], which is each thread's own copy of the variable. */
-void emit_thread_local(struct assembler *out, const char *opcode, const void *variable);
 
 static inline uint32_t here(const struct assembler *out)
 {

@@ -2,13 +2,18 @@
 #include "code_heap.h"
 #include "thread.h"
 
-#include <execinfo.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#if __has_include(<execinfo.h>)
+#include <execinfo.h>
+#else
+#define backtrace(addresses, capacity) (fail("where() needs a C library that has backtrace()"), 0)
+#endif
 
 enum { MAX_FRAMES = 64 };
 

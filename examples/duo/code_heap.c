@@ -1,6 +1,8 @@
 /* Duo ignores what the announcements return: if one fails, the program is only harder to see. */
 #include "code_heap.h"
 
+#include "machine.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -16,18 +18,25 @@ static size_t used;
 static struct code *oldest, **after_newest = &oldest;
 static bool has_garbage;
 
+/* AArch64 does not fetch new instructions until it is told of them. */
+static void flush_instructions(uint8_t *start, size_t size)
+{
+    __builtin___clear_cache((char *)start, (char *)start + size);
+}
+
 /* Points each call at its callee's present code. */
 static void link_calls(const struct code *code)
 {
     for (size_t i = 0; i < code->call_site_count; i++) {
         const struct call_site *site = &code->call_sites[i];
         uint8_t *at = code->start + site->offset;
-        int32_t distance = (int32_t)(site->callee->code->start - (at + sizeof distance));
-        if (memcmp(at, &distance, sizeof distance) == 0)
+        uint32_t word = linked_call_word(at, site->callee->code->start);
+        if (memcmp(at, &word, sizeof word) == 0)
             continue;
-        *(_Atomic int32_t *)at = distance; /* Another thread may be running it. */
+        *(_Atomic uint32_t *)at = word; /* Another thread may be running it. */
+        flush_instructions(at, sizeof word);
         if (code->id > 0)
-            jb_code_patch(code->id, site->offset, at, sizeof distance);
+            jb_code_patch(code->id, site->offset, at, sizeof word);
     }
 }
 
@@ -45,6 +54,7 @@ static uint8_t *place(const uint8_t *bytes, size_t size)
     if (heap == MAP_FAILED || size + GAP_BYTES > HEAP_BYTES - used)
         fail("there is no executable memory for the code");
     uint8_t *start = memmove(heap + used, bytes, size);
+    flush_instructions(start, size);
     used += roundup(size + GAP_BYTES, ALIGNMENT);
     return start;
 }

@@ -5,7 +5,7 @@
 #include "duo.h"
 
 struct call_site {
-    uint32_t offset; /* Of the call's 32-bit distance, which is aligned. */
+    uint32_t offset; /* Of the call's 32 bits that hold its distance, which are aligned. */
     struct function *callee;
 };
 

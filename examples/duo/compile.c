@@ -1,5 +1,4 @@
-/* The second tier. Its IR has one accumulator, which is rax, and numbered slots on the stack of
- * values, from rbx on. */
+/* The second tier. Its IR has one accumulator, and numbered slots on the stack of values. */
 #include "frame.h"
 #include "heap.h"
 #include "probes.h"
@@ -9,9 +8,6 @@
 #include <sys/param.h>
 
 enum { SLOT_BYTES = 8 };
-
-#define LOAD_SLOT "\x48\x8b\x83"  /* mov rax, [rbx + ...] */
-#define STORE_SLOT "\x48\x89\x83" /* mov [rbx + ...], rax */
 
 struct compiler {
     struct assembler out;
@@ -32,13 +28,13 @@ static void compile_node(struct compiler *compiler, struct scope scope, struct n
 static void load(struct assembler *out, int32_t slot)
 {
     mark_note(out, "load s%d", slot);
-    emit_32(out, LOAD_SLOT, slot * SLOT_BYTES);
+    emit_load(out, ACCUMULATOR, SLOTS, slot * SLOT_BYTES);
 }
 
 static void store(struct assembler *out, int32_t slot)
 {
     mark_note(out, "store s%d", slot);
-    emit_32(out, STORE_SLOT, slot * SLOT_BYTES);
+    emit_store(out, ACCUMULATOR, SLOTS, slot * SLOT_BYTES);
 }
 
 /* A slot is taken only once it has a value, so the collector meets no stale ones. Returns the
@@ -57,7 +53,7 @@ static int32_t push_all(struct compiler *compiler, struct scope scope, const str
 static void clear_locals(struct assembler *out, const struct function *function, int32_t first_slot)
 {
     for (unsigned i = function->parameter_count; i < function->variable_count; i++) {
-        EMIT(out, CLEAR_RAX);
+        emit_clear(out);
         store(out, first_slot + (int32_t)i);
     }
 }
@@ -69,21 +65,7 @@ static void compile_binary(struct compiler *compiler, struct scope scope, struct
     compile_node(compiler, scope, node->right);
     mark_line(out, node->line, scope.inlined);
     mark_note(out, "binary s%d %c", left, (char)node->value);
-    EMIT(out, "\x48\x89\xc1"); /* mov rcx, rax */
-    emit_32(out, LOAD_SLOT, left * SLOT_BYTES);
-    if (node->value == '+') {
-        EMIT(out, "\x48\x01\xc8");
-    } else if (node->value == '-') {
-        EMIT(out, "\x48\x29\xc8");
-    } else if (node->value == '*') {
-        EMIT(out, "\x48\x0f\xaf\xc1");
-    } else if (node->value == '&') {
-        EMIT(out, "\x48\x21\xc8");
-    } else {
-        EMIT(out, "\x48\x39\xc8\x0f"); /* cmp rax, rcx; setl, setg or sete al; movzx eax, al */
-        emit(out, node->value == '<' ? "\x9c" : node->value == '>' ? "\x9f" : "\x94", 1);
-        EMIT(out, "\xc0\x0f\xb6\xc0");
-    }
+    emit_binary(out, (char)node->value, left * SLOT_BYTES);
 }
 
 /* A function is inlined if it is one return statement. */
@@ -154,8 +136,8 @@ static void compile_primitive(struct compiler *compiler, struct scope scope, str
         mark_note(out, "field %s", node->type->fields[node->value]);
     else
         mark_note(out, "new %s", node->type ? node->type->name : "thread");
-    emit_32(out, PASS_SLOTS, first * SLOT_BYTES);
-    emit_64(out, PASS_SECOND, (intptr_t)node);
+    emit_address(out, FIRST, SLOTS, first * SLOT_BYTES);
+    emit_number(out, SECOND, (intptr_t)node);
     emit_call(out, (uintptr_t)node->run);
 }
 
@@ -167,15 +149,13 @@ static void compile_call(struct compiler *compiler, struct scope scope, struct n
     if (callee->is_builtin)
         probe_enter(out, token_at(scope.depth + 1), callee, JB_COMPILED);
     mark_note(out, "call %s", callee->name);
-    emit_32(out, PASS_SLOTS, first * SLOT_BYTES);
+    emit_address(out, FIRST, SLOTS, first * SLOT_BYTES);
     if (callee->is_builtin) {
         emit_call(out, (uintptr_t)callee->entry);
         probe_leave(out, token_at(scope.depth + 1));
         return;
     }
-    while ((here(out) + 1) % sizeof(int32_t))
-        EMIT(out, "\x90");                     /* nop */
-    uint32_t offset = emit_32(out, "\xe8", 0); /* The heap links it. */
+    uint32_t offset = emit_linked_call(out);
     APPEND(out->code.call_sites, out->code.call_site_count, offset, callee);
 }
 
@@ -193,7 +173,7 @@ static void compile_branch(struct compiler *compiler, struct scope scope, struct
         emit_safepoint(out);
     compile_node(compiler, scope, node->left);
     mark_note(out, "%s", node->kind == IF ? "if" : "while");
-    uint32_t skip = emit_32(out, JUMP_IF_ZERO, 0);
+    uint32_t skip = emit_jump_if_zero(out, ACCUMULATOR);
     compile_block(compiler, scope, node->right);
     mark_line(out, node->line, scope.inlined);
     if (node->kind == WHILE) {
@@ -201,7 +181,7 @@ static void compile_branch(struct compiler *compiler, struct scope scope, struct
         land(out, skip);
         return;
     }
-    uint32_t onward = emit_32(out, JUMP, 0);
+    uint32_t onward = emit_jump(out);
     land(out, skip);
     compile_block(compiler, scope, node->otherwise);
     land(out, onward);
@@ -217,7 +197,7 @@ static void compile_try(struct compiler *compiler, struct scope scope, struct no
     inner.try_depth++;
     compile_block(compiler, inner, node->right);
     close_try(out, scope.try_depth);
-    uint32_t onward = emit_32(out, JUMP, 0);
+    uint32_t onward = emit_jump(out);
 
     land(out, caught);
     mark_line(out, node->line, scope.inlined);
@@ -237,7 +217,7 @@ static void compile_return(struct compiler *compiler, struct scope scope, struct
     mark_note(out, "return");
     if (scope.try_depth)
         close_try(out, 0);
-    uint32_t jump = emit_32(out, JUMP, 0);
+    uint32_t jump = emit_jump(out);
     APPEND(compiler->returns, compiler->return_count, jump);
 }
 
@@ -255,7 +235,7 @@ static void compile_recur(struct compiler *compiler, struct scope scope, struct 
     emit_jump_back(out, compiler->body_offset);
 }
 
-/* Leaves the node's value in rax. */
+/* Leaves the node's value in the accumulator. */
 static void compile_node(struct compiler *compiler, struct scope scope, struct node *node)
 {
     struct assembler *out = &compiler->out;
@@ -264,11 +244,11 @@ static void compile_node(struct compiler *compiler, struct scope scope, struct n
     switch (node->kind) {
     case NUMBER:
         mark_note(out, "number %lld", (long long)node->value);
-        emit_64(out, LOAD_NUMBER, node->value);
+        emit_number(out, ACCUMULATOR, node->value);
         break;
     case VARIABLE:
         if (out->code.how == JB_SPECIALIZED && scope.first_slot + node->value == 0)
-            emit_64(out, LOAD_NUMBER, out->code.function->first_argument);
+            emit_number(out, ACCUMULATOR, out->code.function->first_argument);
         else
             load(out, scope.first_slot + (int32_t)node->value);
         break;
@@ -313,11 +293,10 @@ void compile_optimized(struct function *function, enum jb_how how)
                                 .next_slot = (int32_t)function->variable_count,
                                 .frame_size = handler_at(0)};
     struct assembler *out = &compiler.out;
-    uint32_t frame_size_at = emit_prologue(out, 0);
+    emit_prologue(out, 0);
     if (out->code.calls) {
         mark_note(out, "count");
-        emit_64(out, LOAD_NUMBER, (intptr_t)out->code.calls);
-        EMIT(out, "\xf0\x48\xff\x00"); /* lock inc qword [rax] */
+        emit_shared_count(out, out->code.calls);
     }
     probe_enter(out, token_at(0), function, how);
     uint32_t deoptimized = how == JB_SPECIALIZED ? emit_guard(out, function) : 0;
@@ -328,7 +307,7 @@ void compile_optimized(struct function *function, enum jb_how how)
     compile_block(&compiler, (struct scope){0}, function->body);
 
     mark_line(out, function->line, 0);
-    EMIT(out, CLEAR_RAX);
+    emit_clear(out);
     for (size_t i = 0; i < compiler.return_count; i++)
         land(out, compiler.returns[i]);
     free(compiler.returns);
@@ -336,8 +315,7 @@ void compile_optimized(struct function *function, enum jb_how how)
     if (deoptimized)
         land(out, deoptimized);
     int32_t frame_size = roundup(compiler.frame_size, 16); /* Calls need that alignment. */
-    rewrite_32(out, frame_size_at, frame_size);
-    out->steps[1].value = frame_size;
+    resize_frame(out, frame_size);
     emit_epilogue(out, frame_size);
     if (settings.replaces_on_stack)
         emit_loop_entry(out, frame_size);

@@ -1,6 +1,6 @@
 /* Duo, a small language of 64-bit integers and immutable objects, with exceptions and threads. A
- * function is interpreted until it is hot, and then compiled for x86-64. Its tree, and what the
- * parts of the engine call in each other. */
+ * function is interpreted until it is hot, and then compiled for x86-64 or AArch64. Its tree, and
+ * what the parts of the engine call in each other. */
 #pragma once
 
 #include <jitbeacon/jitbeacon.h>

@@ -2,20 +2,14 @@
  * out of it. There is no frame pointer, so tools depend on the unwind steps. */
 #pragma once
 
-#include "assembler.h"
+#include "machine.h"
 
 enum { MAX_INLINE_DEPTH = 3 };
 
-#define PASS_SLOTS "\x48\x8d\xbb" /* lea rdi, [rbx + ...] */
-#define PASS_SECOND "\x48\xbe"    /* mov rsi, ... */
-
-/* Offsets from rsp. The function's own token has depth 0. */
+/* Offsets from FRAME. The function's own token has depth 0. */
 int32_t token_at(uint32_t depth);
 int32_t handler_at(uint32_t try_depth);
 
-/* Returns the offset of the frame's size. */
-uint32_t emit_prologue(struct assembler *out, int32_t frame_size);
-void emit_epilogue(struct assembler *out, int32_t frame_size);
 void emit_loop_entry(struct assembler *out, int32_t frame_size);
 
 /* The same as safepoint(). It may change any register that a C function may. */
@@ -27,6 +21,6 @@ uint32_t emit_guard(struct assembler *out, const struct function *function);
 
 /* Returns the jump that a throw takes. */
 uint32_t open_try(struct assembler *out, uint32_t try_depth);
-/* Closes it and all within it. It keeps rax. */
+/* Closes it and all within it. It keeps the accumulator. */
 void close_try(struct assembler *out, uint32_t try_depth);
 void load_thrown(struct assembler *out);

@@ -49,8 +49,9 @@ struct jb_note {
     const char *text;
 };
 
-/* Registers have their DWARF numbers. These are x86-64's. */
+/* Registers have their DWARF numbers. */
 enum jb_register {
+    /* x86-64 */
     JB_RAX,
     JB_RDX,
     JB_RCX,
@@ -66,7 +67,13 @@ enum jb_register {
     JB_R12,
     JB_R13,
     JB_R14,
-    JB_R15
+    JB_R15,
+    /* AArch64. For the others, add to JB_X0, or to JB_D8 for those up to d15. */
+    JB_X0 = 0,
+    JB_X19 = 19,
+    JB_X29 = 29,
+    JB_X30 = 30,
+    JB_D8 = 72
 };
 
 enum jb_unwind_op {
@@ -77,7 +84,9 @@ enum jb_unwind_op {
     JB_UNWIND_SET_FRAME, /* lea REG, [sp + VALUE]. From here on, sp may move unannounced. */
     JB_UNWIND_RESET_SP,  /* lea sp, [frame register + VALUE] */
     JB_UNWIND_REMEMBER,  /* No instruction: put it before an epilogue in mid-function... */
-    JB_UNWIND_RECALL     /* ...and this after its return, to get the frame back as it was. */
+    JB_UNWIND_RECALL,    /* ...and this after its return, to get the frame back as it was. */
+    JB_UNWIND_RESTORE,   /* mov REG, [sp + VALUE]. Only the frame register needs it. */
+    JB_UNWIND_SIGN       /* AArch64's paciasp, and its autiasp. */
 };
 
 /* What one instruction does to the frame. Steps are in order of offset. */
@@ -88,7 +97,8 @@ struct jb_unwind_step {
     int32_t value;
 };
 
-/* In `flags`: the code never moves the stack pointer, and needs no other unwind rules. */
+/* In `flags`: the code never moves the stack pointer or, on AArch64, changes x30. It needs no other
+ * unwind rules. */
 #define JB_CODE_FRAMELESS 1u
 
 /* Zero is every field's default. Fields are only ever appended. */

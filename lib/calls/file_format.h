@@ -68,7 +68,6 @@ enum jbi_chunk_kind {
     JBI_CHUNK_NODES,
     JBI_CHUNK_GC,
     JBI_CHUNK_TIMELINE,
-    JBI_CHUNK_PADDING,
 };
 
 /* Every chunk starts with this. A reader skips the kinds that it does not know. */

@@ -75,7 +75,7 @@ int jbi_backtrace(const void *context, const void *return_address, struct jb_fra
                               .text.left = text_capacity};
     request.text.next = text;
     if (context) {
-        request.origin = jbi_arch_origin(&((const ucontext_t *)context)->uc_mcontext);
+        request.origin = jbi_origin_of(&((const ucontext_t *)context)->uc_mcontext);
         request.first_pc = request.origin.frame.registers.value[JBI_PC];
     } else {
         jbi_arch_capture(&request.origin.frame.registers);

@@ -56,7 +56,7 @@ static void store(struct jbi_path *path, unsigned base, int32_t offset, unsigned
 static void load(struct jbi_path *path, unsigned to, unsigned base, int32_t offset)
 {
     int32_t place;
-    bool is_from_stack = JBI_CALLEE_SAVED & JBI_BIT(to) && place_of(path, base, offset, &place);
+    bool is_from_stack = JBI_KEPT_REGISTERS & JBI_BIT(to) && place_of(path, base, offset, &place);
     overwrite(path, JBI_BIT(to));
     if (is_from_stack && path->is_saved & BIT(to) && place == path->saved_at[to]) {
         path->is_intact |= BIT(to);
@@ -73,38 +73,64 @@ static void pop(struct jbi_path *path, unsigned to)
     add(path, JBI_SP, JBI_SP, WORD);
 }
 
-static void execute(struct jbi_path *path, const struct jbi_instruction *instruction)
+static void act(struct jbi_path *path, const struct jbi_action *action)
 {
-    switch (instruction->effect) {
+    switch (action->effect) {
     case JBI_EFFECT_PUSH:
         add(path, JBI_SP, JBI_SP, -WORD);
-        store(path, JBI_SP, 0, instruction->from);
+        store(path, JBI_SP, 0, action->from);
         break;
     case JBI_EFFECT_POP:
-        pop(path, instruction->to);
+        pop(path, action->to);
         break;
     case JBI_EFFECT_ADD:
-        add(path, instruction->to, instruction->from, instruction->offset);
+        add(path, action->to, action->from, action->offset);
         break;
     case JBI_EFFECT_STORE:
-        store(path, instruction->to, instruction->offset, instruction->from);
+        store(path, action->to, action->offset, action->from);
         break;
     case JBI_EFFECT_LOAD:
-        load(path, instruction->to, instruction->from, instruction->offset);
+        load(path, action->to, action->from, action->offset);
         break;
     case JBI_EFFECT_LEAVE:
         add(path, JBI_SP, JBI_FP, 0);
         pop(path, JBI_FP);
         break;
     case JBI_EFFECT_NONE:
-        overwrite(path, instruction->overwritten);
+        break;
     }
+}
+
+static void execute(struct jbi_path *path, const struct jbi_instruction *instruction)
+{
+    for (unsigned i = 0; i < JBI_MAX_ACTIONS; i++)
+        act(path, &instruction->actions[i]);
+    overwrite(path, instruction->overwritten);
     path->address += instruction->length;
 }
 
 static struct jbi_term slot_at(int32_t place)
 {
     return (struct jbi_term){.base = JBI_BASE_CFA, .offset = place, .is_loaded = true};
+}
+
+/* Gives the rule its program counter, and a slot for each of the registers that are in `on_stack`.
+ * False if the return address is lost. */
+static bool add_terms(struct jbi_rule *rule, const struct jbi_path *path, uint32_t on_stack,
+                      const int32_t *places, struct jbi_term (*slot)(int32_t))
+{
+    if (!JBI_LINK)
+        jbi_rule_add(rule, JBI_PC, slot_at(-WORD));
+    else if (on_stack & JBI_LINK)
+        jbi_rule_add(rule, JBI_PC, slot(places[JBI_RETURN_COLUMN % JBI_GENERAL_REGISTERS]));
+    else if (path->is_intact & JBI_LINK)
+        jbi_rule_add(rule, JBI_PC, jbi_entry_rule.terms[0]);
+    else
+        return false;
+    for (unsigned number = 0; number < JBI_GENERAL_REGISTERS; number++)
+        if (on_stack & JBI_CALLEE_SAVED & BIT(number))
+            jbi_rule_add(rule, number, slot(places[number]));
+    return true;
 }
 
 /* A frame pointer comes first: it also holds where a callee pops its arguments, or a loop pushes.
@@ -116,15 +142,11 @@ static bool make_rule(const struct jbi_path *path, struct jbi_rule *rule)
     unsigned base = path->is_place & BIT(JBI_FP)   ? JBI_FP
                     : path->is_place & BIT(JBI_SP) ? JBI_SP
                                                    : (unsigned)__builtin_ctz(path->is_place);
-    if (path->place[base] == INT32_MIN || (base == JBI_SP && path->place[base] > -WORD))
+    if (path->place[base] == INT32_MIN || (base == JBI_SP && path->place[base] > -JBI_PUSHED_BYTES))
         return false;
     *rule = (struct jbi_rule){.cfa = {.base = (uint8_t)base, .offset = -path->place[base]},
-                              .preserved = path->is_intact & ~path->is_saved};
-    jbi_rule_add(rule, JBI_PC, slot_at(-WORD));
-    for (unsigned number = 0; number < JBI_GENERAL_REGISTERS; number++)
-        if (path->is_saved & BIT(number))
-            jbi_rule_add(rule, number, slot_at(path->saved_at[number]));
-    return true;
+                              .preserved = path->is_intact & ~path->is_saved & JBI_CALLEE_SAVED};
+    return add_terms(rule, path, path->is_saved, path->saved_at, slot_at);
 }
 
 static bool is_first_visit(struct jbi_follower *follower, uint64_t address)
@@ -161,7 +183,7 @@ static void queue(struct search *search, const struct jbi_path *path, uint64_t a
 static void note_usual_frame(struct search *search, const struct jbi_path *path, bool is_jump)
 {
     struct jbi_reading *reading = search->reading;
-    bool is_empty = path->is_place == BIT(JBI_SP) && path->place[JBI_SP] == -WORD;
+    bool is_empty = path->is_place == BIT(JBI_SP) && path->place[JBI_SP] == -JBI_PUSHED_BYTES;
     if (search->frame && !is_empty && !search->has_rule_of_jump &&
         (is_jump || !reading->has_rule) && make_rule(path, &reading->rule)) {
         reading->has_rule = true;
@@ -262,8 +284,8 @@ void jbi_follow(struct jbi_follower *follower, uint64_t entry, uint64_t end,
     struct search search = {follower, end, frame, reading, false};
     reading->reach = JBI_CANNOT_REACH;
     reading->has_rule = false;
-    struct jbi_path path = {entry, .is_intact = JBI_CALLEE_SAVED, .is_place = BIT(JBI_SP),
-                            .place[JBI_SP] = -WORD};
+    struct jbi_path path = {entry, .is_intact = JBI_KEPT_REGISTERS, .is_place = BIT(JBI_SP),
+                            .place[JBI_SP] = -JBI_PUSHED_BYTES};
     if (find_path(&search, &path)) {
         reading->has_rule = make_rule(&path, &reading->rule);
         reading->reach = reading->has_rule ? JBI_REACHES : JBI_MAY_REACH;
@@ -278,23 +300,32 @@ static struct jbi_term term_of(int32_t place, bool is_loaded)
                              .is_loaded = is_loaded};
 }
 
+static struct jbi_term slot_of(int32_t place)
+{
+    return term_of(place, true);
+}
+
 bool jbi_follow_to_return(struct jbi_follower *follower, uint64_t end,
                           const struct jbi_frame *frame, struct jbi_rule *rule)
 {
     struct jbi_reading unused;
     struct search search = {follower, end, NULL, &unused, false};
-    struct jbi_path path = {frame->registers.value[JBI_PC], .is_intact = JBI_CALLEE_SAVED,
+    struct jbi_path path = {frame->registers.value[JBI_PC], .is_intact = JBI_KEPT_REGISTERS,
                             .is_place = FOLLOWED_REGISTERS};
     for (int number = 0; number < JBI_GENERAL_REGISTERS; number++)
         path.place[number] = number * REGISTER_SPACING;
+    if (frame->is_at_return)
+        overwrite(&path, JBI_LINK);
     if (path.address == end || !find_path(&search, &path))
         return false;
-    *rule =
-        (struct jbi_rule){.cfa = term_of(path.place[JBI_SP], false), .preserved = path.is_intact};
-    rule->cfa.offset += WORD;
-    jbi_rule_add(rule, JBI_PC, slot_at(-WORD));
-    for (unsigned number = 0; number < JBI_GENERAL_REGISTERS; number++)
-        if (path.is_loaded & BIT(number))
-            jbi_rule_add(rule, number, term_of(path.place[number], true));
+    struct jbi_rule found = {.cfa = term_of(path.place[JBI_SP], false),
+                             .preserved = path.is_intact & JBI_CALLEE_SAVED};
+    found.cfa.offset += JBI_PUSHED_BYTES;
+    /* A slot below the stack pointer is that of the next function, after a call that never returns.
+     */
+    if (!add_terms(&found, &path, path.is_loaded, path.place, slot_of) ||
+        (found.terms[0].base == JBI_SP && found.terms[0].offset < 0))
+        return false;
+    *rule = found;
     return true;
 }

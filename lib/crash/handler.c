@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -12,7 +13,7 @@
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_SEQ_CST)
 #define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_SEQ_CST)
 
-enum { LAYER_COUNT = 4, PATIENCE_MS = 10000, KERNEL_MASK_BYTES = 8 };
+enum { LAYER_COUNT = 4, PATIENCE_MS = 10000 };
 
 /* A host may put a handler over ours that chains to it, and then install ours again. Each such
  * layer has its own entry point and earlier action, so the chain cannot become a loop. */
@@ -79,6 +80,13 @@ static void restore_default(int number)
     sigaction(number, &default_action, NULL);
 }
 
+/* qemu-user would take the siginfo of a fault for a fault of its own. Unlike Linux, it cannot say
+ * whether there is a seccomp filter. */
+static bool can_resend(const siginfo_t *info)
+{
+    return info && (syscall(SYS_prctl, PR_GET_SECCOMP, 0, 0, 0, 0) >= 0 || errno != EINVAL);
+}
+
 /* The signal is sent again and arrives as the handler returns, so that a core has the registers and
  * the siginfo of the crash itself. The first thread to crash ends the process, after the others'
  * reports; it keeps the turn, so that none is cut off half written. */
@@ -90,7 +98,7 @@ static void die(uint64_t self, bool is_killer, int number, siginfo_t *info, ucon
     restore_default(number);
     if (context)
         sigdelset(&context->uc_sigmask, number);
-    if (!info || syscall(SYS_rt_tgsigqueueinfo, getpid(), (int)self, number, info) != 0)
+    if (!can_resend(info) || syscall(SYS_rt_tgsigqueueinfo, getpid(), (int)self, number, info) != 0)
         syscall(SYS_tgkill, getpid(), (int)self, number);
 }
 
@@ -102,7 +110,7 @@ static void call_earlier(const struct sigaction *earlier, int number, siginfo_t 
         __builtin_memcpy(&mask, &context->uc_sigmask, sizeof mask);
         __builtin_memcpy(&added, &earlier->sa_mask, sizeof added);
         mask |= added | (earlier->sa_flags & SA_NODEFER ? 0 : UINT64_C(1) << (number - 1));
-        syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, KERNEL_MASK_BYTES);
+        syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, JBI_KERNEL_MASK_BYTES);
     }
     if (earlier->sa_flags & SA_RESETHAND)
         restore_default(number);

@@ -2,6 +2,8 @@
  * directly: libc's wrappers are cancellation points, and sanitizers check their arguments. */
 #include "lib/crash/memory.h"
 
+#include "lib/crash/signals.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -39,8 +41,8 @@ void jbi_memory_close(struct jbi_memory *memory)
 __attribute__((no_sanitize("address", "thread"))) static bool copy_after_probe(uint64_t address,
                                                                                uint8_t *to)
 {
-    enum { NO_SUCH_REQUEST = -1, KERNEL_MASK_BYTES = 8 };
-    if (syscall(SYS_rt_sigprocmask, NO_SUCH_REQUEST, address, NULL, KERNEL_MASK_BYTES) == 0 ||
+    enum { NO_SUCH_REQUEST = -1 };
+    if (syscall(SYS_rt_sigprocmask, NO_SUCH_REQUEST, address, NULL, JBI_KERNEL_MASK_BYTES) == 0 ||
         errno != EINVAL)
         return false;
     for (size_t i = 0; i < JBI_BLOCK_BYTES; i++)

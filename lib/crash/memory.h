@@ -5,7 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { JBI_BLOCK_BYTES = 2048, JBI_BLOCK_COUNT = 61, JBI_PAGE_BYTES = 4096 };
+enum { JBI_BLOCK_BYTES = 2048, JBI_BLOCK_COUNT = 61 };
+enum { JBI_PAGE_BYTES = 4096 }; /* The smallest that a kernel may use. */
 
 enum jbi_read_method { JBI_READ_BY_KERNEL, JBI_READ_BY_PIPE, JBI_READ_AFTER_PROBE };
 

@@ -1,38 +1,28 @@
 /* A module's unwind table. It is read by copying: a library can be closed, or its file cut short,
  * while we look. */
 #include "lib/crash/modules.h"
+#include "lib/unwind/cfi_search.h"
 
-/* The one form of .eh_frame_hdr that linkers write. Its offsets count from its start. */
-struct search_header {
-    uint8_t version, frames_encoding, count_encoding, row_encoding;
-    int32_t frames;
-    uint32_t count;
+struct search_table {
+    struct jbi_memory *memory;
+    uint64_t rows;
 };
 
-struct search_row {
-    int32_t start, entry;
-};
+static bool fetch_search_row(void *source, uint64_t index, struct jbi_search_row *row)
+{
+    const struct search_table *table = source;
+    return jbi_memory_read(table->memory, table->rows + index * sizeof *row, row, sizeof *row);
+}
 
 static uint64_t search_entry(struct jbi_memory *memory, uint64_t table, uint64_t address)
 {
-    struct search_header header;
+    static const uint8_t usual[] = {JBI_SEARCH_HEADER_START};
+    struct jbi_search_header header;
     if (!jbi_memory_read(memory, table, &header, sizeof header) ||
-        memcmp(&header, "\x01\x1b\x03\x3b", 4))
+        memcmp(&header, usual, sizeof usual))
         return 0;
-    uint64_t entry = 0;
-    for (uint64_t low = 0, high = header.count; low < high;) {
-        uint64_t middle = low + (high - low) / 2;
-        struct search_row row;
-        if (!jbi_memory_read(memory, table + sizeof header + middle * sizeof row, &row, sizeof row))
-            return 0;
-        if (table + (uint64_t)row.start <= address) {
-            entry = table + (uint64_t)row.entry;
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    return entry;
+    return jbi_search_rows(table, header.count, address, fetch_search_row,
+                           &(struct search_table){memory, table + sizeof header});
 }
 
 /* Returns its size, or 0. */

@@ -137,7 +137,7 @@ static void print_outline(struct jbi_printer *printer, const struct jbi_outline 
 static void walk(void *unused)
 {
     (void)unused;
-    struct jbi_origin origin = jbi_arch_origin(&report->context->uc_mcontext);
+    struct jbi_origin origin = jbi_origin_of(&report->context->uc_mcontext);
     /* A breakpoint instruction reports the address after itself. */
     origin.frame.is_at_return =
         report->number == SIGTRAP && report->info && report->info->si_code == SI_KERNEL;

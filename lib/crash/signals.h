@@ -3,6 +3,8 @@
 
 #include <signal.h>
 
+enum { JBI_KERNEL_MASK_BYTES = 8 }; /* A sigset_t is larger. */
+
 enum { JBI_CRASH_SIGNAL_COUNT = 7 };
 
 extern const struct jbi_crash_signal {

@@ -1,5 +1,6 @@
 #include "lib/crash/sites.h"
 
+#include "lib/eh_frame.h"
 #include "lib/registry/registry.h"
 
 #include <sys/auxv.h>
@@ -8,6 +9,7 @@ enum {
     MAX_FOLLOWED_INSTRUCTIONS = 1 << 20,
     NEIGHBOURHOOD_BYTES = 1 << 20,
     ENTRY_CODE_BYTES = 64, /* A program's entry point makes its last call within this many. */
+    MAX_FIRST_FRAME_BYTES = 64,
     OVERSHOOT_BYTES = 64 << 10,
 };
 
@@ -26,6 +28,14 @@ static bool read_code(struct jbi_target *target, uint64_t address, uint8_t *to, 
     return jbi_memory_read(&((struct jbi_sites *)target)->memory, address, to, size);
 }
 
+/* Where libc brings no trampoline for signal handlers, an emulator puts one outside any module. */
+static bool is_stray_trampoline(struct jbi_target *target, uint64_t address)
+{
+    uint8_t code[JBI_SIGNAL_RETURN_BYTES];
+    return JBI_LINK && read_code(target, address, code, sizeof code) &&
+           jbi_arch_signal_return(code);
+}
+
 static bool is_code(struct jbi_target *target, uint64_t address)
 {
     struct jbi_sites *sites = (struct jbi_sites *)target;
@@ -41,16 +51,15 @@ static bool is_code(struct jbi_target *target, uint64_t address)
         return jbi_memory_is_readable(&sites->memory, address);
     uint8_t code[JBI_LOOK_BEHIND_BYTES];
     return sites->trust == JBI_TRUST_AFTER_CALL &&
-           jbi_arch_call_before(code, jbi_read_code_before(target, address + 1, code), address + 1)
-               .is_call;
+           (jbi_arch_call_before(code, jbi_read_code_before(target, address + 1, code), address + 1)
+                .is_call ||
+            is_stray_trampoline(target, address + 1));
 }
 
 static void find_announced_rule(struct jbi_sites *sites, const struct jbi_frame *frame,
                                 const struct jbi_sighting *code, struct jbi_site *site)
 {
-    struct jbi_rows rules = jbi_description_details(code->description).eh_frame;
-    struct jbi_table table = {.data = (const uint8_t *)code->description.words + rules.offset,
-                              .size = rules.count};
+    struct jbi_table table = jbi_eh_frame_table(code->description, 0);
     struct jbi_fde fde;
     uint64_t offset = site->address - code->start;
     if (jbi_cfi_scan(&table, offset, &fde) && jbi_cfi_rule(&fde, offset, &site->rule)) {
@@ -63,6 +72,7 @@ static void find_announced_rule(struct jbi_sites *sites, const struct jbi_frame 
             site->rule = reading.rule;
         }
     }
+    JBI_FENCE(__ATOMIC_ACQUIRE); /* The table was read with plain loads. */
     if (!jbi_sighting_holds(code))
         site->source = JBI_NO_RULE;
 }
@@ -86,6 +96,20 @@ static bool returns_to_function_start(struct jbi_sites *sites, const struct jbi_
            fde.start == pc && !jbi_call_before(&sites->target, pc).is_call;
 }
 
+/* Linkers write no table for a PLT that leaves the return address in its register. */
+static bool is_in_linkage_table(struct jbi_sites *sites, const struct jbi_frame *frame)
+{
+    uint8_t code[JBI_MAX_INSTRUCTION_BYTES];
+    for (size_t into = 0; JBI_LINK && !frame->is_at_return && into < sizeof code;
+         into += JBI_CODE_ALIGNMENT) {
+        uint64_t start = frame->registers.value[JBI_PC] - into;
+        if (jbi_memory_read(&sites->memory, start, code, sizeof code) &&
+            jbi_arch_decode(code, sizeof code, start).flow == JBI_FLOW_JUMP_BY_POINTER)
+            return true;
+    }
+    return false;
+}
+
 static void find_native_rule(struct jbi_sites *sites, const struct jbi_frame *frame,
                              const struct jbi_module *module, struct jbi_site *site)
 {
@@ -101,13 +125,40 @@ static void find_native_rule(struct jbi_sites *sites, const struct jbi_frame *fr
                (!has_entry && is_thread_entry(sites, frame))) {
         site->source = JBI_STATED;
         site->rule = (struct jbi_rule){.kind = JBI_RULE_OUTERMOST};
+    } else if (is_in_linkage_table(sites, frame)) {
+        site->source = JBI_STATED;
+        site->rule = jbi_entry_rule;
     }
+}
+
+/* musl calls main, and a thread's function, from one that has no table and never returns. Its small
+ * frame ends at the return address into the thread's entry. */
+static bool find_rule_below_entry(struct jbi_sites *sites, const struct jbi_frame *frame,
+                                  struct jbi_rule *rule)
+{
+    struct jbi_frame caller = {.is_at_return = true};
+    uint64_t *pc = &caller.registers.value[JBI_PC];
+    if (JBI_LINK || !frame->is_at_return || !(frame->registers.known & JBI_BIT(JBI_SP)))
+        return false;
+    for (int32_t offset = 0; offset < MAX_FIRST_FRAME_BYTES; offset += sizeof *pc) {
+        if (!read_stack(&sites->target, frame->registers.value[JBI_SP] + offset, pc))
+            return false;
+        if (is_thread_entry(sites, &caller) && jbi_module_at(&sites->modules, *pc) &&
+            jbi_call_before(&sites->target, *pc).is_call) {
+            *rule = jbi_entry_rule;
+            rule->preserved = 0;
+            rule->cfa.offset += offset;
+            return true;
+        }
+    }
+    return false;
 }
 
 /* Code that is entered by a jump seems, from its start, to have no frame. */
 static bool is_doubtful(const struct jbi_site *site)
 {
-    bool is_empty = site->rule.cfa.base == JBI_SP && site->rule.cfa.offset == sizeof(uint64_t);
+    bool is_empty = !site->rule.terms[0].is_loaded ||
+                    (site->rule.cfa.base == JBI_SP && site->rule.cfa.offset == JBI_PUSHED_BYTES);
     return site->source == JBI_READ ? is_empty : site->source != JBI_STATED;
 }
 
@@ -143,8 +194,12 @@ struct jbi_site *jbi_site_of(struct jbi_sites *sites, const struct jbi_frame *fr
         find_announced_rule(sites, frame, &code, site);
     else if (module)
         find_native_rule(sites, frame, module, site);
+    else if (JBI_LINK && jbi_signal_rule(&sites->target, frame, &site->rule))
+        site->source = JBI_STATED;
     if ((is_doubtful(site) || has_pushed_return(sites, site)) &&
         jbi_follow_to_return(&sites->follower, site->end, frame, &site->rule))
+        site->source = JBI_READ;
+    if (module && site->source == JBI_NO_RULE && find_rule_below_entry(sites, frame, &site->rule))
         site->source = JBI_READ;
     return site;
 }

@@ -1,11 +1,12 @@
 #include "lib/crash/stacks.h"
 
 #include "lib/crash/crash.h"
-#include "lib/crash/memory.h"
 
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdbool.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 
 /* The host's earlier handler runs on it too, and may have counted on a thread's whole stack. */
@@ -19,17 +20,19 @@ static char not_ours; /* The key's value in a thread that brought its own stack.
 
 void *jbi_stack_map(size_t size)
 {
-    char *guard = mmap(NULL, JBI_PAGE_BYTES + size, PROT_READ | PROT_WRITE,
+    size_t page = getauxval(AT_PAGESZ);
+    char *guard = mmap(NULL, page + size, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_NORESERVE, -1, 0);
     if (guard == MAP_FAILED)
         return NULL;
-    mprotect(guard, JBI_PAGE_BYTES, PROT_NONE);
-    return guard + JBI_PAGE_BYTES;
+    mprotect(guard, page, PROT_NONE);
+    return guard + page;
 }
 
 void jbi_stack_unmap(void *stack, size_t size)
 {
-    munmap((char *)stack - JBI_PAGE_BYTES, JBI_PAGE_BYTES + size);
+    size_t page = getauxval(AT_PAGESZ);
+    munmap((char *)stack - page, page + size);
 }
 
 static void release_at_thread_exit(void *stack)

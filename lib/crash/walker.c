@@ -21,15 +21,21 @@ struct jbi_walker jbi_walker_start(struct jbi_sites *sites, const struct jbi_ori
     return (struct jbi_walker){.sites = sites, .at = *origin};
 }
 
+/* It is lost by following a frame record, which may lie anywhere in its frame. */
+static bool knows_sp(const struct jbi_frame *frame)
+{
+    return !JBI_LINK || frame->registers.known & JBI_BIT(JBI_SP);
+}
+
 /* The core would refuse a context whose program counter is wild, which is just when it counts. */
 static enum jbi_step step_out_of_handler(struct jbi_walker *walker)
 {
     mcontext_t context;
-    uint64_t address = walker->at.frame.registers.value[JBI_SP] + offsetof(ucontext_t, uc_mcontext);
-    if (++walker->signal_frames > MAX_SIGNAL_FRAMES ||
+    uint64_t address = walker->at.frame.registers.value[JBI_SP] + jbi_arch_context_place;
+    if (!knows_sp(&walker->at.frame) || ++walker->signal_frames > MAX_SIGNAL_FRAMES ||
         !jbi_memory_read(&walker->sites->memory, address, &context, sizeof context))
         return JBI_LOST;
-    walker->at = jbi_arch_origin(&context);
+    walker->at = jbi_origin_of(&context);
     walker->sites->first_sp = walker->at.frame.registers.value[JBI_SP];
     return JBI_STEPPED;
 }
@@ -87,6 +93,18 @@ static bool step_by_reading(struct jbi_sites *sites, const struct jbi_site *site
         return step_as_called(sites, way_out, frame, false) ||
                step_as_jumped_to(sites, way_out, frame);
     return step_as_jumped_to(sites, rule, frame);
+}
+
+/* A table may count from the stack pointer, while the code shows that a frame pointer is kept. */
+static bool step_without_sp(struct jbi_sites *sites, struct jbi_frame *frame)
+{
+    uint64_t address = jbi_frame_address(frame);
+    const struct jbi_module *module = jbi_module_at(&sites->modules, address);
+    struct jbi_fde fde;
+    struct jbi_rule rule;
+    return module && jbi_module_fde(&sites->modules, module, address, &fde) &&
+           sites->target.trace(&sites->target, fde.start, frame, &rule) == JBI_REACHES &&
+           jbi_apply_rule(&sites->target, &rule, frame) == JBI_STEPPED;
 }
 
 /* Whether `caller` made a direct call that cannot have led to the native frame `callee`. */
@@ -226,6 +244,8 @@ static enum jbi_step step(struct jbi_walker *walker)
         enum jbi_step result = jbi_step_surely(&sites->target, frame);
         if (result == JBI_STEPPED || result == JBI_OUTERMOST)
             return result;
+        if (!knows_sp(frame) && step_without_sp(sites, frame))
+            return JBI_GUESSED;
     } else if (is_wild ? step_as_called(sites, jbi_entry_rule, frame, true)
                        : source == JBI_READ && step_by_reading(sites, site, frame)) {
         return JBI_GUESSED;
@@ -237,6 +257,8 @@ static enum jbi_step step(struct jbi_walker *walker)
     uint64_t sp = frame->registers.value[JBI_SP];
     sites->has_passed_possible_caller = false;
     enum jbi_step result = step_unsurely(sites, frame, source == JBI_USUAL);
+    /* Nothing showed that the frame record was this frame's own. */
+    walker->is_after_gap |= !knows_sp(frame);
     walker->is_after_gap |= result == JBI_SCANNED && (sites->has_passed_possible_caller ||
                                                       may_hide_caller(sites, sp, frame->pc_slot));
     return result;

@@ -2,14 +2,14 @@
 
 #include <errno.h>
 
-#define FUNCTION(name)                                                                             \
-    ".globl " #name "\n.hidden " #name "\n.type " #name ", @function\n" #name ":\n"
+#if defined(__x86_64__)
+
 #define PUSH(name) "push %" #name "\n.cfi_adjust_cfa_offset 8\n.cfi_rel_offset %" #name ", 0\n"
 #define POP(name) "pop %" #name "\n.cfi_adjust_cfa_offset -8\n.cfi_restore %" #name "\n"
 
 /* clang-format off */
 __asm__(".pushsection .text\n"
-        FUNCTION(jbi_arch_capture)
+        JBI_ASM_FUNCTION(jbi_arch_capture)
         ".cfi_startproc\n"
         "mov %rbx, 3*8(%rdi)\n"
         "mov %rbp, 6*8(%rdi)\n"
@@ -26,7 +26,7 @@ __asm__(".pushsection .text\n"
         ".cfi_endproc\n"
         ".size jbi_arch_capture, . - jbi_arch_capture\n"
 
-        FUNCTION(jbi_arch_call_on_stack)
+        JBI_ASM_FUNCTION(jbi_arch_call_on_stack)
         ".cfi_startproc\n"
         PUSH(rbp) PUSH(rbx) PUSH(r12) PUSH(r13) PUSH(r14) PUSH(r15)
         "mov %rsp, (%rcx)\n"
@@ -48,18 +48,12 @@ __asm__(".pushsection .text\n"
 
 extern const char jbi_arch_back_on_stack[] __attribute__((visibility("hidden")));
 
-struct jbi_origin jbi_arch_origin(const mcontext_t *context)
+bool jbi_arch_is_fetch_fault(const mcontext_t *context)
 {
     enum { PAGE_FAULT = 14, WHILE_FETCHING = 0x10 };
     const greg_t *saved = context->gregs;
-    struct jbi_origin origin = {
-        .frame.registers.known = JBI_ALL_REGISTERS,
-        .is_fetch_fault = saved[REG_TRAPNO] == PAGE_FAULT && saved[REG_ERR] & WHILE_FETCHING &&
-                          saved[REG_CR2] == saved[REG_RIP],
-    };
-    for (unsigned number = 0; number < JBI_REGISTER_COUNT; number++)
-        origin.frame.registers.value[number] = (uint64_t)saved[jbi_arch_context_places[number]];
-    return origin;
+    return saved[REG_TRAPNO] == PAGE_FAULT && saved[REG_ERR] & WHILE_FETCHING &&
+           saved[REG_CR2] == saved[REG_RIP];
 }
 
 void jbi_arch_abandon(ucontext_t *context, uint64_t way_back)
@@ -72,3 +66,5 @@ void jbi_arch_refuse_system_call(ucontext_t *context)
 {
     context->uc_mcontext.gregs[REG_RAX] = -ENOSYS;
 }
+
+#endif

@@ -3,6 +3,10 @@
 #include "lib/crash/arch.h"
 #include "lib/cursor.h"
 
+#if defined(__x86_64__)
+
+enum { OPERAND_SIZE_PREFIX = 0x66 };
+
 /* What follows each opcode:
  *   .  nothing       m  ModRM          b  1 byte           B  ModRM, 1 byte
  *   w  2 bytes       d  4 bytes        z  2 or 4 bytes     Z  ModRM, 2 or 4 bytes
@@ -259,7 +263,7 @@ static struct jbi_instruction effect(enum jbi_effect kind, unsigned to, unsigned
                                      int32_t offset)
 {
     return (struct jbi_instruction){
-        .effect = kind, .to = dwarf_number(to), .from = dwarf_number(from), .offset = offset};
+        .actions = {{kind, dwarf_number(to), dwarf_number(from), offset}}};
 }
 
 static struct jbi_instruction effect_of(const struct fields *f)
@@ -299,7 +303,25 @@ struct jbi_instruction jbi_arch_decode(const uint8_t *code, size_t size, uint64_
     struct jbi_instruction instruction = effect_of(&f);
     instruction.flow = flow_of(&f);
     instruction.length = (unsigned)c.pos;
+    /* Such a push or pop moves two bytes. */
+    instruction.hides_effect =
+        instruction.actions[0].effect != JBI_EFFECT_NONE && code[0] == OPERAND_SIZE_PREFIX;
     instruction.target =
         address + c.pos + (uint64_t)(f.is_pc_relative ? f.displacement : f.immediate);
     return instruction;
 }
+
+unsigned jbi_arch_padding_length(const uint8_t *code, size_t size)
+{
+    enum { NOP = 0x90, SEGMENT_PREFIX = 0x2e, ESCAPE = 0x0f, LONG_NOP = 0x1f };
+    if (*code == 0)
+        return 1;
+    struct jbi_instruction it = jbi_arch_decode(code, size, 0);
+    if (it.flow != JBI_FLOW_NEXT)
+        return it.flow == JBI_FLOW_TRAP ? it.length : 0;
+    while (*code == OPERAND_SIZE_PREFIX || *code == SEGMENT_PREFIX)
+        code++;
+    return *code == NOP || (*code == ESCAPE && code[1] == LONG_NOP) ? it.length : 0;
+}
+
+#endif

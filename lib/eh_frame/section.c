@@ -26,6 +26,7 @@ static const char *const operands[CFA_OPERAND_MASK + 1] = {
     [CFA_VAL_OFFSET] = "ru",
     [CFA_VAL_OFFSET_SF] = "rs",
     [CFA_VAL_EXPRESSION] = "rb",
+    [CFA_AARCH64_NEGATE_RA_STATE] = JBI_MAY_SIGN_RETURNS ? "" : NULL,
     [CFA_GNU_ARGS_SIZE] = "u",
     [CFA_GNU_NEGATIVE_OFFSET_EXTENDED] = "ru",
 };
@@ -109,7 +110,8 @@ static bool copy_fde(struct jbi_eh_writer *writer, const struct jbi_table *secti
                      struct jbi_fde fde)
 {
     struct program program = {section, &fde, fde.start, 0};
-    if (!fde.code_alignment || fde.return_register >= JBI_REGISTER_COUNT ||
+    bool is_foreign = !JBI_MAY_SIGN_RETURNS && (fde.signs_with_key_b || fde.has_tagged_stack);
+    if (is_foreign || !fde.code_alignment || fde.return_register >= JBI_REGISTER_COUNT ||
         !check_initial_instructions(&program))
         return false;
     uint64_t code_end = writer->code_start + writer->code_size;

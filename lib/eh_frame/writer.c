@@ -72,6 +72,8 @@ static void put_cie(const struct jbi_eh_writer *writer, const struct jbi_fde *fd
     jbi_buffer_put(buffer, "L", fde->lsda.is_present);
     jbi_buffer_put_byte(buffer, 'R');
     jbi_buffer_put(buffer, "S", fde->is_signal_frame);
+    jbi_buffer_put(buffer, "B", fde->signs_with_key_b);
+    jbi_buffer_put(buffer, "G", fde->has_tagged_stack);
     jbi_buffer_put_byte(buffer, '\0');
     jbi_buffer_put_uleb(buffer, fde->code_alignment);
     jbi_buffer_put_sleb(buffer, fde->data_alignment);

@@ -6,12 +6,6 @@
 #include <ctype.h>
 #include <elf.h>
 
-#if defined(__x86_64__)
-enum { OWN_MACHINE = EM_X86_64 };
-#elif defined(__aarch64__)
-enum { OWN_MACHINE = EM_AARCH64 };
-#endif
-
 enum { PAGE_BYTES = 4096 };
 
 /* The sections of code follow these, and the optional tables follow them. */
@@ -178,7 +172,7 @@ static void finish(struct writer *writer, uint16_t machine)
     Elf64_Ehdr header = {
         .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
         .e_type = ET_EXEC,
-        .e_machine = machine ? machine : OWN_MACHINE,
+        .e_machine = machine ? machine : JBI_MACHINE,
         .e_version = EV_CURRENT,
         .e_shoff = place(writer, (Elf64_Shdr){0}, &writer->headers).sh_offset,
         .e_ehsize = sizeof header,

@@ -23,8 +23,8 @@ static struct jbi_shown *begin_showing(void)
 {
     if (!jbi_page)
         return NULL;
-    /* As an exchange, it also keeps the stores that follow from passing it. */
-    (void)__atomic_exchange_n(&jbi_page->sequence, ++sequence, __ATOMIC_SEQ_CST);
+    JBI_STORE(jbi_page->sequence, ++sequence);
+    JBI_FENCE(__ATOMIC_RELEASE); /* The stores that follow must not pass it. */
     return &jbi_page->shown;
 }
 

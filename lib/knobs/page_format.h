@@ -16,7 +16,6 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/futex.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -118,17 +117,20 @@ struct jbi_control_page {
     struct jbi_shown shown;
 };
 
+/* Of <linux/futex.h>, which does not come with musl. */
+enum { JBI_FUTEX_WAIT = 0, JBI_FUTEX_WAKE = 1 };
+
 /* Sleeps if the word is `seen`, for at most this long. It may return early. */
 static inline void jbi_futex_wait(const uint32_t *word, uint32_t seen, uint64_t timeout_ns)
 {
     struct timespec time = {(time_t)(timeout_ns / 1000000000), (long)(timeout_ns % 1000000000)};
-    syscall(SYS_futex, word, FUTEX_WAIT, seen, &time, NULL, 0);
+    syscall(SYS_futex, word, JBI_FUTEX_WAIT, seen, &time, NULL, 0);
 }
 
 static inline void jbi_futex_store(uint32_t *word, uint32_t value)
 {
     __atomic_store_n(word, value, __ATOMIC_SEQ_CST);
-    syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+    syscall(SYS_futex, word, JBI_FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
 }
 
 /* ---- For clients ---- */

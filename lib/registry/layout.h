@@ -12,6 +12,13 @@
 #define JBI_LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 #define JBI_STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
 
+/* x86-64 keeps loads in order, and stores too; and ThreadSanitizer refuses a real fence. */
+#if defined(__x86_64__)
+#define JBI_FENCE(order) __atomic_signal_fence(order)
+#else
+#define JBI_FENCE(order) __atomic_thread_fence(order)
+#endif
+
 /* Each copy of the library has an ELF note with this name and type. Its four bytes are the signed
  * distance from themselves to that copy's struct jbi_registry. */
 #define JBI_NOTE_NAME "JITBEACON"

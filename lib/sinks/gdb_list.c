@@ -63,7 +63,9 @@ bool jbi_gdb_is_watched(void)
     const volatile uint8_t *code = (const volatile uint8_t *)(uintptr_t)register_code;
     return code[0] == INT3 || (code[0] == ENDBR64_FIRST_BYTE && code[ENDBR64_BYTES] == INT3);
 #else
-    return false;
+    const uint32_t brk = 0xd4200000, bti_c = 0xd503245f;
+    const volatile uint32_t *code = (const volatile uint32_t *)(uintptr_t)register_code;
+    return code[code[0] == bti_c] == brk;
 #endif
 }
 

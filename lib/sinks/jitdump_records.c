@@ -4,21 +4,9 @@
 #include "lib/eh_frame.h"
 #include "lib/jitdump_format.h"
 #include "lib/sinks/code_facts.h"
+#include "lib/unwind/cfi_search.h"
 
 #include <stdlib.h>
-
-/* Offsets count from the .eh_frame_hdr. */
-struct search_row {
-    int32_t code, fde;
-};
-
-struct eh_frame_hdr {
-    uint8_t version, encodings[3];
-    int32_t eh_frame;
-    uint32_t row_count;
-};
-
-enum { PCREL_SDATA4 = 0x1b, UDATA4 = 0x03, DATAREL_SDATA4 = 0x3b };
 
 static struct jitdump_prefix prefix(enum jitdump_id id, size_t size,
                                     const struct jbi_jitdump_code *code)
@@ -62,33 +50,33 @@ void jbi_jitdump_put_lines(struct jbi_buffer *out, const struct jbi_jitdump_code
 
 static int by_code(const void *left, const void *right)
 {
-    const struct search_row *a = left, *b = right;
-    return (a->code > b->code) - (a->code < b->code);
+    const struct jbi_search_row *a = left, *b = right;
+    return (a->start > b->start) - (a->start < b->start);
 }
 
 /* Appends an .eh_frame_hdr to the .eh_frame that is all of `tables`. */
 static void add_search_table(struct jbi_buffer *tables)
 {
     size_t size = tables->size;
-    struct eh_frame_hdr header = {
-        1, {PCREL_SDATA4, UDATA4, DATAREL_SDATA4}, -(int32_t)(size + sizeof(uint32_t)), 0};
+    struct jbi_search_header header = {JBI_SEARCH_HEADER_START, -(int32_t)(size + sizeof(uint32_t)),
+                                       0};
     jbi_buffer_extend(tables, sizeof header);
     for (size_t at = 0; !tables->failed;) {
         struct cursor entry = cursor_over(tables->data + at, size - at);
         uint32_t length = cursor_u32(&entry), cie_distance = cursor_u32(&entry);
         int32_t fde = (int32_t)at - (int32_t)size, field = fde + (int32_t)entry.pos;
-        struct search_row row = {field + (int32_t)cursor_u32(&entry), fde};
+        struct jbi_search_row row = {field + (int32_t)cursor_u32(&entry), fde};
         if (!length || entry.failed)
             break;
         if (cie_distance) {
             jbi_buffer_put(tables, &row, sizeof row);
-            header.row_count++;
+            header.count++;
         }
         at += sizeof length + length;
     }
     finish(tables, size, &header, sizeof header);
     if (!tables->failed)
-        qsort(tables->data + size + sizeof header, header.row_count, sizeof(struct search_row),
+        qsort(tables->data + size + sizeof header, header.count, sizeof(struct jbi_search_row),
               by_code);
 }
 

@@ -26,6 +26,7 @@ struct jbi_fde {
     uint64_t code_alignment, return_register;
     int64_t data_alignment;
     bool is_signal_frame;
+    bool signs_with_key_b, has_tagged_stack; /* On AArch64. */
     uint8_t pointer_encoding;
     struct jbi_eh_pointer personality, lsda;
 };

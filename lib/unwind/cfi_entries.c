@@ -1,8 +1,6 @@
 /* Finding and parsing the entries of a call frame table. */
 #include "lib/unwind/cfi.h"
-#include "lib/unwind/cfi_codes.h"
-
-enum { SEARCH_ROW_BYTES = 8 };
+#include "lib/unwind/cfi_search.h"
 
 static uint64_t take_encoded_number(struct cursor *c, uint8_t encoding)
 {
@@ -108,7 +106,7 @@ static bool parse_cie(const struct jbi_table *frames, size_t offset, struct jbi_
     fde->code_alignment = cursor_uleb(c);
     fde->data_alignment = cursor_sleb(c);
     fde->return_register = version == 1 ? cursor_u8(c) : cursor_uleb(c);
-    fde->is_signal_frame = false;
+    fde->is_signal_frame = fde->signs_with_key_b = fde->has_tagged_stack = false;
     fde->pointer_encoding = PE_ABSPTR;
     fde->personality = (struct jbi_eh_pointer){0};
     *augmentation = (struct augmentation){letters[0] == 'z', PE_OMIT};
@@ -122,6 +120,10 @@ static bool parse_cie(const struct jbi_table *frames, size_t offset, struct jbi_
             augmentation->lsda_encoding = cursor_u8(&data);
         else if (*letter == 'S')
             fde->is_signal_frame = true;
+        else if (*letter == 'B')
+            fde->signs_with_key_b = true;
+        else if (*letter == 'G')
+            fde->has_tagged_stack = true;
         else
             return false;
     }
@@ -183,7 +185,7 @@ static struct cursor parse_header(const struct jbi_table *header, uint64_t *fram
     /* Every linker writes this form. */
     c.failed =
         c.failed || version != 1 || row_encoding != (PE_DATAREL | PE_SDATA4) || count > UINT32_MAX;
-    return cursor_slice(&c, count * SEARCH_ROW_BYTES);
+    return cursor_slice(&c, count * sizeof(struct jbi_search_row));
 }
 
 uint64_t jbi_cfi_frames_address(const struct jbi_table *header)
@@ -192,21 +194,19 @@ uint64_t jbi_cfi_frames_address(const struct jbi_table *header)
     return parse_header(header, &address).failed ? 0 : address;
 }
 
+static bool take_search_row(void *rows, uint64_t index, struct jbi_search_row *row)
+{
+    memcpy(row, ((const struct cursor *)rows)->data + index * sizeof *row, sizeof *row);
+    return true;
+}
+
 bool jbi_cfi_search(const struct jbi_table *header, const struct jbi_table *frames,
                     uint64_t address, struct jbi_fde *fde)
 {
-    uint64_t frames_address, entry_address = 0;
+    uint64_t frames_address;
     struct cursor rows = parse_header(header, &frames_address);
-    for (size_t low = 0, high = rows.len / SEARCH_ROW_BYTES; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        cursor_seek(&rows, middle * SEARCH_ROW_BYTES);
-        if (jbi_cfi_take_pointer(&rows, header, PE_DATAREL | PE_SDATA4) <= address) {
-            entry_address = jbi_cfi_take_pointer(&rows, header, PE_DATAREL | PE_SDATA4);
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
+    uint64_t entry_address = jbi_search_rows(
+        header->address, rows.len / sizeof(struct jbi_search_row), address, take_search_row, &rows);
     return entry_address &&
            parse_fde(frames, entry_at(frames, entry_address - frames->address), fde) &&
            fde->start <= address && address < fde->end;

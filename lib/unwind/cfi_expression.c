@@ -42,7 +42,7 @@ static bool take_operand(uint8_t opcode, struct cursor *c, uint64_t address, str
 {
     if (opcode >= OP_LIT0 && opcode <= OP_LIT31) {
         *term = constant(opcode - OP_LIT0);
-    } else if (opcode == OP_BREG0 + JBI_PC) {
+    } else if (opcode == OP_BREG0 + JBI_PC && opcode <= OP_BREG31) {
         /* A PLT's rule needs only the low bits, which loading leaves as they are. */
         *term = constant(address + cursor_leb(c, true));
     } else if (opcode >= OP_BREG0 && opcode < OP_BREG0 + JBI_PC) {

@@ -116,6 +116,8 @@ static bool run_instruction(struct machine *m, struct cursor *c)
     switch (opcode > CFA_OPERAND_MASK ? opcode - operand : opcode) {
     case CFA_NOP:
         break;
+    case CFA_AARCH64_NEGATE_RA_STATE: /* Return addresses are stripped, signed or not. */
+        return JBI_MAY_SIGN_RETURNS;
     case CFA_ADVANCE_LOC:
         advance = operand;
         break;
@@ -189,14 +191,20 @@ bool jbi_cfi_rule(const struct jbi_fde *fde, uint64_t address, struct jbi_rule *
         *rule = (struct jbi_rule){.kind = JBI_RULE_OUTERMOST};
         return true;
     }
-    if (return_state != STATE_TERM || !row->has_cfa)
+    bool is_in_place = JBI_LINK && (return_state == STATE_UNSAID || return_state == STATE_SAME) &&
+                       fde->return_register != JBI_PC;
+    if ((return_state != STATE_TERM && !is_in_place) || !row->has_cfa)
         return false;
     *rule = (struct jbi_rule){.cfa = row->cfa,
                               .kind = fde->is_signal_frame ? JBI_RULE_SIGNAL : JBI_RULE_CALL,
                               .is_from_table = true};
-    jbi_rule_add(rule, JBI_PC, row->terms[fde->return_register]);
+    jbi_rule_add(rule, JBI_PC,
+                 is_in_place ? (struct jbi_term){.base = (uint8_t)fde->return_register}
+                             : row->terms[fde->return_register]);
     for (unsigned number = 0; number < JBI_PC; number++) {
-        enum state state = row->states[number];
+        /* The call overwrote what the caller had in the link register. */
+        bool is_lost = JBI_LINK & JBI_BIT(number) && !fde->is_signal_frame;
+        enum state state = is_lost ? STATE_UNDEFINED : row->states[number];
         if (state == STATE_TERM)
             jbi_rule_add(rule, number, row->terms[number]);
         else if (state == STATE_SAME ||

@@ -139,6 +139,7 @@ static enum jbi_step scan(struct jbi_target *target, struct jbi_frame *frame, un
     for (unsigned i = 0; i < words; i++, slot += WORD) {
         if (!jbi_read_stack(target, slot, &word))
             return JBI_OFF_STACK;
+        word = jbi_arch_strip(word);
         if (!target->is_code(target, word - 1))
             continue;
         struct jbi_frame caller = {
@@ -161,5 +162,6 @@ enum jbi_step jbi_step_by_scan(struct jbi_target *target, struct jbi_frame *fram
     if (target->trace &&
         scan(target, frame, WORDS_SCANNED_FOR_CERTAINTY, JBI_REACHES) == JBI_SCANNED)
         return JBI_SCANNED;
-    return scan(target, frame, MAX_SCANNED_WORDS, JBI_MAY_REACH);
+    /* A link register is saved anywhere in a frame, so its slot does not tell where that ends. */
+    return JBI_LINK ? JBI_LOST : scan(target, frame, MAX_SCANNED_WORDS, JBI_MAY_REACH);
 }

@@ -27,7 +27,8 @@ struct jbi_rule {
     uint64_t preserved;  /* Registers that still hold the caller's values. */
     struct jbi_term cfa; /* The caller's stack pointer, unless a term below says otherwise. */
     uint16_t kind, term_count;
-    uint32_t is_from_table; /* Tables go on naming a register's slot after the epilogue. */
+    uint16_t is_from_table;  /* Tables go on naming a register's slot after the epilogue. */
+    uint16_t is_cfa_a_floor; /* The caller's stack pointer is unknown, and no lower than `cfa`. */
     struct jbi_term terms[JBI_REGISTER_COUNT]; /* The program counter's comes first. */
 };
 
@@ -43,8 +44,5 @@ extern const struct jbi_rule jbi_entry_rule;
 /* The rule of a frame that keeps a frame pointer. */
 extern const struct jbi_rule jbi_frame_pointer_rule;
 
-enum { JBI_SIGNAL_RETURN_BYTES = 9 };
-
-/* If `code` starts with the trampoline that a signal handler returns to, sets the rule for it and
- * returns its length. */
-size_t jbi_arch_signal_rule(const uint8_t code[JBI_SIGNAL_RETURN_BYTES], struct jbi_rule *rule);
+/* If `code` starts with the trampoline that a signal handler returns to, returns its length. */
+size_t jbi_arch_signal_return(const uint8_t code[JBI_SIGNAL_RETURN_BYTES]);

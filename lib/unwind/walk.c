@@ -65,6 +65,7 @@ enum jbi_step jbi_apply_rule(struct jbi_target *target, const struct jbi_rule *r
     struct evaluated pc = evaluate(target, registers, cfa.value, rule->terms[0]);
     if (!pc.is_known)
         return why_unknown(pc, sp);
+    pc.value = jbi_arch_strip(pc.value);
     bool is_at_return = rule->kind == JBI_RULE_CALL;
     bool is_from_cfa = rule->terms[0].base == JBI_BASE_CFA; /* It is not in longjmp. */
     if (!pc.value ||
@@ -90,6 +91,8 @@ enum jbi_step jbi_apply_rule(struct jbi_target *target, const struct jbi_rule *r
         registers->value[rule->terms[i].target] = values[i];
     registers->value[JBI_PC] = pc.value;
     registers->known = known | JBI_BIT(JBI_SP) | JBI_BIT(JBI_PC);
+    if (JBI_LINK && rule->is_cfa_a_floor)
+        registers->known &= ~JBI_BIT(JBI_SP);
     frame->pc_slot = pc.slot;
     frame->is_at_return = is_at_return;
     return JBI_STEPPED;
@@ -131,13 +134,26 @@ struct jbi_call jbi_call_before(struct jbi_target *target, uint64_t return_addre
     return call;
 }
 
+static void set_signal_rule(struct jbi_rule *rule)
+{
+    *rule = (struct jbi_rule){.cfa = {.base = JBI_SP}, .kind = JBI_RULE_SIGNAL};
+    for (unsigned number = JBI_REGISTER_COUNT; number-- > 0;) {
+        size_t offset = jbi_arch_context_place + jbi_arch_context_offset(number);
+        jbi_rule_add(
+            rule, number,
+            (struct jbi_term){.base = JBI_SP, .offset = (int32_t)offset, .is_loaded = true});
+    }
+}
+
 bool jbi_signal_rule(struct jbi_target *target, const struct jbi_frame *frame,
                      struct jbi_rule *rule)
 {
     uint8_t code[JBI_SIGNAL_RETURN_BYTES];
     for (size_t into = 0; into < (frame->is_at_return ? 1 : sizeof code); into++)
         if (target->read_code(target, frame->registers.value[JBI_PC] - into, code, sizeof code) &&
-            into < jbi_arch_signal_rule(code, rule))
+            into < jbi_arch_signal_return(code)) {
+            set_signal_rule(rule);
             return true;
+        }
     return false;
 }

@@ -3,6 +3,8 @@
 #include <string.h>
 #include <ucontext.h>
 
+#if defined(__x86_64__)
+
 const struct jbi_rule jbi_entry_rule = {
     .preserved = JBI_CALLEE_SAVED,
     .cfa = {.base = JBI_SP, .offset = 8},
@@ -17,9 +19,15 @@ const struct jbi_rule jbi_frame_pointer_rule = {
               {.target = JBI_FP, .base = JBI_BASE_CFA, .offset = -16, .is_loaded = true}},
 };
 
-const uint8_t jbi_arch_context_places[JBI_REGISTER_COUNT] = {
-    REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
-    REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
+const size_t jbi_arch_context_place = offsetof(ucontext_t, uc_mcontext);
+
+size_t jbi_arch_context_offset(unsigned number)
+{
+    static const uint8_t places[JBI_REGISTER_COUNT] = {
+        REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
+        REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
+    return offsetof(mcontext_t, gregs) + places[number] * sizeof(greg_t);
+}
 
 enum { CALL_DIRECT = 0xe8, CALL_INDIRECT = 0xff, DIRECT_BYTES = 5, LONGEST_INDIRECT_BYTES = 7 };
 
@@ -58,21 +66,12 @@ bool jbi_arch_starts_thread(const uint8_t *code, size_t size)
     return system_call && memmem(system_call, (size_t)(code + size - system_call), "\x31\xed", 2);
 }
 
-size_t jbi_arch_signal_rule(const uint8_t code[JBI_SIGNAL_RETURN_BYTES], struct jbi_rule *rule)
+size_t jbi_arch_signal_return(const uint8_t code[JBI_SIGNAL_RETURN_BYTES])
 {
     /* The number of rt_sigreturn into rax or eax, and the system call. */
-    size_t length = memcmp(code, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 9) == 0 ? 9
-                    : memcmp(code, "\xb8\x0f\0\0\0\x0f\x05", 7) == 0       ? 7
-                                                                           : 0;
-    if (!length)
-        return 0;
-    *rule = (struct jbi_rule){.cfa = {.base = JBI_SP}, .kind = JBI_RULE_SIGNAL};
-    for (unsigned number = JBI_REGISTER_COUNT; number-- > 0;) {
-        size_t offset = offsetof(ucontext_t, uc_mcontext.gregs) +
-                        jbi_arch_context_places[number] * sizeof(greg_t);
-        jbi_rule_add(
-            rule, number,
-            (struct jbi_term){.base = JBI_SP, .offset = (int32_t)offset, .is_loaded = true});
-    }
-    return length;
+    return memcmp(code, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 9) == 0 ? 9
+           : memcmp(code, "\xb8\x0f\0\0\0\x0f\x05", 7) == 0       ? 7
+                                                                  : 0;
 }
+
+#endif

@@ -1,8 +1,7 @@
 /* Finding the unwinders of this process, without depending on any. */
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
+#include "lib/unwind/arch.h"
 
 #define JBI_UNWINDER_SYMBOLS(X)                                                                    \
     X(JBI_GCC_ADD, "__register_frame_info")                                                        \
@@ -14,9 +13,9 @@
     X(JBI_LLVM_ADD_SECTION, "__unw_add_dynamic_eh_frame_section")                                  \
     X(JBI_LLVM_REMOVE_SECTION, "__unw_remove_dynamic_eh_frame_section")                            \
     X(JBI_NONGNU_ADD, "_U_dyn_register")                                                           \
-    X(JBI_NONGNU_FLUSH, "_Ux86_64_flush_cache")                                                    \
-    X(JBI_NONGNU_LOCAL_SPACE, "_ULx86_64_local_addr_space")                                        \
-    X(JBI_NONGNU_GENERIC_SPACE, "_Ux86_64_local_addr_space")
+    X(JBI_NONGNU_FLUSH, "_U" JBI_ARCH_NAME "_flush_cache")                                         \
+    X(JBI_NONGNU_LOCAL_SPACE, "_UL" JBI_ARCH_NAME "_local_addr_space")                             \
+    X(JBI_NONGNU_GENERIC_SPACE, "_U" JBI_ARCH_NAME "_local_addr_space")
 
 #define JBI_ENUMERATOR(id, name) id,
 enum jbi_unwinder_symbol { JBI_UNWINDER_SYMBOLS(JBI_ENUMERATOR) JBI_SYMBOL_COUNT };

@@ -1,9 +1,9 @@
 # The hosts of tests/e2e/test_lib_crash.py. They are staged with tests/programs.
-enable_language(ASM CXX)
+enable_language(ASM)
 find_package(Threads REQUIRED)
 set(bin ${PROJECT_BINARY_DIR}/tests/programs/bin)
 
-add_library(crash_shapes OBJECT shapes.S shapes.c)
+add_library(crash_shapes OBJECT shapes_${CMAKE_SYSTEM_PROCESSOR}.S shapes.c)
 target_include_directories(crash_shapes PUBLIC ${PROJECT_SOURCE_DIR}/include ../programs)
 target_compile_options(crash_shapes PUBLIC -O2 -fomit-frame-pointer -fno-optimize-sibling-calls)
 
@@ -15,7 +15,12 @@ endfunction()
 
 crash_host(crasher jitbeacon_shared crasher.c crasher_handlers.c crasher_damage.c)
 crash_host(crash_stepper jitbeacon_static stepper.c)
-crash_host(crash_storm jitbeacon_static storm.c thrower.cpp)
+if(JITBEACON_PLATFORM)
+    crash_host(crash_storm jitbeacon_static storm.c jumper.c)
+else()
+    enable_language(CXX)
+    crash_host(crash_storm jitbeacon_static storm.c thrower.cpp)
+endif()
 set_target_properties(crasher crash_stepper crash_storm PROPERTIES ENABLE_EXPORTS ON)
 if(NOT JITBEACON_SANITIZE)
     crash_host(crasher_static jitbeacon_static crasher.c crasher_handlers.c crasher_damage.c)

@@ -20,22 +20,22 @@ FRAME void through_jit(void (*leaf)(void))
 
 FRAME void fault(void)
 {
-    __asm__ volatile("movl $1, 16");
+    WRITE_TO_16();
 }
 
 FRAME void divide(void)
 {
-    __asm__ volatile("xor %%ecx, %%ecx; div %%ecx" : : : "rax", "rcx", "rdx");
+    DIVIDE_BY_ZERO();
 }
 
 FRAME void trap(void)
 {
-    __builtin_trap();
+    RUN_ILLEGAL_INSTRUCTION();
 }
 
 FRAME void breakpoint(void)
 {
-    __asm__ volatile("int3");
+    RUN_BREAKPOINT();
 }
 
 FRAME void read_past_file(void)
@@ -89,15 +89,15 @@ static void crash_with_details(void)
     opts.lines = &(struct jb_line){.line = 7, .inlined = 1};
     opts.inlines = &(struct jb_inline){.name = "helper", .file = "lib.toy", .call_line = 21};
     opts.line_count = opts.inline_count = 1;
-    inner = generate("leaves_rbp", arguments[0], &opts);
-    outer = generate("leaves_rbp", "jit_outer", &with_rules);
+    inner = generate("leaves_fp", arguments[0], &opts);
+    outer = generate("leaves_fp", "jit_outer", &with_rules);
     install();
     through_jit(fault);
 }
 
 static void crash_under_unannounced_code(void)
 {
-    inner = copy_shape("keeps_rbp");
+    inner = copy_shape("keeps_fp");
     install();
     through_jit(fault);
 }
@@ -120,13 +120,15 @@ FRAME void run_links(void *const *links)
     ((link_function *)links[0])(links + 1);
 }
 
-/* Each argument is a shape, outermost first. */
+/* Each argument is a shape or with_frame_pointer, outermost first. */
 FRAME void crash_under_shapes(void)
 {
     void *links[8] = {0};
     size_t count = 0;
     for (; arguments[count] && count < 7; count++)
-        links[count] = generate(arguments[count], arguments[count], NULL);
+        links[count] = strcmp(arguments[count], "with_frame_pointer")
+                           ? generate(arguments[count], arguments[count], NULL)
+                           : with_frame_pointer;
     links[count] = fault;
     install();
     leave_stale_frames();
@@ -148,7 +150,7 @@ static void *overflow_here(void *how)
     if (how && !strcmp(how, "prepared"))
         REQUIRE(jb_crash_thread_prepare() == 0);
     if (how && !strcmp(how, "announcing"))
-        generate("keeps_rbp", "other", NULL);
+        generate("keeps_fp", "other", NULL);
     recurse();
     return NULL;
 }
@@ -189,6 +191,7 @@ static void crash_in_threads(void)
     pthread_exit(NULL);
 }
 
+#if defined(__GLIBC__)
 FRAME void in_coroutine(void)
 {
     through_jit(fault);
@@ -204,6 +207,7 @@ static void crash_in_coroutine(void)
     makecontext(&coroutine, in_coroutine, 0);
     setcontext(&coroutine);
 }
+#endif
 
 static void *prepare(void *stack)
 {
@@ -227,7 +231,9 @@ static const struct scenario scenarios[] = {
     {"shapes", crash_under_shapes},
     {"overflow", overflow},
     {"threads", crash_in_threads},
+#if defined(__GLIBC__)
     {"coroutine", crash_in_coroutine},
+#endif
     {"thread_end", end_prepared_thread},
     {0},
 };
@@ -235,8 +241,8 @@ static const struct scenario scenarios[] = {
 int main(int argc, char **argv)
 {
     REQUIRE(argc > 1);
-    outer = generate("scratches_rbp", "jit_outer", NULL);
-    inner = generate("leaves_rbp", "jit_inner", NULL);
+    outer = generate("scratches_fp", "jit_outer", NULL);
+    inner = generate("leaves_fp", "jit_inner", NULL);
     const struct scenario *group = !strcmp(argv[1], "handler")  ? handler_scenarios
                                    : !strcmp(argv[1], "damage") ? damage_scenarios
                                                                 : scenarios;

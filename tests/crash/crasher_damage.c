@@ -86,7 +86,7 @@ static void no_memory(void)
 
 FRAME void lose_stack(void)
 {
-    __asm__ volatile("movabs $0x123456789000, %rsp; mov %rsp, %rbp; push %rax");
+    LOSE_STACK();
 }
 
 FRAME void smash_stack(void)

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <setjmp.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 
 static struct sigaction replaced;
@@ -73,10 +74,16 @@ static void ignoring(void)
     through_jit(fault);
 }
 
+#if defined(_SC_MINSIGSTKSZ)
+#define SIGNAL_FRAME_BYTES ((size_t)sysconf(_SC_MINSIGSTKSZ))
+#else
+#define SIGNAL_FRAME_BYTES getauxval(AT_MINSIGSTKSZ)
+#endif
+
 /* It has room for the kernel's frame and 2 KiB. */
 static void *set_small_stack(void)
 {
-    size_t size = (size_t)sysconf(_SC_MINSIGSTKSZ) + 2048;
+    size_t size = SIGNAL_FRAME_BYTES + 2048;
     char *guard =
         mmap(NULL, 4096 + size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     REQUIRE(mprotect(guard, 4096, PROT_NONE) == 0);

@@ -1,4 +1,6 @@
 /* Built twice, with one layout and two names. */
+#include "machine.h"
+
 #include <stdlib.h>
 
 void NAME(void (*callback)(void))
@@ -9,5 +11,5 @@ void NAME(void (*callback)(void))
 __attribute__((constructor)) void in_constructor(void)
 {
     if (getenv("CRASH_IN_CONSTRUCTOR"))
-        __asm__ volatile("ud2");
+        RUN_ILLEGAL_INSTRUCTION();
 }

@@ -2,10 +2,10 @@
 
 #include <sys/mman.h>
 
-static const struct jb_unwind_step steps[] = {{4, JB_UNWIND_ALLOCATE, 0, 104},
-                                              {17, JB_UNWIND_ALLOCATE, 0, -104}};
-const struct jb_code_opts with_rules = {
-    .size = sizeof with_rules, .unwind_steps = steps, .unwind_step_count = 2};
+static const struct jb_unwind_step steps[] = {LEAVES_FP_STEPS};
+const struct jb_code_opts with_rules = {.size = sizeof with_rules,
+                                        .unwind_steps = steps,
+                                        .unwind_step_count = sizeof steps / sizeof *steps};
 
 /* The tests are about the handlers that these hosts install. */
 const char *__asan_default_options(void) /* NOLINT(bugprone-reserved-identifier) */
@@ -29,7 +29,8 @@ void *copy_shape(const char *shape)
     char *code =
         mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     REQUIRE(code != MAP_FAILED);
-    return memcpy(code, found->start, found->end - found->start);
+    __builtin___clear_cache(code, mempcpy(code, found->start, found->end - found->start));
+    return code;
 }
 
 void *generate(const char *shape, const char *name, const struct jb_code_opts *opts)

@@ -1,6 +1,7 @@
 /* Generated functions with known frames, for the hosts that test crash traces. */
 #pragma once
 
+#include "machine.h"
 #include "program.h"
 
 #include <jitbeacon/jitbeacon.h>
@@ -22,7 +23,7 @@ void *copy_shape(const char *shape);
 /* Copies a shape, and announces it under `name`. */
 void *generate(const char *shape, const char *name, const struct jb_code_opts *opts);
 
-/* The unwind rules of leaves_rbp. */
+/* The unwind rules of leaves_fp. */
 extern const struct jb_code_opts with_rules;
 
 /* Native links. The first fills the stack below it with return addresses of calls that are over. */

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness.chains import Chains
+from harness.platforms import reason_to_skip
 from harness.sandbox import Sandbox
 from harness.stage import REPOSITORY, Stage, is_sanitized
 
@@ -32,6 +33,11 @@ def pytest_addoption(parser):
         help="a build made with -DJITBEACON_TESTS=ON (default: build)",
     )
     parser.addoption(
+        "--platform-dir",
+        type=Path,
+        help="take the library's hosts from this build of scripts/test-platforms",
+    )
+    parser.addoption(
         "--all", action="store_true", help="also run the tests that need conda-forge or npm"
     )
     parser.addoption("--stress", action="store_true", help="give faults and scale their full size")
@@ -52,6 +58,10 @@ def pytest_collection_modifyitems(config, items):
     for marker in filter(left_out.get, left_out):
         config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker(marker)])
         items[:] = [i for i in items if not i.get_closest_marker(marker)]
+    if platform := config.getoption("--platform-dir"):
+        for item in items:
+            if reason := reason_to_skip(platform.name, item.name):
+                item.add_marker(pytest.mark.skip(reason))
 
 
 def pytest_terminal_summary(terminalreporter, exitstatus, config):
@@ -70,7 +80,10 @@ def stage(pytestconfig):
     """The installed product and the programs to record, where any user can read them."""
     # Not in /tmp, so that a test can mount a private one over it.
     with tempfile.TemporaryDirectory(prefix="e2e-", dir="/var/tmp") as directory:
-        yield Stage(pytestconfig.getoption("--build-dir").resolve(), Path(directory))
+        build, platform = (
+            pytestconfig.getoption(f"--{name}-dir") for name in ("build", "platform")
+        )
+        yield Stage(build.resolve(), Path(directory), platform and platform.resolve())
 
 
 @pytest.fixture(scope="session")

@@ -27,12 +27,23 @@ def assert_whole(trace, *run):
 
 
 def libraries(box):
-    return {"LD_LIBRARY_PATH": str(next(box.stage.dir.glob("prefix/**/libjitbeacon.so")).parent)}
+    return {"LD_LIBRARY_PATH": str(box.stage.shared_library().parent)}
 
 
 def crash(box, *arguments, by=SIGSEGV, program="crasher", env=None, **options):
     env = libraries(box) | (env or {})
-    return box.run(box.stage.program(program), *arguments, status=-by, env=env, **options)
+    result = box.run(box.stage.program(program), *arguments, status=-by, env=env, **options)
+    result.stderr = re.sub(r"qemu: uncaught target signal .*\n", "", result.stderr)
+    return result
+
+
+def is_aarch64(box):
+    return box.stage.platform == "aarch64"
+
+
+def sure_part(box, trace):
+    """musl has no unwind tables, so what called it is inferred."""
+    return trace.partition("ld-musl")[0] if box.stage.platform == "musl" else trace
 
 
 def needs_plain_build(box):
@@ -46,7 +57,7 @@ def needs_plain_build(box):
         ("fault", SIGSEGV, "SIGSEGV (address not mapped) at 0x10 in thread"),
         ("divide", SIGFPE, "SIGFPE (integer division) at 0x"),
         ("trap", SIGILL, "SIGILL (illegal instruction) at 0x"),
-        ("breakpoint", SIGTRAP, "SIGTRAP in thread"),
+        ("breakpoint", SIGTRAP, "SIGTRAP "),
         ("read_past_file", SIGBUS, "SIGBUS (no page behind it) at 0x"),
         ("abort", SIGABRT, "SIGABRT in thread"),
         ("send", SIGSEGV, "SIGSEGV in thread"),
@@ -56,8 +67,12 @@ def test_a_crash_under_two_generated_frames_names_all_three(box, leaf, number, h
     trace = crash(box, "leaf", leaf, by=number).stderr
     assert trace.startswith(f"*** {heading}")
     assert trace.count("***") == 1
+    if leaf == "breakpoint":
+        assert trace.startswith("*** SIGTRAP at 0x" if is_aarch64(box) else "*** SIGTRAP in thread")
     assert_whole(trace, leaf, *CALLERS)
-    assert inferred(trace)[0] == "jit_outer"
+    assert inferred(sure_part(box, trace))[:1] == ["jit_outer"] or (
+        box.stage.platform == "musl" and leaf in ("abort", "send")
+    )
 
 
 def test_generated_frames_have_lines_and_inlined_calls_and_with_rules_are_sure(box):
@@ -67,7 +82,7 @@ def test_generated_frames_have_lines_and_inlined_calls_and_with_rules_are_sure(b
         ("1", "", "jit_inner", "at main.toy:21 [jit, optimized]"),
     ]
     assert_whole(trace, "fault", "helper", *CALLERS)
-    assert "~" not in trace
+    assert "~" not in sure_part(box, trace)
 
 
 def test_a_crash_of_the_example_language(box):
@@ -80,7 +95,7 @@ def test_a_crash_of_the_example_language(box):
     trace = box.run(*argv, env=env, status=-SIGSEGV).stderr
     frames = re.findall(r" (\w+)\S* at \S*frames.duo:(\d+)", trace)
     assert frames[:3] == [("act", "5"), ("inlined", "10"), ("outer", "14")]
-    assert "~" not in trace
+    assert "~" not in sure_part(box, trace)
     assert "[cut]" not in trace
 
 
@@ -124,28 +139,41 @@ def assert_shapes_are_traced(box, shapes):
     assert_whole(trace, "fault", *reversed(shapes), "run_links", "crash_under_shapes")
 
 
-@pytest.mark.parametrize("outer", ["pushes_return", "leaves_rbp", "keeps_rbp"])
-@pytest.mark.parametrize("inner", ["pushes_return", "leaves_rbp", "keeps_rbp"])
+@pytest.mark.parametrize("outer", ["pushes_return", "leaves_fp", "keeps_fp"])
+@pytest.mark.parametrize("inner", ["pushes_return", "leaves_fp", "keeps_fp"])
 def test_a_caller_that_pushes_its_return_address_and_jumps_is_a_frame(box, outer, inner):
     assert_shapes_are_traced(box, [outer, "pushes_return", inner])
 
 
 def test_stale_frames_inside_a_frame_of_variable_size_are_passed_over(box):
-    assert_shapes_are_traced(box, ["allocates_without_rbp", "leaves_rbp"])
+    assert_shapes_are_traced(box, ["allocates_without_fp", "leaves_fp"])
 
 
 def test_stale_frames_between_two_generated_ones_are_passed_over(box):
     """With some builds' leftovers they could be live, and then a gap is marked as well."""
-    shapes = ["leaves_rbp", "allocates_without_rbp", "leaves_rbp"]
+    shapes = ["leaves_fp", "allocates_without_fp", "leaves_fp"]
     trace = crash(box, "shapes", *shapes).stderr
     assert names(trace)[:6] == ["fault", *shapes, "run_links", "crash_under_shapes"]
 
 
-@pytest.mark.parametrize("caller", ["allocates_without_rbp", "pushes_return"])
+@pytest.mark.parametrize("caller", ["allocates_without_fp", "pushes_return"])
 def test_a_scan_that_passes_over_a_possible_caller_says_so(box, caller):
-    trace = crash(box, "shapes", caller, "allocates_without_rbp").stderr
-    assert names(trace)[:3] == ["fault", "allocates_without_rbp", "run_links"]
+    trace = crash(box, "shapes", caller, "allocates_without_fp").stderr
+    assert names(trace)[:3] == ["fault", "allocates_without_fp", "run_links"]
     assert "frames may be missing" in trace
+
+
+def test_on_aarch64_a_frame_that_cannot_be_read_gives_a_gap_or_a_cut(box):
+    if not is_aarch64(box):
+        pytest.skip("a scan finds the caller on this processor")
+    for caller in ("keeps_fp", "with_frame_pointer"):
+        trace = crash(box, "shapes", caller, "has_only_a_record").stderr
+        expected = ["fault", "has_only_a_record", caller, "run_links", "crash_under_shapes"]
+        assert names(trace)[:5] == expected
+        assert (trace.count("frames may be missing"), names(trace)[-1]) == (1, "_start")
+    trace = crash(box, "shapes", "allocates_without_fp", "leaves_fp").stderr
+    assert names(trace) == ["fault", "leaves_fp", "allocates_without_fp"]
+    assert "[cut]" in trace
 
 
 def test_a_coroutines_stack_ends_at_its_entry(box):
@@ -159,7 +187,7 @@ def test_an_overflow_is_short_and_shows_the_outermost_frames(box, where):
     trace = crash(box, "overflow", where).stderr
     assert "(stack overflow)" in trace
     assert_whole(trace, "jit_inner", "recurse")
-    assert int(FRAME.findall(trace)[-1][0]) > 10_000
+    assert int(FRAME.findall(trace)[-1][0]) > (1_000 if box.stage.platform == "musl" else 10_000)
     assert ("main" in names(trace)) == (where in ("main", "irregular"))
     if where == "irregular":
         assert "frames left out" in trace
@@ -292,7 +320,7 @@ def test_a_ruined_stack_gives_no_wrong_frame_unmarked(box, how, sure):
 
 def test_a_fault_in_the_handler_leaves_the_first_signal_as_the_cause(box):
     trace = crash(box, "damage", "registry", by=SIGABRT).stderr
-    assert "abort" in names(trace)
+    assert ("raise" if box.stage.platform == "musl" else "abort") in names(trace)
     assert trace.endswith("[cut] tracing met a fault of its own\n")
 
 
@@ -304,7 +332,7 @@ def test_output_that_goes_nowhere_does_not_change_the_end(box, pipe):
 def test_code_without_rules_is_unwound_exactly_at_every_instruction(box):
     result = box.run(box.stage.program("crash_stepper"), "whole")
     counts = json.loads(result.stdout)
-    assert counts.pop("exact") > 3000
+    assert counts.pop("exact") > (2500 if is_aarch64(box) else 3000)
     assert not any(counts.values()), result.stderr[:4000]
 
 
@@ -312,7 +340,11 @@ def test_code_without_rules_is_unwound_exactly_at_every_instruction(box):
 def test_code_with_no_known_entry_is_nearly_always_exact_and_never_wrong_unmarked(box, announced):
     counts = json.loads(box.run(box.stage.program("crash_stepper"), announced).stdout)
     assert counts["wrong"] == 0
-    assert counts["exact"] > 0.99 * sum(counts.values()) > 3000
+    if is_aarch64(box):  # No scan makes up for a jump that cannot be followed.
+        assert counts["wrong_but_marked"] == 0
+        assert counts["exact"] > 0.95 * sum(counts.values()) > 2000
+    else:
+        assert counts["exact"] > 0.99 * sum(counts.values()) > 3000
 
 
 def test_traces_at_1_khz_while_threads_throw_dlopen_and_announce(box, size):

@@ -78,12 +78,15 @@ def test_the_shared_library_needs_only_libc(box, prefix):
     assert set(needed) - {"ld-linux-x86-64"} - sanitizers == {"libc"}
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("compiler", ["gcc", "clang-14"])
-@pytest.mark.parametrize(("language", "standard"), [("c", "c11"), ("c++", "c++11")])
-def test_the_header_is_plain_c_and_cxx(box, prefix, compiler, language, standard):
-    flags = ["-pedantic", "-Wall", "-Wextra", "-Werror", "-fsyntax-only", f"-std={standard}"]
-    source = box.write("host", "#include <jitbeacon/jitbeacon.h>\n")
-    box.run(tool(compiler), *flags, "-I", prefix / "include", "-x", language, source)
+@pytest.mark.parametrize("standard", ["c11", "c++11", "c++14", "c++17", "c++20"])
+def test_each_header_is_plain_c_and_cxx(box, prefix, compiler, standard):
+    flags = ["-Wpedantic", "-Wall", "-Wextra", "-Werror", "-fsyntax-only", f"-std={standard}"]
+    names = [path.name for path in prefix.glob("include/jitbeacon/*.h")]
+    assert "jitbeacon.h" in names
+    sources = [box.write(name + ".use", f"#include <jitbeacon/{name}>\n") for name in names]
+    box.run(tool(compiler), *flags, "-I", prefix / "include", "-x", standard[:-2], *sources)
 
 
 def test_nothing_is_written_by_default(box, host):

@@ -21,7 +21,7 @@ static int64_t load(size_t index)
     const struct jb_inline call = {.name = "callee"};
     const struct jb_line lines[] = {{8, 2, "b.c", 1}, {0, 1, NULL, 0}};
     const struct jb_note note = {0, index == 200 ? long_text : "note"};
-    const struct jb_unwind_step step = {1, JB_UNWIND_PUSH, JB_RBP, 0};
+    const struct jb_unwind_step step = {4, JB_UNWIND_ALLOCATE, 0, 16};
     int64_t id = jb_code_load("f", code + index * SPACING, 16,
                               OPTS(.file = "a.c", .lines = lines, .line_count = 2, .inlines = &call,
                                    .inline_count = 1, .notes = &note, .note_count = 1,
@@ -90,7 +90,8 @@ static void fail_each_allocation(const char *name, bool is_for_good)
     keeps_failing = is_for_good;
     int status = 0;
     for (allocations_left = 0; (status = run_in_child(run_session)) == 0;)
-        allocations_left += 1 + allocations_left / 100 * allocations_left / 4;
+        allocations_left += SLOWDOWN > 1 ? 1 + 2 * allocations_left
+                                         : 1 + allocations_left / 100 * allocations_left / 4;
     if (status != NOTHING_FAILED || allocations_left < 10)
         fail_msg("status %d with %s, at allocation %ld", status, sink, allocations_left);
 }

@@ -78,7 +78,12 @@ TEST(a_child_has_its_own_files_and_leaves_its_parents_untouched)
     load("parents", 0, FUNCTIONS / 2);
     take_snapshot(&before);
     assert_int_equal(run_in_child(load_more_and_free_all), 0);
+#if defined(IS_EMULATED)
+    (void)run_in_child_without_handlers;
+    print_message("Not tried without fork handlers: qemu-user ignores MADV_WIPEONFORK.\n");
+#else
     assert_int_equal(run_in_child_without_handlers(load_more_and_free_all), 0);
+#endif
     take_snapshot(&after);
     assert_memory_equal(&before, &after, sizeof before);
     assert_true(is_named(code, "parents") && is_named(code + FUNCTIONS / 2 * CODE_BYTES, NULL));

@@ -7,6 +7,7 @@
 
 #include <dirent.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 
 #define KNOB(...) (&(struct jb_knob){.size = sizeof(struct jb_knob), __VA_ARGS__})
 
@@ -53,7 +54,7 @@ static inline struct jbi_slot *submit(struct client client, enum jbi_request_kin
     struct jbi_slot *slot = jbi_control_claim(client.page, client.fd);
     CHECK(slot);
     slot->request = (struct jbi_request){.kind = kind, .value = value};
-    memcpy(slot->request.text, text, strnlen(text, sizeof slot->request.text));
+    memcpy(slot->request.text, text, MIN(strlen(text), sizeof slot->request.text));
     jbi_control_submit(client.page, slot);
     return slot;
 }

@@ -14,6 +14,13 @@
 #define CHECK(condition) ((condition) ? (void)0 : check_failed(__FILE__, __LINE__, #condition))
 __attribute__((noreturn)) void check_failed(const char *file, int line, const char *condition);
 
+/* qemu-user is many times slower, most of all in a new child, which translates its code anew. */
+#if defined(IS_EMULATED)
+enum { SLOWDOWN = 16 };
+#else
+enum { SLOWDOWN = 1 };
+#endif
+
 #define OPTS(...) (&(struct jb_code_opts){.size = sizeof(struct jb_code_opts), __VA_ARGS__})
 
 static inline const void *at(uint64_t address)

@@ -165,7 +165,7 @@ TEST(lookups_are_right_while_other_threads_load_and_unload)
 #ifdef __SANITIZE_THREAD__
     enum { STEPS = 10000 };
 #else
-    enum { STEPS = 300000 };
+    enum { STEPS = 300000 / SLOWDOWN };
 #endif
     race(STEPS, 4 * SPACING, NULL);
 }

@@ -11,7 +11,6 @@ static const uint32_t least_sizes[] = {
     [JBI_CHUNK_NODES] = sizeof(struct jbi_nodes_chunk),
     [JBI_CHUNK_GC] = sizeof(struct jbi_gc_chunk),
     [JBI_CHUNK_TIMELINE] = sizeof(struct jbi_timeline_chunk),
-    [JBI_CHUNK_PADDING] = sizeof(struct jbi_chunk),
 };
 
 static struct jbi_chunk chunk_at(const struct calls_reader *reader, uint64_t offset)

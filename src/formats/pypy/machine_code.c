@@ -42,17 +42,19 @@ static void push(struct reader *reader, int32_t bytes)
 
 static void follow_stack(struct reader *reader, const struct jbi_instruction *instruction)
 {
-    bool is_to_sp = instruction->to == JBI_SP;
-    if (instruction->effect == JBI_EFFECT_PUSH) {
+    bool is_to_sp = instruction->actions->to == JBI_SP;
+    if (instruction->actions->effect == JBI_EFFECT_PUSH) {
         push(reader, WORD);
-    } else if (instruction->effect == JBI_EFFECT_POP) {
+    } else if (instruction->actions->effect == JBI_EFFECT_POP) {
         push(reader, -WORD);
-    } else if (instruction->effect == JBI_EFFECT_ADD && is_to_sp && instruction->from == JBI_SP) {
-        grow_stack(reader, -instruction->offset);
-    } else if (instruction->effect == JBI_EFFECT_STORE) {
-        if (is_to_sp && reader->unsaved & JBI_BIT(instruction->from)) {
-            add_step(reader, JB_UNWIND_SAVE, instruction->from, instruction->offset);
-            reader->unsaved &= ~JBI_BIT(instruction->from);
+    } else if (instruction->actions->effect == JBI_EFFECT_ADD && is_to_sp &&
+               instruction->actions->from == JBI_SP) {
+        grow_stack(reader, -instruction->actions->offset);
+    } else if (instruction->actions->effect == JBI_EFFECT_STORE) {
+        if (is_to_sp && reader->unsaved & JBI_BIT(instruction->actions->from)) {
+            add_step(reader, JB_UNWIND_SAVE, instruction->actions->from,
+                     instruction->actions->offset);
+            reader->unsaved &= ~JBI_BIT(instruction->actions->from);
         }
     } else if (instruction->flow == JBI_FLOW_RETURN) {
         reader->is_in_doubt |= reader->depth != 0;
@@ -63,7 +65,7 @@ static void follow_stack(struct reader *reader, const struct jbi_instruction *in
         if (reader->pushed)
             push(reader, -reader->pushed);
     } else {
-        reader->is_in_doubt |= (instruction->effect != JBI_EFFECT_NONE && is_to_sp) ||
+        reader->is_in_doubt |= (instruction->actions->effect != JBI_EFFECT_NONE && is_to_sp) ||
                                instruction->overwritten & JBI_BIT(JBI_SP);
     }
 }

@@ -101,6 +101,7 @@ class Sandbox:
             log.touch()
             self.give(log)
         options = {"cwd": self.dir, "env": self.env | (env or {})} | self._identity
+        argv = self.stage.command_for(argv)
         self._processes.append(Process(argv, logs, **(options | popen_options)))
         return self._processes[-1]
 

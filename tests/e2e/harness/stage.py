@@ -38,7 +38,8 @@ def is_sanitized(build):
 
 
 class Stage:
-    def __init__(self, build, directory):
+    def __init__(self, build, directory, platform_build=None):
+        """With a build of tests/platforms, the hosts and examples come from that."""
         if not (build / "tests/programs").is_dir():
             pytest.exit(f"{build} has no build of the tests: pass --build-dir", returncode=2)
         os.umask(0o022)
@@ -46,6 +47,9 @@ class Stage:
         self.build = build
         self.dir = directory
         self.is_sanitized = is_sanitized(build)
+        self.hosts_build = platform_build or build
+        self.platform = platform_build.name if platform_build else None
+        self.emulator = (platform_build / "emulator").read_text().split() if platform_build else []
         self.jitbeacon = directory / "prefix/bin/jitbeacon"
         subprocess.run(
             ["cmake", "--install", build, "--prefix", directory / "prefix"],
@@ -60,7 +64,7 @@ class Stage:
 
     def program(self, name):
         """minijit, or a program of tests/programs."""
-        return self._copy(self.build / "tests/programs/bin", "programs") / name
+        return self._copy(self.hosts_build / "tests/programs/bin", "programs") / name
 
     def example(self, name):
         """A program of examples/, or a source file of examples/duo/programs."""
@@ -69,9 +73,20 @@ class Stage:
         copy = self.dir / f"examples/{name}"
         if not copy.exists():
             copy.parent.mkdir(exist_ok=True)
-            shutil.copy(self.build / "examples" / name, copy)
+            shutil.copy(self.hosts_build / "examples" / name, copy)
             copy.chmod(0o755)
         return copy
+
+    def shared_library(self):
+        """The libjitbeacon.so that goes with the programs."""
+        if self.platform:
+            return self.program("libjitbeacon.so")
+        return next(self.dir.glob("prefix/**/libjitbeacon.so"))
+
+    def command_for(self, argv):
+        """Puts the emulator before a program that needs one."""
+        is_host = Path(argv[0]).parent in (self.dir / "programs", self.dir / "examples")
+        return [*self.emulator, *argv] if is_host else argv
 
     def npm_package(self, name):
         """The directory of a package that package.json lists."""

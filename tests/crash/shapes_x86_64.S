@@ -2,13 +2,7 @@
  * rdi, and calls the first with the rest. None writes to its frame, so stale words stay there. */
 .intel_syntax noprefix
 
-.macro shape name
-    .pushsection .data.rel.ro, "aw"
-    .quad 8f, 7f, 9f
-    .popsection
-8:  .asciz "\name"
-7:
-.endm
+#include "shapes.inc"
 
 .macro next
     mov rax, [rdi]
@@ -22,7 +16,7 @@
 shapes:
 .section .rodata
 
-shape keeps_rbp
+shape keeps_fp
     push rbp
     mov rbp, rsp
     sub rsp, 96
@@ -30,13 +24,13 @@ shape keeps_rbp
     leave
     ret
 9:
-shape leaves_rbp
+shape leaves_fp
     sub rsp, 104
     next
     add rsp, 104
     ret
 9:
-shape scratches_rbp
+shape scratches_fp
     push rbx
     push rbp
     sub rsp, 88
@@ -47,7 +41,7 @@ shape scratches_rbp
     pop rbx
     ret
 9:
-shape saves_rbp_by_mov
+shape saves_fp_by_mov
     lea rsp, [rsp - 200]
     mov [rsp + 40], rbp
     xor ebp, ebp
@@ -72,7 +66,7 @@ shape late_prologue
     pop r12
     ret
 9:
-shape realigns_by_rbx
+shape realigns_by_register
     push rbx
     mov rbx, rsp
     sub rsp, 72
@@ -104,7 +98,7 @@ shape after_no_return
     add rsp, 72
     ret
 9:
-shape switches_with_rbp
+shape switches_with_fp
     push rbp
     mov rbp, rsp
     push r13
@@ -146,7 +140,7 @@ shape pushes_return
 1:  pop rax
     ret
 9:
-shape allocates_without_rbp
+shape allocates_without_fp
     push rbx
     mov ebx, 512
     sub rsp, rbx
