@@ -14,6 +14,9 @@ def learn(step: Callable[[], int], steps: int) -> int:
     from bandit import Bandit
     from jitbeacon.learn import Learner
 
+    # The package's thread makes PyPy pause now and then to offer its lock. With no thread of
+    # our own, it may do so less often.
+    sys.setswitchinterval(0.05)
     learner, total = Learner(Bandit()), 0
     for _ in range(steps):
         total += step()

@@ -61,7 +61,7 @@ class PyPy:
                 self._unbarred[function] = bar_for_now(function)
 
     def activity(self) -> tuple[int, Mapping[FunctionType, int]]:
-        ledger = watcher.ledger
+        ledger, watcher.is_tended = watcher.ledger, True
         if not inbox and ledger.event_count == self._event_count:
             return 0, {}
         with watcher.lock:

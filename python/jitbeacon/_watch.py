@@ -29,6 +29,7 @@ _signal = __import__("_signal")
 # Each waking takes the interpreter's lock from the program, so it is rare unless somebody waits.
 _PROMPT_WAKE_NS = 100_000_000
 _SLOW_WAKE_NS = 1_000_000_000
+_TENDED_WAKE_NS = 10_000_000_000
 _SHARE_OF_TIME_FOR_COUNTS = 0.003
 
 
@@ -41,6 +42,7 @@ class _Watcher:
         self._event_of: Callable[[Happening], Event]
         self._has_audience = bool(os.environ.get("JITBEACON"))
         self._is_interrupted = False
+        self.is_tended = False  # Since the thread last woke, a Learner has taken the reports in.
         self._next_unraisable_hook: Callable[[Any], object] | None = None
         self.start_thread()
 
@@ -162,18 +164,21 @@ class _Watcher:
         elif self._next_unraisable_hook:
             self._next_unraisable_hook(unraisable)
 
-    def _is_awaited(self) -> bool:
-        return bool(
-            self._has_audience or self.callbacks or _rules.has_rules or _library.is_recorded()
-        )
+    def _next_wait_ns(self) -> int:
+        is_tended, self.is_tended = self.is_tended, False
+        if self._has_audience or self.callbacks or _rules.has_rules:
+            return _PROMPT_WAKE_NS
+        return _TENDED_WAKE_NS if is_tended and not self.ledger.has_counts else _SLOW_WAKE_NS
 
     def _serve(self, running: _thread.LockType) -> None:
         running.release()
         next_reading = 0.0
-        settled = time.monotonic() + 1  # Most callbacks and rules come at the start.
+        event_count = 0
         while True:
-            is_prompt = self._is_awaited() or time.monotonic() < settled
-            is_asked = _library.poll_wait(_PROMPT_WAKE_NS if is_prompt else _SLOW_WAKE_NS) > 0
+            if event_count != self.ledger.event_count:  # The library finds a recorder at an event.
+                event_count = self.ledger.event_count
+                self._has_audience |= _library.is_recorded()
+            is_asked = _library.poll_wait(self._next_wait_ns()) > 0
             self._has_audience |= is_asked
             start = time.monotonic()
             if is_asked or start >= next_reading:

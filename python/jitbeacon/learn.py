@@ -68,6 +68,7 @@ class Learner:
         self._model, self._window_s, self._clock = model, window_s, clock
         self._jit = PyPy() if jit is None else jit
         self._work = 0.0
+        self._work_before_clock = 0.0  # Reading the clock is a system call.
         self._is_closed = False
         self._experiments = self._experiment()
         next(self._experiments)
@@ -78,6 +79,8 @@ class Learner:
         if not 0 <= work < math.inf:
             raise ValueError(f"work is {work}: report an amount that is finite and not negative")
         self._work += work
+        if self._work < self._work_before_clock:
+            return
         seconds = self._clock() - self._opened
         if seconds < self._window_s or not self._work or self._is_closed:
             return
@@ -101,7 +104,10 @@ class Learner:
         while True:
             tried = self._model.act(Observation(self.settings, rate, *self._jit.activity()))
             if tried is None:
+                # Never in a trial, which may slow the program down so much that it must end soon.
+                self._work_before_clock = 0.9 * rate * self._window_s
                 rate = yield
+                self._work_before_clock = 0.0
                 continue
             before = rate
             during = yield from self._rate_under(tried)

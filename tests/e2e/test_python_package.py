@@ -177,7 +177,8 @@ print(jb.get_parameters()["threshold"], jb.snapshot().function(hot))
     ctl = ["ctl", "-p", str(process.pid), "--timeout", "30"]
     box.jitbeacon(*ctl, "set", "threshold=77")
     box.jitbeacon(*ctl, "bar", "ho?")
-    assert "spin" in box.jitbeacon(*ctl, "stats", "--limit", "all").stdout
+    statistics = box.jitbeacon(*ctl, "stats", "--limit", "all").stdout
+    assert "spin" in statistics and "0ns compiling" not in statistics  # PyPy gives no such time.
     box.jitbeacon(*ctl, "set", "trace_limit=40000", status=2)
     process.signal(signal.SIGUSR1)
     assert process.wait().stdout.splitlines()[-1] == "77 None"

@@ -101,6 +101,16 @@ class LearnerTest(unittest.TestCase):
     def test_a_window_without_work_stays_open(self):
         self.assertEqual(Simulation(lambda *_: 0).run(2), Settings())
 
+    def test_an_idle_model_seldom_costs_a_reading_of_the_clock(self):
+        model, readings = Stubborn(), []
+        model.act = lambda observation: None
+        clock = lambda: readings.append(0) or step / 10000  # noqa: E731
+        step = 0
+        learner = Learner(model, jit=Simulation(steady), clock=clock)
+        while (step := step + 1) < 10000:
+            learner.did()
+        self.assertTrue(40 < len(readings) < 1500, len(readings))
+
     def test_impossible_work_is_refused(self):
         for work in (-1, math.nan, math.inf):
             self.assertRaisesRegex(ValueError, "work is", Simulation(steady).learner.did, work)

@@ -132,6 +132,10 @@ static void print_totals(const struct terminal *out, const struct jbi_snapshot *
                   {totals->guard_failures, "guard failure"},
                   {totals->frees, "free"},
                   {totals->executions, "execution"}};
+    AUTO(free)
+    char *time = totals->compile_ns
+                     ? xformat(", %s compiling", figure_fine_duration(totals->compile_ns).text)
+                     : NULL;
     AUTO(vec) text_buffer list = {0};
     for (size_t i = 0; i < COUNT_OF(counts); i++) {
         if (!counts[i].count)
@@ -139,11 +143,10 @@ static void print_totals(const struct terminal *out, const struct jbi_snapshot *
         text_append(&list, span_of(list.count ? ", " : "; "));
         text_append(&list, span_of(figure_counted(counts[i].count, counts[i].noun).text));
     }
-    terminal_paragraph(out, STYLE_PLAIN, 0, "In %s: %s, %s of code, %s compiling%s",
+    terminal_paragraph(out, STYLE_PLAIN, 0, "In %s: %s, %s of code%s%s",
                        figure_duration(age_ns(snapshot, snapshot->head.since_ns)).text,
                        figure_counted(totals->compiles, "compile").text,
-                       figure_bytes(totals->code_bytes).text,
-                       figure_fine_duration(totals->compile_ns).text, text_end(&list));
+                       figure_bytes(totals->code_bytes).text, time ? time : "", text_end(&list));
 }
 
 static void print_section(const struct terminal *out, struct table *table, size_t count,
