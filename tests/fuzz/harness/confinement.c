@@ -55,7 +55,7 @@ void confinement_begin(struct input input)
     if (input_fd < 0) {
         input_fd = memfd_create("input", MFD_CLOEXEC);
         REQUIRE(input_fd >= 0);
-        AUTO(vec) byte_list library = fixture_file("library");
+        AUTO(vec) byte_list library = fixture_file("jit_host");
         scratch_write("library", library.items, library.count);
         snprintf(input_path, sizeof input_path, "/proc/self/fd/%d", input_fd);
         snprintf(own_proc, sizeof own_proc, "/proc/%d/", getpid());

@@ -12,7 +12,7 @@ void confinement_end(void);
 /* A file in memory that holds the input. */
 const char *input_file(void);
 
-/* A directory of this process's own, removed at exit. It holds the fixture "library". */
+/* A directory of this process's own, removed at exit. Its file "library" is jit_host. */
 const char *scratch_directory(void);
 
 /* Replaces a file in it. */

@@ -1,12 +1,16 @@
 #include "harness/outputs.h"
 
+#include "formats/jbp.h"
 #include "report/annotate/annotate.h"
 #include "report/code/code.h"
 #include "report/export/export.h"
 #include "report/report/report.h"
 #include "report/view/page.h"
 
+#include <sys/mman.h>
+
 enum { JSON_VARIANT = 0x80, NARROW_VARIANT = 0x40, OUTPUT_VARIANTS = 0x3f };
+enum { CONVERTING_VARIANT = 0x27 }; /* It writes the events as a .jbp file, and makes no profile. */
 
 static ssize_t discard(void *cookie, const char *bytes, size_t size)
 {
@@ -154,12 +158,23 @@ bool use_builder(struct profile_builder *builder, unsigned variant)
     return use_profile(profile, variant);
 }
 
+static bool convert(const struct source_format *format, const struct source_file *file)
+{
+    AUTO(close) int fd = memfd_create("converted", MFD_CLOEXEC);
+    struct jbp_writer *writer = jbp_writer_new(fd);
+    bool is_read = succeeded(format->read(file, jbp_writer_sink(writer)));
+    REQUIRE(jbp_writer_finish(writer) == 0);
+    return is_read;
+}
+
 bool use_source(const struct source_format *format, const char *path, struct input input)
 {
     if (!format->recognises(input.data, input.size))
         return false;
-    struct profile_builder *builder = profile_builder_new();
     struct source_file file = {path, input.data, input.size};
+    if ((input.variant & OUTPUT_VARIANTS) == CONVERTING_VARIANT)
+        return convert(format, &file);
+    struct profile_builder *builder = profile_builder_new();
     if (succeeded(format->read(&file, profile_builder_sink(builder))))
         return use_builder(builder, input.variant);
     profile_close(profile_builder_finish(builder));

@@ -1,7 +1,10 @@
-/* A core, and all that is read through it: the registry, unwind rules and stacks. */
+/* A core, and all that is read through it: the registry, the GDB JIT list, unwind rules and stacks.
+ */
+#include "formats/elf_file.h"
 #include "harness/confinement.h"
 #include "harness/outputs.h"
 #include "harness/seeds.h"
+#include "record/announced/gdb_entries.h"
 #include "record/stacks.h"
 #include "report/stack/stack_list.h"
 
@@ -10,6 +13,7 @@
 #include <sys/procfs.h>
 #include <sys/user.h>
 
+enum { CODES_IN_REGISTRY = 2 };
 enum { STACK = 0x7ff000, MODULE = 0x500000, PAGE = 0x1000, LIBRARY_CODE = SEED_LIBRARY + PAGE };
 
 static bool read_core(struct input input)
@@ -21,7 +25,8 @@ static bool read_core(struct input input)
     stack_list_print(&dump, &(struct stack_list_options){input.variant & 1, input.variant & 2},
                      &out);
     dump.profile->end_ns = dump.profile->start_ns;
-    return use_profile(dump.profile, input.variant) && dump.profile->codes.count;
+    return use_profile(dump.profile, input.variant) &&
+           dump.profile->codes.count > CODES_IN_REGISTRY;
 }
 
 static void put_note(byte_list *notes, uint32_t type, const void *body, size_t size)
@@ -61,8 +66,29 @@ static byte_list notes_of_process(void)
     return notes;
 }
 
+static uint64_t address_of_descriptor(void)
+{
+    AUTO(vec) byte_list host = fixture_file("jit_host");
+    AUTO(elf_file_close) struct elf_file *file = elf_file_open_image(host.items, host.count, "");
+    return SEED_LIBRARY + elf_file_find_variable(file, "__jit_debug_descriptor", true);
+}
+
+/* Two entries, which have the same image. */
+static byte_list gdb_list_at(uint64_t address)
+{
+    AUTO(vec) byte_list image = fixture_file("compact_5");
+    uint64_t first = address + sizeof(struct gdb_descriptor);
+    uint64_t second = first + sizeof(struct gdb_entry), file = second + sizeof(struct gdb_entry);
+    byte_list list = {0};
+    PUT(&list, struct gdb_descriptor, {GDB_VERSION, GDB_REGISTER, first, first});
+    PUT(&list, struct gdb_entry, {second, 0, file, image.count}, {0, first, file, image.count});
+    put(&list, image.items, image.count);
+    return list;
+}
+
 static void seed_core(struct seeds *seeds)
 {
+    uint64_t descriptor = address_of_descriptor();
     struct {
         uint64_t address;
         uint32_t flags;
@@ -70,7 +96,8 @@ static void seed_core(struct seeds *seeds)
     } parts[] = {{0, 0, notes_of_process()},
                  {SEED_CODE, PF_R | PF_X, {0}},
                  {STACK, PF_R | PF_W, {0}},
-                 {SEED_LIBRARY, PF_R, fixture_file("library")},
+                 {SEED_LIBRARY, PF_R, fixture_file("jit_host")},
+                 {descriptor, PF_R | PF_W, gdb_list_at(descriptor)},
                  {MODULE, PF_R, module_with_registry(MODULE)}};
     put(&parts[1].bytes, seed_code, SEED_CODE_BYTES);
     PUT(&parts[2].bytes, uint64_t, 0, 0, STACK + 48, SEED_CODE + 14, 0, 0, 0, LIBRARY_CODE + 8, 0);
@@ -90,7 +117,8 @@ static void seed_core(struct seeds *seeds)
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         size_t size = pad(&parts[i].bytes, 8);
         PUT(&core, Elf64_Phdr,
-            {i ? PT_LOAD : PT_NOTE, parts[i].flags, offset, parts[i].address, 0, size, PAGE, 4});
+            {i ? PT_LOAD : PT_NOTE, parts[i].flags, offset, parts[i].address, 0, size,
+             roundup(size, PAGE), 4});
         offset += size;
     }
     for (size_t i = 0; i < COUNT_OF(parts); i++) {

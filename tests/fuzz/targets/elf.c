@@ -84,7 +84,7 @@ static void seed_binaries(struct seeds *seeds)
 {
     static const char *const names[] = {"library",   "library_sysv", "library_32", "library.debug",
                                         "embedded",  "linked",       "ibt",        "object_4.o",
-                                        "private.o", "compact_4",    "compact_5"};
+                                        "private.o", "indexed",      "compact_4",  "compact_5"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         add_seed(seeds, fixture_file(names[i]));
 }
@@ -102,7 +102,8 @@ static byte_list placed(byte_list object)
 
 static void seed_objects(struct seeds *seeds)
 {
-    static const char *const names[] = {"object_4.o", "object_5.o", "private.o", "compact_5"};
+    static const char *const names[] = {"object_4.o", "object_5.o", "private.o", "indexed",
+                                        "compact_5"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         add_seed(seeds, placed(fixture_file(names[i])));
 }

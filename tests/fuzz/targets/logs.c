@@ -17,7 +17,7 @@ static bool read_moarvm(struct input input)
 /* Leaves out the sections that nobody reads, and the middles of long ones. */
 static byte_list abridged_log(char *text, size_t max_lines_of_section)
 {
-    enum { MAX_LINE_BYTES = 200, MAX_DUMPS_IN_A_ROW = 2, DUMP_LINES = 5 };
+    enum { MAX_LINE_BYTES = 200, MAX_DUMP_BYTES = 8000, MAX_DUMPS_IN_A_ROW = 2, DUMP_LINES = 5 };
     byte_list log = {0};
     size_t lines_in_section = 0, dumps = 0, skipped_lines = 0;
     for (const char *line; (line = strsep(&text, "\n"));) {
@@ -30,11 +30,26 @@ static byte_list abridged_log(char *text, size_t max_lines_of_section)
         if (skipped_lines) {
             skipped_lines--;
         } else if (lines_in_section <= max_lines_of_section) {
-            put(&log, line, strnlen(line, MAX_LINE_BYTES));
+            put(&log, line,
+                strnlen(line, starts_with(line, "CODE_DUMP") ? MAX_DUMP_BYTES : MAX_LINE_BYTES));
             PUT(&log, char, '\n');
         }
     }
     return log;
+}
+
+static void add_with_aborts(struct seeds *seeds, const char *text, size_t size)
+{
+    static const char aborts[] =
+        "[3c9c0000000] {jit-tracing\nf;a.py:1-3~#12 FOR_ITER\n~~~ ABORTING TRACING ABORT_ESCAPE\n"
+        "[3c9c0000010] {jit-abort-log\ndebug_merge_point(0, 0, 'f;a.py:1-3~#12 FOR_ITER')\n"
+        "[3c9c0000020] jit-abort-log}\n[3c9c0000030] jit-tracing}\n"
+        "[3c9c0000040] {jit-abort-log\ndebug_merge_point(0, 0, 'g;a.py:7-9~#4 CALL')\n"
+        "[3c9c0000050] jit-abort-log}\n";
+    AUTO(free) char *part = xformat("%.*s", (int)size, text);
+    byte_list log = abridged_log(part, 4);
+    put(&log, aborts, strlen(aborts));
+    add_seed(seeds, log);
 }
 
 /* Each seed has one compilation, and the summary. */
@@ -53,6 +68,8 @@ static void seed_pypy(struct seeds *seeds)
         byte_list log = abridged_log(part, SECTION_LINES);
         put(&log, summary, strlen(summary));
         add_seed(seeds, log);
+        if (start == text)
+            add_with_aborts(seeds, start, (size_t)(end - start));
     }
 }
 

@@ -127,7 +127,7 @@ static struct perf_event_attr attributes(bool has_stacks)
 
 static void put_build_id(byte_list *out)
 {
-    AUTO(vec) byte_list library = fixture_file("library");
+    AUTO(vec) byte_list library = fixture_file("jit_host");
     AUTO(elf_file_close)
     struct elf_file *elf = elf_file_open_image(library.items, library.count, "");
     byte_list body = {0};

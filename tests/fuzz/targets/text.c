@@ -26,7 +26,7 @@ static bool read_name(struct input input)
     free(xformat("%.*s %.*s", (int)name.function.length,
                  name.function.length ? name.function.text : "", (int)name.file.length,
                  name.file.length ? name.file.text : ""));
-    free(demangle_symbol(raw));
+    free((input.variant % 2 ? demangle_signature : demangle_symbol)(raw));
     free(text_shell_word(raw));
     free(text_valid_utf8(raw));
     AUTO(free) char *printable = text_printable(raw);
@@ -65,6 +65,7 @@ static void seed_names(struct seeds *seeds)
                                         "__orc_lcl._ZL3hotv.12",
                                         "_ZN5shape4areaIiEEvT_.cold@plt",
                                         "TRACE_12::a.lua:3",
+                                        "_D3app4mainFiZv",
                                         "_ZN4core3fmt5write17h0123456789abcdefE"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         add_text_seed(seeds, names[i]);
