@@ -8,13 +8,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from measure import REPOSITORY, Bench, BenchError, Trial
+from measure import REPOSITORY, Bench, BenchError, Command, Trial
 from results import AtMost, Row
 
 PARTS = 5
 KEPT_FILES = 6
 PERIODS = 60
 BLOCK_BYTES = 512
+FREEING_STEP_MB = 2**20 / 1e6  # A jitdump is freed this much at a time.
 
 
 @dataclass(frozen=True)
@@ -49,11 +50,11 @@ def read_recorder(pid: int, directory: Path) -> Reading | None:
 def watch(bench: Bench, seconds: float) -> list[list[Reading]]:
     """The readings of each part of the run."""
     flags = ("--every", f"{seconds / PERIODS:.3f}", "--keep", str(KEPT_FILES))
-    churn = ["node", REPOSITORY / "tests/workloads/churn.js", str(seconds)]
+    churn: Command = ["node", REPOSITORY / "tests/workloads/churn.js", str(seconds)]
     parts: list[list[Reading]] = [[] for _ in range(PARTS)]
     started = time.monotonic()
     with subprocess.Popen(
-        bench.record(list(churn), *flags),
+        bench.record(churn, *flags),
         cwd=bench.dir,
         env=os.environ | {"TMPDIR": str(bench.dir)},
         stdout=subprocess.DEVNULL,
@@ -98,11 +99,13 @@ def measure(bench: Bench) -> Iterator[Row]:
     parts = watch(bench, 60 * float(os.environ.get("SOAK_MINUTES", "30")))
     memory = [statistics.median(reading.resident_mb for reading in part) for part in parts]
     disk = [statistics.median(reading.disk_mb for reading in part) for part in parts]
-    for what, medians in (("recorder's memory", memory), ("disk in use", disk)):
+    figures = (("recorder's memory", memory, 0), ("disk in use", disk, FREEING_STEP_MB))
+    for what, medians, step_mb in figures:
         for number, median in enumerate(medians, start=1):
             yield Row(f"soak: {what}, part {number} of {PARTS}", "MB", median, None, None)
         # In the first part, the caches and the set of files are still filling.
-        growth = 100 * (medians[-1] / max(medians[1:3]) - 1)
-        yield Row(f"soak: {what}, end over middle", "%", growth, None, AtMost(10))
+        middle = max(medians[1:3])
+        allowed = AtMost(round(middle / 10 + step_mb, 1))
+        yield Row(f"soak: {what}, growth since the middle", "MB", medians[-1] - middle, None, allowed)
     yield Row("soak: recorder's peak memory", "MB", parts[-1][-1].peak_mb, None, AtMost(100))
     yield from check_names(bench)

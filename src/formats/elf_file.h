@@ -28,6 +28,9 @@ DEFINE_AUTO(struct elf_file *, elf_file_close)
  * as zeros or the new contents, but it gives no more sections or symbols. */
 bool elf_file_has_changed(const struct elf_file *file);
 
+/* Stops the pages that have been read from counting as our memory, until they are read again. */
+void elf_file_release_pages(const struct elf_file *file);
+
 uint16_t elf_file_machine(const struct elf_file *file);
 uint16_t elf_file_type(const struct elf_file *file);
 unsigned elf_file_address_bits(const struct elf_file *file);

@@ -216,9 +216,10 @@ void code_watch_start(struct recorded_process *process, struct live_code *code,
         report_announced(process, code, announced);
         set_copy(watched, xmemdup(announced, code->size));
     }
-    live_code_drop_bytes(code);
     if (!read_code(process, code) || session->copied_code_bytes > MAX_COPIED_BYTES)
         drop_copy(watched);
+    if (!process->live_memory.was_refused) /* Or else the next file will need them too. */
+        live_code_drop_bytes(code);
     warm_up(process, code, time_ns);
 }
 

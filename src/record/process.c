@@ -282,6 +282,7 @@ void process_list_binaries(const struct recorded_process *process, struct u64map
 void process_shed(struct recorded_process *process)
 {
     enum { LARGE = 20000 };
+    unwinder_shed(process->unwinder);
     if (process->reported_mappings.count > LARGE)
         u64map_free(&process->reported_mappings);
     if (process->sampled_granules.count > LARGE)

@@ -162,6 +162,8 @@ void session_shed(struct session *session, const struct u64map *in_use)
         u64map_free(&module->addresses);
     VEC_FOR (slot, session->binaries.all) {
         struct binary *binary = *slot;
+        if (binary->elf)
+            elf_file_release_pages(binary->elf);
         if (!binary->elf || u64map_get(in_use, binary->id))
             continue;
         binary_put_away(binary);

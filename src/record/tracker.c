@@ -10,6 +10,9 @@
 
 #include <signal.h>
 
+/* A new file has no use for the stacks of the last, so it leaves far fewer. */
+enum { MAX_STACKS = 300000, MAX_STACKS_BETWEEN_FILES = 20000 };
+
 struct recorded_thread {
     struct recorded_process *process;
     int tid;
@@ -227,10 +230,9 @@ static struct unwound_stack unwind(struct recorded_thread *thread,
 }
 
 /* Bounds the memory of a long recording, here and in the writer. */
-static void trim_stacks(struct tracker *tracker)
+static void trim_stacks(struct tracker *tracker, size_t most)
 {
-    enum { MAX_STACKS = 300000 };
-    if (tracker->stacks.stacks.count < MAX_STACKS)
+    if (tracker->stacks.stacks.count < most)
         return;
     const struct u64map_entry *entry;
     for (size_t at = 0; (entry = u64map_next(&tracker->threads, &at));)
@@ -246,7 +248,7 @@ struct unwound_stack tracker_take_sample(struct tracker *tracker, const struct o
     if (thread->id == NO_ID)
         give_row(tracker, thread);
     const struct observed_sample *sample = &seen->sample;
-    trim_stacks(tracker);
+    trim_stacks(tracker, MAX_STACKS);
     struct taken_sample taken = {
         .event = {.thread = thread->id, .is_waiting = sample->is_waiting},
         .time_ns = seen->time_ns,
@@ -444,6 +446,7 @@ void tracker_update_calls(struct tracker *tracker, uint64_t time_ns)
 void tracker_begin_file(struct tracker *tracker)
 {
     struct session *session = &tracker->session;
+    trim_stacks(tracker, MAX_STACKS_BETWEEN_FILES);
     session->file_number++;
     session->window_bytes = session->unsampled_code_bytes = 0;
     string_pool_free(&session->notes);
@@ -458,6 +461,7 @@ void tracker_begin_file(struct tracker *tracker)
 void tracker_shed(struct tracker *tracker)
 {
     struct session *session = &tracker->session;
+    trim_stacks(tracker, MAX_STACKS / 4);
     CLEANUP(u64map_free) struct u64map in_use = {0};
     const struct u64map_entry *entry;
     for (size_t at = 0; (entry = u64map_next(&tracker->processes, &at));) {

@@ -347,3 +347,10 @@ void sites_forget_news(struct sites *sites)
     VEC_FOR (site, sites->all)
         site->is_reported = false;
 }
+
+void sites_shed(struct sites *sites)
+{
+    if (sites->all.count + sites->traces.count > MAX_SITES / 4 ||
+        sites->code.pages.count > MAX_CODE_PAGES / 2)
+        sites_clear(sites);
+}

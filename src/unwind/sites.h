@@ -34,5 +34,8 @@ void sites_begin(struct sites *sites, uint64_t time_ns);
 bool sites_take_news(struct sites *sites, uint64_t address);
 void sites_forget_news(struct sites *sites);
 
+/* Clears them if they take much memory. */
+void sites_shed(struct sites *sites);
+
 /* Whether an outermost frame is where a thread starts, and not some stack that it made. */
 bool sites_is_thread_entry(struct sites *sites, const struct jbi_frame *frame);

@@ -71,6 +71,11 @@ void unwinder_forget_code(struct unwinder *unwinder, uint64_t address, uint64_t 
     code_cache_forget(&unwinder->sites.code, address, size);
 }
 
+void unwinder_shed(struct unwinder *unwinder)
+{
+    sites_shed(&unwinder->sites);
+}
+
 void unwinder_forget_news(struct unwinder *unwinder)
 {
     sites_forget_news(&unwinder->sites);

@@ -86,6 +86,9 @@ void unwinder_free(struct unwinder *unwinder);
 /* Frozen memory has changed after all, between two snapshots. */
 void unwinder_forget_code(struct unwinder *unwinder, uint64_t address, uint64_t size);
 
+/* Between walks: empties its caches if they are large, well before they are full. */
+void unwinder_shed(struct unwinder *unwinder);
+
 /* The listener is to hear of each address again. */
 void unwinder_forget_news(struct unwinder *unwinder);
 

@@ -1,5 +1,6 @@
 #include "model/builder.h"
 #include "model/live/history.h"
+#include "model/live/replay.h"
 #include "report/figure.h"
 #include "report/top/monitor.h"
 #include "unit.h"
@@ -126,6 +127,62 @@ TEST(samples_get_the_names_that_the_whole_recording_gives_them)
     }
 }
 
+/* As lines from one buffer: they have one time, and each lies over a part of the one before. */
+static void load_overlapping(struct stream *stream, uint64_t address, uint64_t time_ns)
+{
+    for (int i = 0; i < 3; i++)
+        EMIT(&stream->sink, EVENT_CODE_LOAD, time_ns,
+             .load = {0, address + SLOT_BYTES * (uint64_t)i, 2 * (uint64_t)SLOT_BYTES,
+                      .name = figure_of("f%d_%d", (int)time_ns, i).text});
+}
+
+TEST(replays_that_follow_each_other_name_every_sample_as_the_whole_recording_does)
+{
+    enum {
+        STEPS = 6000,
+        STEP_NS = 10,
+        STEPS_PER_SETTLING = 20,
+        STEPS_PER_REPLAY = 150,
+        STEPS_PER_FORK = 1410
+    };
+    for (uint64_t first_seed = 1; first_seed <= 5; first_seed++) {
+        struct history *history = history_new_for_replays(always);
+        struct profile_builder *builder = profile_builder_new();
+        struct stream stream = begin(history_sink(history), profile_builder_sink(builder));
+        AUTO(vec) VEC(char *) names = {0};
+        uint64_t seed = first_seed, time_ns = START_NS;
+        uint32_t processes = 1;
+        for (uint64_t step = 0; step < STEPS;) {
+            struct profile_builder *part = profile_builder_new();
+            struct replay *replay = replay_open(history, profile_builder_sink(part), time_ns, true);
+            do {
+                time_ns = START_NS + ++step * STEP_NS;
+                if (step % STEPS_PER_FORK == 0) {
+                    start_process(&stream.sink, processes, processes / 2, time_ns);
+                    processes++;
+                } else if (step % 37 == 0) {
+                    load_overlapping(&stream, BASE + SLOT_BYTES * random_below(&seed, 30), time_ns);
+                } else {
+                    act_at_random(&stream, &seed, processes, time_ns);
+                }
+                if (step % STEPS_PER_SETTLING == 0)
+                    history_settle(history, time_ns - 15 * (uint64_t)STEP_NS);
+            } while (step % STEPS_PER_REPLAY);
+            replay_close(replay);
+            AUTO(profile_close) struct profile *profile = profile_builder_finish(part);
+            VEC_FOR (taken, profile->samples)
+                VEC_PUSH(names, xstrdup(name_of(profile, taken)));
+        }
+        AUTO(profile_close) struct profile *whole = profile_builder_finish(builder);
+        assert_int_equal(names.count, whole->samples.count);
+        for (size_t i = 0; i < names.count; i++) {
+            assert_string_equal(names.items[i], name_of(whole, &whole->samples.items[i]));
+            free(names.items[i]);
+        }
+        history_free(history);
+    }
+}
+
 TEST(memory_does_not_grow_with_recompiles_or_with_processes_that_have_ended)
 {
     struct history *history = history_new(is_first_process);
@@ -190,7 +247,9 @@ TEST(the_past_keeps_a_bounded_number_of_functions_and_the_hot_one_whole)
     monitor_free(&monitor);
 }
 
-TEST_MAIN(cmocka_unit_test(samples_get_the_names_that_the_whole_recording_gives_them),
-          cmocka_unit_test(memory_does_not_grow_with_recompiles_or_with_processes_that_have_ended),
-          cmocka_unit_test(each_sample_and_compile_counts_once_and_a_late_name_still_counts),
-          cmocka_unit_test(the_past_keeps_a_bounded_number_of_functions_and_the_hot_one_whole))
+TEST_MAIN(
+    cmocka_unit_test(samples_get_the_names_that_the_whole_recording_gives_them),
+    cmocka_unit_test(replays_that_follow_each_other_name_every_sample_as_the_whole_recording_does),
+    cmocka_unit_test(memory_does_not_grow_with_recompiles_or_with_processes_that_have_ended),
+    cmocka_unit_test(each_sample_and_compile_counts_once_and_a_late_name_still_counts),
+    cmocka_unit_test(the_past_keeps_a_bounded_number_of_functions_and_the_hot_one_whole))

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "cli/messages.h"
+#include "model/sampled_code.h"
 #include "record/slices/orders.h"
 #include "report/export/export.h"
 
@@ -31,8 +32,9 @@ enum {
     DO(MHD_start_daemon)                                                                           \
     DO(MHD_stop_daemon)                                                                            \
     DO(MHD_lookup_connection_value)                                                                \
-    DO(MHD_get_connection_info) DO(MHD_create_response_from_buffer) DO(MHD_add_response_header)    \
-        DO(MHD_queue_response) DO(MHD_destroy_response)
+    DO(MHD_get_connection_info)                                                                    \
+    DO(MHD_create_response_from_buffer)                                                            \
+    DO(MHD_add_response_header) DO(MHD_queue_response) DO(MHD_destroy_response)
 #define DECLARE(name) __typeof__(name) *(name);
 #define BIND(name) &&(*(void **)&server->name = dlsym(library, #name))
 
@@ -66,7 +68,7 @@ static struct error *write_pprof(int fd, FILE *out)
     AUTO(free) char *path = xformat("/proc/self/fd/%d", fd);
     AUTO(profile_close) struct profile *profile = NULL;
     AUTO(selection_free) struct selection *selection = NULL;
-    TRY(profile_open(path, &profile));
+    TRY(profile_open_sampled_code(path, &profile));
     struct export_options options = {.warn = message_print, .profile = profile};
     TRY(selection_of_samples(profile, &options.filter, &selection));
     return export_pprof(selection, &options, out);
@@ -190,10 +192,10 @@ static enum MHD_Result send_answer(struct server *server, struct MHD_Connection 
 }
 
 /* Each connection has a thread of its own, so this may wait. */
+/* NOLINTBEGIN(readability-non-const-parameter): the library sets the type. */
 static enum MHD_Result on_request(void *context, struct MHD_Connection *connection,
                                   const char *path, const char *method, const char *version,
-                                  const char *body, size_t *body_size,
-                                  void **state) /* NOLINT(readability-non-const-parameter) */
+                                  const char *body, size_t *body_size, void **state)
 {
     (void)version, (void)body;
     struct server *server = context;
@@ -210,6 +212,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
                       : send_answer(server, connection,
                                     answer_request(server, connection, path, is_head, state));
 }
+/* NOLINTEND(readability-non-const-parameter) */
 
 static struct error *start(void *context)
 {

@@ -188,6 +188,13 @@ bool elf_file_has_changed(const struct elf_file *file)
            (file->debug_file && file_view_has_changed(&file->debug_file->view));
 }
 
+void elf_file_release_pages(const struct elf_file *file)
+{
+    file_view_release_pages(file->view.data, file->view.size);
+    if (file->debug_file)
+        file_view_release_pages(file->debug_file->view.data, file->debug_file->view.size);
+}
+
 uint16_t elf_file_machine(const struct elf_file *file)
 {
     return file->header.e_machine;
