@@ -44,7 +44,7 @@ static bool save(struct frame *frame, unsigned reg, int64_t depth)
 {
     if (!(SAVED_REGISTERS & JBI_BIT(reg)) || is_saved(frame, reg) || reg == frame->base)
         return true;
-    if (depth % WORD || (JBI_PUSHED_BYTES && depth == WORD) || llabs(depth) > MAX_DEPTH)
+    if (depth % WORD || (JBI_PUSHED_BYTES != 0 && depth == WORD) || llabs(depth) > MAX_DEPTH)
         return false;
     for (unsigned other = 0; other < TRACKED_REGISTERS; other++)
         if (is_saved(frame, other) && frame->slots[other] == depth)

@@ -128,7 +128,7 @@ FRAME void crash_under_shapes(void)
     for (; arguments[count] && count < 7; count++)
         links[count] = strcmp(arguments[count], "with_frame_pointer")
                            ? generate(arguments[count], arguments[count], NULL)
-                           : with_frame_pointer;
+                           : (void *)with_frame_pointer;
     links[count] = fault;
     install();
     leave_stale_frames();
