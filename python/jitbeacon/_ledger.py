@@ -7,7 +7,7 @@ from bisect import bisect_left
 
 from . import _library
 from ._records import Function, Happening, Loop, Tally, Trace
-from ._startup import Abort, counts_were_asked_for, has_adapter, pypyjit
+from ._startup import Abort, Report, counts_were_asked_for, has_adapter, pypyjit
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -64,7 +64,10 @@ class Ledger:
             self.has_counts = counts_were_asked_for()
 
     def take(self, report: Any) -> Happening:
-        happening = self._abort(*report.args) if type(report) is Abort else self._compile(report)
+        if type(report) is Abort:
+            happening = self._abort(*report.args)
+        else:
+            happening = self._compile(report.args[0] if type(report) is Report else report)
         happening.serial = self.event_count = self.event_count + 1
         self.happenings.append(happening)
         if len(self.happenings) == 2 * MAX_EVENTS:

@@ -16,6 +16,7 @@ _ffi = __import__("_cffi_backend")
 _COMPILED, _ABORTED, _EXECUTED = 1, 2, 9
 _UNIT_KINDS = {"loop": 1, "entry": 2, "bridge": 3}
 KNOB_INTEGER, KNOB_BOOLEAN = 0, 2
+MAX_RULE_BYTES = 1023
 
 _path = os.path.join(os.path.dirname(__file__), "libjitbeacon.so")
 if not os.path.exists(_path):
@@ -40,7 +41,7 @@ def _function(name: str, result: Any, *arguments: Any) -> Callable[..., Any]:
     return function
 
 
-def _bytes(text: str) -> bytes:
+def bytes_of(text: str) -> bytes:
     return text.encode("utf-8", "backslashreplace")
 
 
@@ -63,7 +64,7 @@ class _Struct:
         """Also returns what keeps its strings alive, since the struct does not."""
         for field, value in fields.items():
             if isinstance(value, str):
-                fields[field] = _ffi.newp(_characters, _bytes(value))
+                fields[field] = _ffi.newp(_characters, bytes_of(value))
         return _ffi.newp(self._pointer, {"size": self._size, **fields}), fields
 
     def pass_to(self, function: Callable[..., int], **fields: Any) -> int:
@@ -116,7 +117,7 @@ def announce(trace: Trace) -> None:
     function = trace.function
     if function.code_options is None:
         options = _code_opts.filled(tier="optimized", file=function.file, line=function.line)
-        function.code_options = _bytes(function.name), *options
+        function.code_options = bytes_of(function.name), *options
     name, options, _ = function.code_options
     _compiled.code = trace.code_id = _code_load(name, trace.address, trace.size, options)
     _compiled.unit = _UNIT_KINDS[trace.kind]
@@ -151,13 +152,19 @@ def on_rules_change(hook: Callable[[object], None]) -> None:
 
 
 def may_compile(name: str, file: str, line: int) -> bool:
-    return bool(_may_compile(_bytes(name), _bytes(file), line))
+    return bool(_may_compile(bytes_of(name), bytes_of(file), line))
 
 
 def add_rule(pattern: str, is_bar: bool) -> None:
-    result = (_bar if is_bar else _allow)(_bytes(pattern))
+    text = bytes_of(pattern)
+    if not 0 < len(text) <= MAX_RULE_BYTES or b"\0" in text:
+        raise ValueError(f"a pattern is 1 to {MAX_RULE_BYTES} bytes, and no NUL: {pattern!r:.80}")
+    result = (_bar if is_bar else _allow)(text)
     if result < 0:
-        raise ValueError(f"cannot add the rule {pattern!r}: {os.strerror(-result)}")
+        raise ValueError(
+            f"no room for the rule {pattern!r}: bar many functions with one pattern, "
+            "or drop all rules with allow('*')"
+        )
 
 
 def read_memory(address: int, size: int) -> bytes:

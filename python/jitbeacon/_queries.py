@@ -36,6 +36,8 @@ def snapshot() -> Snapshot:
 
 def why_not_live(unit: Unit) -> str | None:
     """The caller holds the lock."""
+    if not isinstance(unit, Unit):
+        raise TypeError(f"expected a Unit, as from snapshot().units_of(f), not {unit!r:.80}")
     watcher.update(reads_counters=True, code_map=_code_map)
     trace = _ledger.traces.get(unit.id)
     if trace is None or _unit(trace, 0, 0)[:-1] != unit[:-1]:
@@ -59,13 +61,13 @@ def on_abort(callback: _Callback) -> _Callback:
 
 
 def remove_callback(callback: Callable[[Event], object]) -> None:
-    watcher.set_callbacks([each for each in watcher.callbacks if each[1] != callback], _event)
+    watcher.change_callbacks(lambda old: [each for each in old if each[1] != callback], _event)
 
 
 def _add_callback(kind: str, callback: _Callback) -> _Callback:
     if not callable(callback):
         raise TypeError(f"a callback must be callable, and {callback!r} is not")
-    watcher.set_callbacks([*watcher.callbacks, (kind, callback)], _event)
+    watcher.change_callbacks(lambda old: [*old, (kind, callback)], _event)
     return callback
 
 

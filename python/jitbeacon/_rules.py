@@ -22,6 +22,9 @@ _to_mark_again: list[CodeType] = []
 _adding: set[int] = set()  # Threads whose new rule is about code that they have in hand.
 _get_thread = __import__("_thread").get_ident
 has_rules = False
+_KEPT_CHARACTERS = (
+    80  # Of a name and a file that are too long for a rule. Each takes up to 6 bytes.
+)
 
 
 def code_of(function: Any) -> CodeType:
@@ -111,10 +114,17 @@ def _mark(code: CodeType) -> None:
     dont_trace_here(code)
 
 
+def _as_pattern(text: str) -> str:
+    return text.partition("\0")[0].replace("*", "?").replace("@", "?")
+
+
 def _add_rule_for(code: CodeType, is_bar: bool) -> None:
-    name, file = (
-        text.replace("*", "?").replace("@", "?") for text in (code.co_name, code.co_filename)
-    )
+    name, file = _as_pattern(code.co_name), _as_pattern(code.co_filename)
+    # An @ that comes first, or after a slash, would not begin the file.
+    name = name[:-1] + "?" if name.endswith("/") else name or "*"
+    if len(_library.bytes_of(name + file)) > _library.MAX_RULE_BYTES - len("@:1234567890"):
+        name = name[:_KEPT_CHARACTERS] + "*" * (len(name) > _KEPT_CHARACTERS)
+        file = "*" + file[-_KEPT_CHARACTERS:]
     _adding.add(_get_thread())
     try:
         _library.add_rule(f"{name}@{file}:{code.co_firstlineno}", is_bar)

@@ -4,6 +4,11 @@ import itertools
 import os
 import sys
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections import defaultdict
+    from collections.abc import Callable
+
 pypyjit = __import__("pypyjit")
 
 COUNTS_SECTION = "jit-backend-counts"
@@ -13,17 +18,29 @@ _OUR_LOG = COUNTS_SECTION + ":" + os.devnull
 
 # The hooks run no Python code: PyPy would report nothing that it compiled meanwhile, and would drop
 # what a signal handler raised there. So looking a report up files it, as a key of the inbox, and
-# gives a function that takes any arguments and does nothing. A report is a JitLoopInfo or an Abort.
-inbox: "dict[object, object]" = __import__("_collections").defaultdict(
-    itertools.repeat(BaseException().__init__).__next__  # type: ignore[misc]
-)
-note_compile = inbox.__getitem__
+# gives a function that takes any arguments and does nothing. A report is a JitLoopInfo or a Report.
+_give_nothing = itertools.repeat(BaseException().__init__).__next__  # type: ignore[misc]
+inbox: "defaultdict[object, object]" = __import__("_collections").defaultdict(_give_nothing)
 
 
-class Abort(BaseException):
-    """The abort hook. An exception keeps its arguments, and fetching `__init__` files it."""
+class Report(BaseException):
+    """A hook. An exception keeps its arguments, and fetching `__init__` files it."""
 
     __init__ = property(inbox.__getitem__)  # type: ignore[assignment]
+
+
+class Abort(Report):
+    pass
+
+
+def set_hooks(then: "Callable[..., None] | None" = None, of_compiles: bool = False) -> None:
+    """`then` is called once an abort has been filed, and a compile too if `of_compiles`."""
+    # PyPy reports nothing, of any thread, while it thinks that it is in a hook. Setting one makes
+    # it forget that, and has to come before the first bytecode, where another thread may take over.
+    forgetting = map(pypyjit.set_abort_hook, itertools.repeat(Abort))
+    inbox.default_factory = map({None: then}.get, forgetting).__next__ if then else _give_nothing
+    pypyjit.set_compile_hook(Report if of_compiles else inbox.__getitem__, True)
+    pypyjit.set_abort_hook(Abort)
 
 
 def _read_list(name: str) -> "list[str]":
@@ -97,5 +114,4 @@ def begin() -> None:
         _restart_with_counts()
     if _log == _OUR_LOG:
         os.register_at_fork(after_in_child=_reopen_our_log)
-    pypyjit.set_compile_hook(note_compile, True)
-    pypyjit.set_abort_hook(Abort)
+    set_hooks()

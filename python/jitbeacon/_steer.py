@@ -51,6 +51,9 @@ class PyPy:
         self._event_count = watcher.ledger.event_count
 
     def apply(self, parameters: Mapping[str, int], barred: frozenset[FunctionType]) -> None:
+        for function in barred:
+            if type(function) is not FunctionType:
+                raise TypeError(f"cannot bar {function!r}: give a function, or a method's __func__")
         found = {**get_parameters(), **self._unchanged} if parameters else {}
         set_parameters(**{**self._unchanged, **parameters})
         self._unchanged = {name: found[name] for name in parameters}

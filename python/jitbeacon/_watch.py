@@ -10,7 +10,7 @@ import time
 
 from . import _knobs, _library, _rules
 from ._ledger import Ledger, take_reading
-from ._startup import Abort, inbox, note_compile, pypyjit
+from ._startup import Abort, Report, inbox, set_hooks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from ._types import Event
 
     _Result = TypeVar("_Result")
+    _Callbacks = list[tuple[str, Callable[[Event], object]]]
 
 _signal = __import__("_signal")
 
@@ -36,7 +37,7 @@ _SHARE_OF_TIME_FOR_COUNTS = 0.003
 class _Watcher:
     def __init__(self) -> None:
         self.ledger = Ledger()
-        self.callbacks: list[tuple[str, Callable[[Event], object]]] = []
+        self.callbacks: _Callbacks = []
         self._has_failed: list[object] = []
         self._undelivered: deque[Event] = __import__("_collections").deque()
         self._event_of: Callable[[Happening], Event]
@@ -92,33 +93,31 @@ class _Watcher:
         finally:
             self._is_updating = was_updating
 
-    def set_callbacks(
-        self,
-        callbacks: list[tuple[str, Callable[[Event], object]]],
-        event_of: Callable[[Happening], Event],
+    def change_callbacks(
+        self, change: Callable[[_Callbacks], _Callbacks], event_of: Callable[[Happening], Event]
     ) -> None:
-        if not self._next_unraisable_hook:
-            self._next_unraisable_hook = sys.unraisablehook
-            sys.unraisablehook = self._rescue_interrupt
-            _rules.never_trace(_compiled.__code__)
-            _rules.never_trace(_aborted.__code__)
         self.finish()  # A new callback is not told of the past.
-        self._event_of, self.callbacks = event_of, callbacks
-        kinds = {kind for kind, _ in callbacks}
-        pypyjit.set_compile_hook(_compiled if "compile" in kinds else note_compile, True)
-        pypyjit.set_abort_hook(_aborted if "abort" in kinds else Abort)
+        with self.lock:
+            if not self._next_unraisable_hook:
+                self._next_unraisable_hook = sys.unraisablehook
+                sys.unraisablehook = self._rescue_interrupt
+                _rules.never_trace(_reported.__code__)
+            self._event_of, self.callbacks = event_of, change(self.callbacks)
+            kinds = {kind for kind, _ in self.callbacks}
+            set_hooks(_reported if kinds else None, "compile" in kinds)
 
     def deliver(self) -> None:
         """One callback runs at a time. What it causes is delivered when it has returned."""
-        while self._undelivered and self._delivering.acquire(False):
+        # If a callback forks, the child has another lock by the time that it returns.
+        while self._undelivered and (delivering := self._delivering).acquire(False):
             try:
-                while self._undelivered:
+                while self._undelivered and delivering is self._delivering:
                     event = self._undelivered.popleft()
                     for kind, callback in self.callbacks:
                         if kind == event.kind:
                             self._call(callback, event)
             finally:
-                self._delivering.release()
+                delivering.release()
 
     def catch_up(self) -> None:
         """For a hook, which must not wait: whoever holds the lock takes the report in."""
@@ -158,7 +157,7 @@ class _Watcher:
 
     def _rescue_interrupt(self, unraisable: Any) -> None:
         """Ctrl-C during a compile is raised in the hook, from where PyPy would drop it."""
-        is_ours = unraisable.object is _compiled or unraisable.object is _aborted
+        is_ours = unraisable.object is Report or unraisable.object is Abort
         if is_ours and unraisable.exc_type is KeyboardInterrupt:
             self._is_interrupted = True
         elif self._next_unraisable_hook:
@@ -196,16 +195,7 @@ class _Watcher:
                 _thread.interrupt_main()
 
 
-def _compiled(info: object) -> None:
-    note_compile(info)
-    # Setting a hook makes PyPy forget that it is in one, so what callbacks cause is reported too.
-    pypyjit.set_compile_hook(_compiled, True)
-    watcher.catch_up()
-
-
-def _aborted(*arguments: object) -> None:
-    Abort(*arguments)
-    pypyjit.set_abort_hook(_aborted)
+def _reported(*_arguments: object) -> None:
     watcher.catch_up()
 
 

@@ -51,6 +51,13 @@ class Jit(Protocol):
     def close(self) -> None: ...
 
 
+def _check(tried: object) -> None:
+    if not isinstance(tried, Settings) or not isinstance(tried.parameters, Mapping):
+        raise TypeError(f"act() returned {tried!r}: return None or Settings({{name: value}})")
+    if not isinstance(tried.barred, (set, frozenset)):
+        raise TypeError(f"barred is {tried.barred!r}: give a frozenset of functions")
+
+
 class Learner:
     """Runs a Model's experiments, inside the calls of did(). Use it from one thread."""
 
@@ -109,6 +116,7 @@ class Learner:
                 rate = yield
                 self._work_before_clock = 0.0
                 continue
+            _check(tried)
             before = rate
             during = yield from self._rate_under(tried)
             rate = yield from self._rate_under(self.settings)

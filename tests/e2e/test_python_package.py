@@ -211,6 +211,60 @@ print(jb.snapshot().totals.aborts)
     assert int(launch(box, pypy, program).stdout) > 10
 
 
+NEW_LOOP = """
+def new_loop(name="new", file="new.py"):
+    return type(hot)(hot.__code__.replace(co_name=name, co_filename=file), {}, name, (3000,))
+"""
+
+
+def test_callbacks_lose_no_compile_of_another_thread(box, pypy):
+    program = """
+import pypyjit, threading
+def unreported():
+    ours, counters = jb.snapshot().totals, pypyjit.get_stats_snapshot().counters
+    return sum(counters["TOTAL_COMPILED_" + kind] for kind in ("LOOPS", "BRIDGES")) - sum(ours[:2])
+def work():
+    for _ in range(30): new_loop()()
+def quietly(action):
+    jb.set_parameters(threshold=0, function_threshold=0, trace_eagerness=0)
+    return action(), jb.set_parameters(threshold=1039)
+hot(), jb.on_compile(lambda event: None), sys.setswitchinterval(1e-5)
+before = quietly(unreported)
+threads = [threading.Thread(target=work) for _ in range(4)]
+[each.start() for each in threads], [each.join() for each in threads]
+print(quietly(unreported)[0] - before[0])
+"""
+    assert launch(box, pypy, NEW_LOOP + program).stdout == "0\n"
+
+
+def test_a_callback_may_fork_or_be_interrupted(box, pypy):
+    program = """
+import threading, time
+seen, main = [], threading.get_ident()
+@jb.on_compile
+def react(event):
+    seen.append(event.name)
+    if event.name == "forks" and threading.get_ident() == main and os.fork(): os._exit(os.wait()[1])
+    if event.name == "interrupted": raise KeyboardInterrupt
+new_loop("forks")(), new_loop("later")()
+try: new_loop("interrupted")(), [time.sleep(0.01) for _ in range(999)]
+except KeyboardInterrupt: print("later" in seen)
+"""
+    result = launch(box, pypy, NEW_LOOP + program)
+    assert (result.stdout, result.stderr) == ("True\n", "")
+
+
+def test_a_function_of_any_name_can_be_barred(box, pypy):
+    program = """
+for place in (("", "a"), ("a/", "b"), ("a\\0b", "c"), ("\\udcff" * 999, "\\udcff/" * 999)):
+    function = new_loop(*place)
+    jb.bar(function), function()
+    assert jb.is_barred(function) and not jb.snapshot().function(function), ascii(place)
+    assert not jb.is_barred(hot)
+"""
+    launch(box, pypy, NEW_LOOP + program)
+
+
 def test_two_loops_with_one_number_keep_their_own_bridges(box, pypy):
     program = """
 jb.snapshot()
