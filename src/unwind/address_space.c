@@ -7,6 +7,15 @@
 #define MAX_KEPT_BYTES ((size_t)24 << 20)
 static size_t kept_bytes;
 
+static void note_change(struct address_space *space, uint64_t address, uint64_t size)
+{
+    uint64_t first = address / SPACE_REGION_BYTES;
+    uint64_t last = saturating_sum(address, size) / SPACE_REGION_BYTES;
+    space->version++;
+    for (uint64_t i = 0; i <= last - first && i < SPACE_REGIONS; i++)
+        space->region_versions[(first + i) % SPACE_REGIONS] = space->version;
+}
+
 void address_space_fork(struct address_space *child, const struct address_space *parent)
 {
     child->mappings = range_map_copy(&parent->mappings);
@@ -19,6 +28,7 @@ void address_space_free(struct address_space *space)
     range_map_free(&space->code);
     range_map_free(&space->reuses);
     range_map_free(&space->ended);
+    note_change(space, 0, UINT64_MAX);
 }
 
 static void put(struct range_map *map, uint64_t address, uint64_t size, struct shared *value)
@@ -42,7 +52,7 @@ void address_space_map(struct address_space *space, struct mapping mapping)
 
     mapping.shared = (struct shared){.free = shared_free_plain};
     put(&space->mappings, mapping.address, mapping.size, xmemdup(&mapping, sizeof mapping));
-    space->version++;
+    note_change(space, mapping.address, mapping.size);
 }
 
 void live_code_drop_bytes(struct live_code *code)
@@ -76,7 +86,14 @@ static struct live_code *place_code(struct address_space *space, struct live_cod
         bytes && model.size <= MAX_KEPT_BYTES - kept_bytes ? xmemdup(bytes, model.size) : NULL;
     kept_bytes += code->bytes ? code->size : 0;
     put(&space->code, code->address, code->size, &code->shared);
+    note_change(space, code->address, code->size);
     return code;
+}
+
+static void remove_code(struct address_space *space, uint64_t address, uint64_t size)
+{
+    put(&space->code, address, size, NULL);
+    note_change(space, address, size);
 }
 
 static struct live_code *move_code(struct address_space *space, const struct event *event)
@@ -84,8 +101,8 @@ static struct live_code *move_code(struct address_space *space, const struct eve
     const struct code_move_event *move = &event->move;
     struct live_code *old = address_space_code_at(space, move->from), *moved = NULL;
     shared_hold((struct shared *)old);
-    put(&space->code, move->from, move->size, NULL);
-    put(&space->code, move->to, move->size, NULL);
+    remove_code(space, move->from, move->size);
+    remove_code(space, move->to, move->size);
     if (old && old->address == move->from && old->size <= UINT64_MAX - move->to) {
         struct live_code model = *old;
         model.address = move->to;
@@ -180,13 +197,12 @@ const struct live_code *address_space_ended_code_at(const struct address_space *
 
 struct live_code *address_space_change_code(struct address_space *space, const struct event *event)
 {
-    space->version++;
     if (event->kind == EVENT_CODE_MOVE)
         return move_code(space, event);
     if (event->kind == EVENT_CODE_UNLOAD) {
         note_reuse(space, event->unload.address, event->unload.size, 0);
         keep_ended(space, event->unload.address, event->time_ns);
-        put(&space->code, event->unload.address, event->unload.size, NULL);
+        remove_code(space, event->unload.address, event->unload.size);
         return NULL;
     }
     const struct code_load_event *load = &event->load;

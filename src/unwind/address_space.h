@@ -35,6 +35,8 @@ struct reuse {
     uint64_t last_load_ns;
 };
 
+enum { SPACE_REGION_BYTES = 64 << 10, SPACE_REGIONS = 256 };
+
 /* A zeroed one is empty. */
 struct address_space {
     struct range_map mappings, code;
@@ -44,7 +46,15 @@ struct address_space {
     size_t ended_count;
     uint64_t last_end_ns;
     uint64_t version; /* Changes whenever any address may have a new meaning. */
+    uint64_t
+        region_versions[SPACE_REGIONS]; /* Of each region's last change. Many share an entry. */
 };
+
+static inline bool address_space_is_same_at(const struct address_space *space, uint64_t address,
+                                            uint64_t since_version)
+{
+    return space->region_versions[address / SPACE_REGION_BYTES % SPACE_REGIONS] <= since_version;
+}
 
 /* Starts `child`, which is empty, with all that `parent` has. */
 void address_space_fork(struct address_space *child, const struct address_space *parent);

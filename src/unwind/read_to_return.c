@@ -7,6 +7,7 @@ enum {
     SECOND_OPINION_BUDGET = 300, /* After a sure rule that does not fit. */
     HANDLER_BUDGET = 400,        /* For each entry of an interpreter's dispatch table. */
     MAX_MILESTONES = 256,
+    USUAL_MILESTONES = 64,
     MAX_JUMP_TABLES = 4,
     MAX_TABLE_ENTRIES = 256,
     MAX_TABLE_FAILURES = 8,
@@ -343,6 +344,7 @@ struct code_reading code_read_to_return(struct code_cache *code, struct jbi_targ
     uint64_t start = frame->registers.value[JBI_PC];
     if (!frame->is_at_return)
         start -= instruction_probe_test_length(before, jbi_read_code_before(target, start, before));
+    VEC_RESERVE(search.milestones, USUAL_MILESTONES); /* They are too large to move often. */
     paths_start(&search.paths, start, frame->is_at_return);
     paths_run(&search.paths);
     for (size_t i = 0; i < search.tables.count && !search.sure.exists; i++)

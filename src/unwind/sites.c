@@ -57,6 +57,10 @@ static bool came_after_sample(const struct sites *sites, const struct site *site
 static struct site *update_site(struct sites *sites, struct site *site, uint64_t address)
 {
     const struct address_space *space = sites->code.space;
+    if (site && !site->reused_ns && address_space_is_same_at(space, address, site->version)) {
+        site->version = space->version;
+        return site;
+    }
     struct mapping *mapping = address_space_mapping_at(space, address);
     if (!mapping)
         return NULL;
