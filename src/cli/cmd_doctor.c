@@ -1,4 +1,4 @@
-#include "cli/checks.h"
+#include "cli/doctor_checks.h"
 #include "cli/input.h"
 #include "report/json.h"
 
@@ -52,7 +52,7 @@ static void print_json(const finding_list *findings, bool can_record, FILE *stre
 
 static struct error *run_doctor(struct invocation *call)
 {
-    CLEANUP(findings_free) finding_list findings = checks_run();
+    CLEANUP(findings_free) finding_list findings = doctor_checks_run();
     bool can_record = true;
     VEC_FOR (finding, findings)
         can_record &= finding->verdict != VERDICT_PROBLEM;

@@ -1,4 +1,4 @@
-/* What doctor looks at. A new check is one function and one row in checks.c. */
+/* What doctor looks at. A new check is one function and one row in doctor_checks.c. */
 #pragma once
 
 #include "base/vec.h"
@@ -15,5 +15,5 @@ struct finding {
 
 typedef VEC(struct finding) finding_list;
 
-finding_list checks_run(void);
+finding_list doctor_checks_run(void);
 void findings_free(finding_list *findings);

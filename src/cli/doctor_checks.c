@@ -1,4 +1,4 @@
-#include "cli/checks.h"
+#include "cli/doctor_checks.h"
 
 #include "base/file.h"
 #include "base/text.h"
@@ -243,7 +243,7 @@ static const struct check checks[] = {
     {"runtime", "Runtime", check_runtimes},
 };
 
-finding_list checks_run(void)
+finding_list doctor_checks_run(void)
 {
     struct examination exam = {.perf = perf_probe(), .ptrace_refusal = ptrace_probe()};
     for (exam.check = checks; exam.check < checks + COUNT_OF(checks); exam.check++)
