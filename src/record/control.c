@@ -14,10 +14,10 @@
 
 #define END_TEXT(array) ((array)[sizeof(array) - 1] = '\0')
 
-static bool links_to_page(int directory_fd, const char *name)
+static bool links_to_page(const char *path)
 {
     char target[sizeof JBI_CONTROL_LINK];
-    return readlinkat(directory_fd, name, target, sizeof target) == sizeof target - 1 &&
+    return readlink(path, target, sizeof target) == sizeof target - 1 &&
            memcmp(target, JBI_CONTROL_LINK, sizeof target - 1) == 0;
 }
 
@@ -37,8 +37,7 @@ static struct error *map_page(struct control *control, int directory_fd, const c
     AUTO(close) int held = openat(directory_fd, name, O_PATH | O_CLOEXEC);
     AUTO(free) char *path = xformat("/proc/self/fd/%d", held);
     struct stat status;
-    if (held < 0 || !links_to_page(AT_FDCWD, path) || fstat(held, &status) < 0 ||
-        !S_ISREG(status.st_mode))
+    if (held < 0 || !links_to_page(path) || fstat(held, &status) < 0 || !S_ISREG(status.st_mode))
         return NULL;
     control->fd = open(path, O_RDWR | O_CLOEXEC);
     if (control->fd < 0)
@@ -67,15 +66,14 @@ static struct error *map_page(struct control *control, int directory_fd, const c
 
 static struct error *find_page(struct control *control)
 {
-    AUTO(free) char *path = xformat("/proc/%d/fd", control->process.live_tid);
-    AUTO(closedir) DIR *directory = opendir(path);
-    if (!directory)
-        return error_suggest(error_os(errno, "cannot read %s", path),
+    PROC_DESCRIPTORS(descriptors, control->process.live_tid);
+    if (!descriptors.directory)
+        return error_suggest(error_os(errno, "cannot read /proc/%d/fd", control->process.live_tid),
                              "run jitbeacon as the user who owns the process");
-    for (const struct dirent *entry; (entry = readdir(directory));) {
-        if (!links_to_page(dirfd(directory), entry->d_name))
+    while (proc_descriptors_next(&descriptors)) {
+        if (strcmp(descriptors.target, JBI_CONTROL_LINK) != 0)
             continue;
-        TRY(map_page(control, dirfd(directory), entry->d_name));
+        TRY(map_page(control, descriptors.directory_fd, descriptors.name));
         if (control->page)
             return NULL;
         unmap_page(control);

@@ -62,6 +62,33 @@ thread_ids proc_list_threads(int pid)
     return threads;
 }
 
+struct proc_descriptors proc_descriptors_open(int pid)
+{
+    char path[sizeof "/proc//fd" + 11];
+    snprintf(path, sizeof path, "/proc/%d/fd", pid);
+    DIR *directory = opendir(path);
+    return (struct proc_descriptors){directory, .directory_fd = directory ? dirfd(directory) : -1};
+}
+
+bool proc_descriptors_next(struct proc_descriptors *walk)
+{
+    for (const struct dirent *entry; walk->directory && (entry = readdir(walk->directory));) {
+        if (entry->d_name[0] == '.')
+            continue;
+        walk->name = entry->d_name;
+        ssize_t length =
+            readlinkat(walk->directory_fd, walk->name, walk->target, sizeof walk->target - 1);
+        walk->target[MAX(length, 0)] = '\0';
+        return true;
+    }
+    return false;
+}
+
+void proc_descriptors_close(struct proc_descriptors *walk)
+{
+    auto_closedir(&walk->directory);
+}
+
 int proc_read_process_of(int tid)
 {
     AUTO(free) char *status = proc_read(tid, "status", NULL);

@@ -3,6 +3,8 @@
 
 #include "record/observation.h"
 
+#include <dirent.h>
+#include <limits.h>
 #include <sys/types.h>
 
 /* The contents of /proc/PID/NAME, which the caller frees, or NULL. */
@@ -18,6 +20,22 @@ typedef VEC(int) thread_ids;
 
 /* The caller frees the result. */
 thread_ids proc_list_threads(int pid);
+
+/* A walk over the descriptors of a process. */
+struct proc_descriptors {
+    DIR *directory; /* NULL if they cannot be listed, with the cause in errno. */
+    /* The current one. The process may put another file under that number at any time. */
+    int directory_fd;
+    const char *name;
+    char target[PATH_MAX]; /* "" if it cannot be read. */
+};
+
+#define PROC_DESCRIPTORS(variable, pid)                                                            \
+    CLEANUP(proc_descriptors_close) struct proc_descriptors variable = proc_descriptors_open(pid)
+
+struct proc_descriptors proc_descriptors_open(int pid);
+bool proc_descriptors_next(struct proc_descriptors *walk);
+void proc_descriptors_close(struct proc_descriptors *walk);
 
 /* The process that a thread is in, or 0. */
 int proc_read_process_of(int tid);

@@ -28,13 +28,12 @@ static void view_close(struct view *view)
 }
 
 /* Only the seal keeps the process from cutting the file short under us. */
-static bool view_open(int directory, const char *name, int inner_pid, struct view *view)
+static bool view_open(const struct proc_descriptors *at, int inner_pid, struct view *view)
 {
-    static const char wanted[] = "/memfd:" JBI_STATS_FILE_NAME PROC_DELETED_MARK;
-    char target[sizeof wanted + 1] = "";
-    if (readlinkat(directory, name, target, sizeof wanted) < 0 || strcmp(target, wanted) != 0)
+    if (strcmp(at->target, "/memfd:" JBI_STATS_FILE_NAME PROC_DELETED_MARK) != 0)
         return false;
-    AUTO(close) int fd = openat(directory, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    AUTO(close)
+    int fd = openat(at->directory_fd, at->name, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     int seals = fd < 0 ? -1 : fcntl(fd, F_GET_SEALS);
     struct stat status;
     if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstat(fd, &status) < 0 ||
@@ -53,17 +52,16 @@ static bool view_open(int directory, const char *name, int inner_pid, struct vie
 
 static struct error *view_find(int pid, struct view *view)
 {
-    AUTO(free) char *path = xformat("/proc/%d/fd", pid);
-    AUTO(closedir) DIR *descriptors = opendir(path);
-    if (!descriptors && errno == ENOENT)
+    PROC_DESCRIPTORS(descriptors, pid);
+    if (!descriptors.directory && errno == ENOENT)
         return error_suggest(error_new("there is no process %d", pid), "look its id up with ps");
-    if (!descriptors)
+    if (!descriptors.directory)
         return error_suggest(error_os(errno, "cannot read the statistics of process %d", pid),
                              "run this as the user who owns the process");
     struct proc_identity identity = {.inner_pid = pid};
     proc_read_identity(pid, &identity);
-    for (const struct dirent *entry; (entry = readdir(descriptors));)
-        if (view_open(dirfd(descriptors), entry->d_name, identity.inner_pid, view))
+    while (proc_descriptors_next(&descriptors))
+        if (view_open(&descriptors, identity.inner_pid, view))
             return NULL;
     return error_suggest(error_os(ENODATA, "process %d shows no statistics", pid),
                          "start it with JITBEACON=stats; its JIT has to use libjitbeacon");

@@ -135,11 +135,12 @@ int announcements_open_marked(const struct recorded_process *process,
 {
     AUTO(held) struct held_file named = file_hold(proc_root_path(process->root), marker->path);
     int fd = named.fd < 0 ? -1 : open_if_same(AT_FDCWD, named.path, marker->inode, file);
+    if (fd >= 0)
+        return fd;
     int os_errno = errno;
-    AUTO(free) char *path = xformat("/proc/%d/fd", process->live_tid);
-    AUTO(closedir) DIR *descriptors = fd < 0 ? opendir(path) : NULL;
-    for (struct dirent *entry; fd < 0 && descriptors && (entry = readdir(descriptors));)
-        fd = open_if_same(dirfd(descriptors), entry->d_name, marker->inode, file);
+    PROC_DESCRIPTORS(descriptors, process->live_tid);
+    while (fd < 0 && proc_descriptors_next(&descriptors))
+        fd = open_if_same(descriptors.directory_fd, descriptors.name, marker->inode, file);
     errno = os_errno;
     return fd;
 }

@@ -47,9 +47,9 @@ static struct found_file examine(int fd)
     return found;
 }
 
-static struct found_file examine_path(const char *path)
+static struct found_file examine_at(int directory_fd, const char *path)
 {
-    return examine(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+    return examine(openat(directory_fd, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
 }
 
 /* Names and inodes are used again. */
@@ -135,19 +135,16 @@ void calls_take_marker(struct recorded_process *process, const struct mapped_fil
 /* A file from before we came has no marker, and ptrace may be slow to see that of a new one. */
 static void search_descriptors(struct recorded_process *process, uint64_t born_since_ns)
 {
-    AUTO(free) char *directory = xformat("/proc/%d/fd", process->live_tid);
-    AUTO(closedir) DIR *descriptors = opendir(directory);
+    PROC_DESCRIPTORS(descriptors, process->live_tid);
     proc_read_identity(process->live_tid, &process->identity);
     proc_read_clock_lead(process->live_tid, &process->announcements.library.code.lead_ns);
     AUTO(found) struct found_file newest = {.fd = -1}; /* An idle thread may hold an older one. */
     char newest_path[PATH_MAX] = "";
-    for (struct dirent *entry; descriptors && (entry = readdir(descriptors));) {
-        char path[PATH_MAX] = "";
-        if (readlinkat(dirfd(descriptors), entry->d_name, path, sizeof path - 1) < 0 ||
-            !calls_is_marker(path))
+    while (proc_descriptors_next(&descriptors)) {
+        if (!calls_is_marker(descriptors.target))
             continue;
-        AUTO(free) char *link = xformat("%s/%s", directory, entry->d_name);
-        AUTO(found) struct found_file found = examine_path(link);
+        AUTO(found)
+        struct found_file found = examine_at(descriptors.directory_fd, descriptors.name);
         if (found.fd < 0 || found.header.pid != (uint32_t)process->identity.inner_pid ||
             birth_of(process, &found) < born_since_ns)
             continue;
@@ -155,7 +152,7 @@ static void search_descriptors(struct recorded_process *process, uint64_t born_s
         auto_found(&newest);
         newest = found;
         found.fd = -1;
-        memcpy(newest_path, path, sizeof path);
+        memcpy(newest_path, descriptors.target, sizeof newest_path);
     }
     follow(process, &newest, newest_path);
 }
@@ -206,7 +203,7 @@ void calls_poll(struct recorded_process *process, uint64_t time_ns)
 /* ptrace tells of no mapping that went with an exec, and of none in a process that it let go. */
 static void follow_if_missed(struct recorded_process *process, const char *path, uint64_t end_ns)
 {
-    AUTO(found) struct found_file found = examine_path(path);
+    AUTO(found) struct found_file found = examine_at(AT_FDCWD, path);
     uint64_t birth_ns = birth_of(process, &found);
     if (process->start_ns <= birth_ns && birth_ns < end_ns)
         follow(process, &found, path);
@@ -270,7 +267,7 @@ static void collect_leftovers(struct session *session)
     AUTO(closedir) DIR *ours = open_our_directory(session);
     int pid = 0;
     for (char *path; (path = next_of_ours(session, ours, &pid)); free(path)) {
-        AUTO(found) struct found_file found = examine_path(path);
+        AUTO(found) struct found_file found = examine_at(AT_FDCWD, path);
         if (!is_new(session, &found))
             continue;
         struct observation birth = {OBSERVED_EXEC, found.header.first.time_ns, pid, pid,
