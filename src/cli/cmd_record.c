@@ -118,7 +118,7 @@ static struct error *run_record(struct invocation *call)
     AUTO(error_free)
     struct error *unreadable =
         record_has_one_file(&settings) ? print_summary(settings.output) : NULL;
-    if (settings.every_ns) {
+    if (settings.every_ns && rotation_has_files(settings.output)) {
         AUTO(free) char *pattern = rotation_pattern(settings.output);
         message_print("wrote %s; next: jitbeacon report %s", pattern, pattern);
     }

@@ -1,6 +1,5 @@
 #include "model/code_map.h"
 
-#include "base/clock.h"
 #include "base/saturating.h"
 #include "model/timeline.h"
 #include "runtimes/runtime.h"
@@ -13,9 +12,6 @@ enum layer { LAYER_CODE, LAYER_MAPPINGS, LAYER_COUNT };
 #define UNLOADED NO_ID
 #define MOVED_AWAY (NO_ID - 1)
 #define UNRESOLVED_MOVE 0x80000000u /* Plus the index of the move's event. */
-
-/* How long code may have run before a runtime that announces late gets round to it. */
-#define MAX_LATENESS_NS (5 * NS_PER_S)
 
 struct space {
     struct timeline layers[LAYER_COUNT];

@@ -1,7 +1,11 @@
 /* The code map: what was at an address, in a process, at a moment. */
 #pragma once
 
+#include "base/clock.h"
 #include "model/profile.h"
+
+/* How long code may have run before a runtime that announces late gets round to it. */
+#define MAX_LATENESS_NS (5 * NS_PER_S)
 
 /* Changes to an address space other than loads, with the profile's own indexes. */
 struct code_changes {

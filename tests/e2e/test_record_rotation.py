@@ -134,6 +134,34 @@ def test_only_our_own_files_are_deleted_and_only_once_the_command_runs(box):
     assert len(box.files()) == len(before) - 1
 
 
+def test_a_file_that_has_taken_the_name_of_ours_is_not_deleted(box):
+    recorder = start_server(box, "--every", "200ms", "--keep", "5")
+    wait_for_periods(box, 1)
+    taken = box.dir / periods(box)[-1]
+    box.write("mine", "precious")
+    (box.dir / "mine").replace(taken)
+    wait_for_periods(box, 9)
+    box.write("stop", "")
+    assert recorder.wait().status == 0
+    assert taken.read_text() == "precious"
+
+
+def test_libraries_that_take_turns_at_one_address_are_named_in_every_file(box):
+    plugins = [box.stage.program(f"swapped_{name}.so") for name in "ab"]
+    box.record(box.stage.program("swapper"), *plugins, flags=["--every", "150ms"])
+    stacks = merged(box)
+    for name in "ab":
+        leaves = stacks.ending_in(f"leaf_{name}")
+        assert leaves.through("run", f"middle_{name}").total == leaves.total > 0
+
+
+def test_no_file_is_claimed_when_none_could_be_written(box):
+    argv = box.record_argv("true", flags=["--every", "1s"])
+    result = box.run("sh", "-c", '(ulimit -f 0; exec "$@") 2>&1 | cat', "sh", *argv)
+    assert "ulimit -f" in result.stdout
+    assert "wrote" not in result.stdout
+
+
 def test_a_killed_recorder_leaves_the_current_file_readable(box):
     recorder = start_server(box, "--every", "1h")
 
@@ -168,6 +196,7 @@ def test_a_full_disk_costs_its_periods_and_no_more(box):
         (["--every", "10ms"], 2, "at least"),
         (["--every", "soon"], 2, "expected a time"),
         (["--every", "5m", "-o", "missing/app.jbp"], 1, "No such file"),
+        (["--every", "5m", "-o", "/dev/null"], 1, "a pipe or a device"),
     ],
 )
 def test_refusals_come_before_the_command_runs(box, flags, status, words):

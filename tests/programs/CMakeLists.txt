@@ -41,6 +41,15 @@ target_compile_options(gdb_jit_library PRIVATE -O2 -g -fno-optimize-sibling-call
 set_target_properties(gdb_jit_library PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
 
+target_link_libraries(program_swapper PRIVATE ${CMAKE_DL_LIBS})
+foreach(name a b)
+    add_library(swapped_${name} MODULE swapper.c)
+    target_compile_definitions(swapped_${name} PRIVATE LEAF=leaf_${name} MIDDLE=middle_${name})
+    target_compile_options(swapped_${name} PRIVATE -O2 -g -fno-optimize-sibling-calls)
+    set_target_properties(swapped_${name} PROPERTIES
+        PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
+endforeach()
+
 # At a fixed address, so that a test can hand its addresses to another symbolizer.
 enable_language(CXX)
 add_executable(program_inlined inlined.cpp)

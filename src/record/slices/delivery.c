@@ -14,7 +14,10 @@ struct sending {
 
 void dispatch_note_outcome(struct dispatch *dispatch, const char *path, int os_errno)
 {
-    dispatch->lost_files += os_errno != 0;
+    if (os_errno) {
+        dispatch->lost_files++;
+        dispatch->failure_errno = os_errno;
+    }
     if (atomic_exchange(&dispatch->last_errno, os_errno) == os_errno)
         return;
     AUTO(free)

@@ -14,7 +14,8 @@ struct dispatch {
     struct worker *worker;
     void (*tell)(const char *line);
     _Atomic size_t lost_files;
-    _Atomic int last_errno; /* Of the last file. */
+    _Atomic int last_errno;    /* Of the last file. */
+    _Atomic int failure_errno; /* Of the last one that was lost. */
 };
 
 struct delivery {

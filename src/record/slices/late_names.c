@@ -1,11 +1,8 @@
 #include "record/slices/late_names.h"
 
-#include "base/clock.h"
+#include "model/code_map.h"
 
 enum { MAX_UNNAMED = 20000 };
-
-/* After this the model takes no dated load for code that has run already. */
-#define MAX_LATENESS_NS (5 * NS_PER_S)
 
 struct sliced_process {
     int pid;

@@ -8,7 +8,6 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <inttypes.h>
-#include <sys/stat.h>
 
 #define SUFFIX ".jbp"
 #define TWO_DIGITS "[0-9][0-9]"
@@ -28,12 +27,17 @@ static char *stem_of(const char *output)
 
 static int by_name(const void *left, const void *right)
 {
-    return strcmp(*(char *const *)left, *(char *const *)right);
+    return strcmp(((const struct rotated_file *)left)->path,
+                  ((const struct rotated_file *)right)->path);
 }
 
 struct error *rotation_open(const char *output, struct rotation *rotation)
 {
     *rotation = (struct rotation){.stem = stem_of(output)};
+    struct stat status;
+    if (stat(output, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
+        return error_suggest(error_new("--every makes files, and %s is a pipe or a device", output),
+                             "name a file or a directory with -o");
     const char *name = file_name_of(rotation->stem);
     AUTO(free) char *place = xformat("%.*s.", (int)(name - rotation->stem), rotation->stem);
     AUTO(closedir) DIR *directory = opendir(place);
@@ -45,19 +49,20 @@ struct error *rotation_open(const char *output, struct rotation *rotation)
         if (starts_with(entry->d_name, name) &&
             fnmatch(STAMP_PATTERN, entry->d_name + strlen(name), 0) == 0 &&
             fstatat(dirfd(directory), entry->d_name, &file, AT_SYMLINK_NOFOLLOW) == 0 &&
-            S_ISREG(file.st_mode) && file.st_uid == geteuid())
-            VEC_PUSH(rotation->paths,
-                     xformat("%s%s", rotation->stem, entry->d_name + strlen(name)));
+            S_ISREG(file.st_mode) && file.st_uid == geteuid()) {
+            AUTO(free) char *path = xformat("%s%s", rotation->stem, entry->d_name + strlen(name));
+            rotation_add(rotation, path, &file);
+        }
     }
-    VEC_SORT(rotation->paths, by_name);
+    VEC_SORT(rotation->files, by_name);
     return NULL;
 }
 
 void rotation_close(struct rotation *rotation)
 {
-    VEC_FOR (path, rotation->paths)
-        free(*path);
-    VEC_FREE(rotation->paths);
+    VEC_FOR (file, rotation->files)
+        free(file->path);
+    VEC_FREE(rotation->files);
     free(TAKE(rotation->stem));
 }
 
@@ -78,22 +83,27 @@ char *rotation_next_path(struct rotation *rotation, uint64_t realtime_ns)
     }
 }
 
-void rotation_add(struct rotation *rotation, const char *path)
+void rotation_add(struct rotation *rotation, const char *path, const struct stat *status)
 {
-    VEC_PUSH(rotation->paths, xstrdup(path));
+    VEC_PUSH(rotation->files, (struct rotated_file){xstrdup(path), status->st_dev, status->st_ino});
 }
 
 void rotation_keep(struct rotation *rotation, size_t count)
 {
-    if (rotation->paths.count <= count)
+    if (rotation->files.count <= count)
         return;
-    size_t excess = rotation->paths.count - count;
+    size_t excess = rotation->files.count - count;
     for (size_t i = 0; i < excess; i++) {
-        unlink(rotation->paths.items[i]);
-        free(rotation->paths.items[i]);
+        const struct rotated_file *file = &rotation->files.items[i];
+        struct stat status;
+        if (lstat(file->path, &status) == 0 && status.st_dev == file->device &&
+            status.st_ino == file->inode)
+            unlink(file->path);
+        free(file->path);
     }
-    memmove(rotation->paths.items, rotation->paths.items + excess, count * sizeof(char *));
-    rotation->paths.count = count;
+    memmove(rotation->files.items, rotation->files.items + excess,
+            count * sizeof *rotation->files.items);
+    rotation->files.count = count;
 }
 
 char *rotation_pattern(const char *output)
@@ -101,4 +111,11 @@ char *rotation_pattern(const char *output)
     AUTO(free) char *stem = stem_of(output);
     AUTO(free) char *word = text_shell_word(stem);
     return xformat("%s%s-*Z" SUFFIX, stem[0] == '-' ? "./" : "", word);
+}
+
+bool rotation_has_files(const char *output)
+{
+    CLEANUP(rotation_close) struct rotation rotation;
+    error_free(rotation_open(output, &rotation));
+    return rotation.files.count;
 }

@@ -5,10 +5,18 @@
 #include "base/error.h"
 #include "base/vec.h"
 
+#include <sys/stat.h>
+
+struct rotated_file {
+    char *path;
+    dev_t device; /* The name may come to stand for another file. */
+    ino_t inode;
+};
+
 struct rotation {
     char *stem;
     uint64_t last_ms;
-    VEC(char *) paths; /* Oldest first. */
+    VEC(struct rotated_file) files; /* Oldest first. */
 };
 
 /* Takes in the files that earlier runs of this user have left under the same name. */
@@ -19,10 +27,12 @@ void rotation_close(struct rotation *rotation);
 char *rotation_next_path(struct rotation *rotation, uint64_t realtime_ns);
 
 /* That file now exists. */
-void rotation_add(struct rotation *rotation, const char *path);
+void rotation_add(struct rotation *rotation, const char *path, const struct stat *status);
 
-/* Deletes all but the newest `count`. */
+/* Deletes all but the newest `count`. One that has been replaced is only forgotten. */
 void rotation_keep(struct rotation *rotation, size_t count);
 
 /* For a shell, to match them all. The caller frees it. */
 char *rotation_pattern(const char *output);
+
+bool rotation_has_files(const char *output);

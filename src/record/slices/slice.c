@@ -6,9 +6,11 @@
 #include "record/arch.h"
 #include "record/native/sources.h"
 
+/* The innermost frame of a stack. */
 struct frame_address {
     uint64_t address;
-    uint32_t process;
+    uint32_t process, parent;
+    uint64_t layout; /* The slice's, when the frame was last looked up. */
 };
 
 struct slice {
@@ -21,6 +23,7 @@ struct slice {
     /* For its modules, symbols and native code. Its binaries are twins of the recorder's. */
     struct session session;
     VEC(struct frame_address) leaves; /* Of each stack. */
+    uint64_t layout; /* Counts mappings of binaries, which can give a known stack other names. */
 };
 
 static void take_twin(struct slice *slice, const struct binary *binary)
@@ -64,14 +67,8 @@ static const struct mapping *mapping_of(const struct slice *slice, struct frame_
     return address_space_mapping_at(&process->space, frame.address);
 }
 
-static void take_stack(struct slice *slice, const struct stack_event *stack)
+static void look_up_frame(struct slice *slice, struct frame_address frame)
 {
-    if (!stack->parent) {
-        VEC_PUSH(slice->leaves, (struct frame_address){0, (uint32_t)stack->address});
-        return;
-    }
-    struct frame_address frame = {stack->address, slice->leaves.items[stack->parent - 1].process};
-    VEC_PUSH(slice->leaves, frame);
     bool is_announced;
     const struct mapping *mapping = mapping_of(slice, frame, &is_announced);
     if (!mapping && frame.address >= arch_kernel_start)
@@ -83,9 +80,34 @@ static void take_stack(struct slice *slice, const struct stack_event *stack)
         late_names_miss(slice->late, frame.process, frame.address);
 }
 
+static void take_stack(struct slice *slice, const struct stack_event *stack)
+{
+    uint32_t process =
+        stack->parent ? slice->leaves.items[stack->parent - 1].process : (uint32_t)stack->address;
+    VEC_PUSH(slice->leaves, (struct frame_address){stack->address, process, stack->parent, 0});
+}
+
+static void look_up_stack(struct slice *slice, uint32_t stack)
+{
+    for (struct frame_address *frame = &slice->leaves.items[stack - 1];
+         frame->parent && frame->layout != slice->layout;
+         frame = &slice->leaves.items[frame->parent - 1]) {
+        frame->layout = slice->layout;
+        look_up_frame(slice, *frame);
+    }
+}
+
+static void take_mapping(struct slice *slice, const struct mapping_event *mapping)
+{
+    const struct binary *binary = binary_numbered(slice, mapping->module);
+    session_report_module(&slice->session, binary);
+    slice->layout += binary->kind != MODULE_MEMORY;
+}
+
 static void take_sample(struct slice *slice, const struct sample_event *sample)
 {
     slice->session.sample_count++;
+    look_up_stack(slice, sample->stack);
     struct frame_address leaf = slice->leaves.items[sample->stack - 1];
     bool is_announced;
     const struct mapping *mapping = mapping_of(slice, leaf, &is_announced);
@@ -101,7 +123,7 @@ static void take_event(struct event_sink *sink, const struct event *event)
     struct slice *slice = (struct slice *)sink;
     late_names_hear(slice->late, event);
     if (event->kind == EVENT_MAPPING)
-        session_report_module(&slice->session, binary_numbered(slice, event->mapping.module));
+        take_mapping(slice, &event->mapping);
     else if (event->kind == EVENT_STACK)
         take_stack(slice, &event->stack);
     else if (event->kind == EVENT_FORGET_STACKS)
@@ -115,11 +137,9 @@ struct slice *slice_begin(const struct slice_source *source, int fd, uint64_t ti
                           bool is_whole, struct late_names *late)
 {
     struct slice *slice = xmalloc(sizeof *slice);
-    *slice = (struct slice){{take_event},
-                            source->tracker,
-                            .late = late,
-                            .writer = jbp_writer_new(fd),
-                            .begin_ns = time_ns};
+    *slice = (struct slice){{take_event},        source->tracker,
+                            .late = late,        .writer = jbp_writer_new(fd),
+                            .begin_ns = time_ns, .layout = 1};
     slice->session =
         (struct session){.sink = jbp_writer_sink(slice->writer),
                          .kernel_symbols = tracker_session(source->tracker)->kernel_symbols,

@@ -19,7 +19,7 @@ struct slice;
 struct slice *slice_begin(const struct slice_source *source, int fd, uint64_t time_ns,
                           bool is_whole, struct late_names *late);
 
-/* Takes EVENT_SYMBOL, since another library may have come to the addresses of a known stack. */
+/* Takes EVENT_SYMBOL, since a sample can be held up until its library has gone. */
 void slice_take_symbol(struct slice *slice, const struct symbol_event *symbol);
 
 /* Returns 0 or an errno value, as does slice_finish. */

@@ -129,7 +129,7 @@ static void name_current_file(struct slicer *slicer)
         return;
     output_commit(&file->output);
     if (slicer->options->keep_count)
-        rotation_add(&slicer->rotation, file->path);
+        rotation_add(&slicer->rotation, file->path, &file->file);
 }
 
 struct error *slicer_begin(struct slicer *slicer, struct tracker *tracker,
@@ -273,6 +273,7 @@ struct error *slicer_finish(struct slicer *slicer)
     if (slicer->dispatch.worker)
         worker_finish(slicer->dispatch.worker);
     size_t lost = slicer->is_committed ? slicer->dispatch.lost_files : 0;
+    const char *advice = output_advice(slicer->dispatch.failure_errno);
     VEC_FREE(slicer->open);
     VEC_FREE(slicer->ended);
     rotation_close(&slicer->rotation);
@@ -282,6 +283,6 @@ struct error *slicer_finish(struct slicer *slicer)
     free(slicer);
     return lost ? error_suggest(error_new("%zu %s missing or cut short, since writing failed", lost,
                                           lost == 1 ? "period is" : "periods are"),
-                                "make room, lower --keep, or choose another place with -o")
+                                "%s", advice)
                 : NULL;
 }
