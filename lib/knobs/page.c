@@ -6,6 +6,7 @@
 #include "lib/knobs/rules.h"
 #include "lib/registry/layout.h"
 #include "lib/sinks.h"
+#include "lib/stats/stats.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -110,7 +111,10 @@ static int make(void)
 int jbi_page_open(void)
 {
     bool is_private = file.fd < 0;
-    return jbi_page && (is_private || jbi_file_is_ours(&file)) ? 0 : make();
+    if (jbi_page && (is_private || jbi_file_is_ours(&file)))
+        return 0;
+    jbi_stats_show_again(); /* A daemon closes all its descriptors at once. */
+    return make();
 }
 
 void jbi_page_disinherit(void)

@@ -22,6 +22,11 @@ void jbi_mirror_close(void)
     jbi_file_close(&file);
 }
 
+bool jbi_mirror_is_lost(void)
+{
+    return mirror && !jbi_file_is_ours(&file);
+}
+
 static bool grow(size_t bytes)
 {
     if (!mirror || jbi_file_allocate(&file, mapped_bytes, bytes - mapped_bytes) < 0)

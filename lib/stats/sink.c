@@ -257,6 +257,12 @@ int jbi_stats_switch_on(void)
     return jbi_sinks_switch(jbi_stats_sink.name, true);
 }
 
+void jbi_stats_show_again(void)
+{
+    if (jbi_mirror_is_lost())
+        jbi_tables_mirror_again();
+}
+
 bool jbi_stats_own_totals(struct jb_totals *totals)
 {
     bool is_on = jbi_sinks_status(jbi_stats_sink.name) == 1;

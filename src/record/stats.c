@@ -64,7 +64,8 @@ static struct error *view_find(int pid, struct view *view)
         if (view_open(&descriptors, identity.inner_pid, view))
             return NULL;
     return error_suggest(error_os(ENODATA, "process %d shows no statistics", pid),
-                         "start it with JITBEACON=stats; its JIT has to use libjitbeacon");
+                         "its JIT has to use libjitbeacon; if so, run 'jitbeacon ctl -p PID enable "
+                         "stats', or start it with JITBEACON=stats");
 }
 
 /* The tables as they were when the ring had `position` entries. */

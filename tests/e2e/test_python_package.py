@@ -160,6 +160,18 @@ jb.machine_code(unit)
     assert re.search("CodeNotLiveError: .*has freed it", last_line)
 
 
+def test_ctl_reaches_a_daemon_that_has_closed_its_descriptors(box, pypy):
+    program = """
+import time
+hot(), jb.snapshot(), os.closerange(3, 2000)
+jb.bar("none")
+print("ready", flush=True), time.sleep(60)
+"""
+    process = box.start(pypy, "-c", PRELUDE + program)
+    process.wait_for_output("ready")
+    assert "hot" in box.jitbeacon("ctl", "-p", str(process.pid), "stats", "--json").stdout
+
+
 def test_ctl_reaches_a_compiled_loop(box, pypy):
     program = """
 stop = []
