@@ -11,15 +11,16 @@
 struct tune_log {
     const char *path;
     FILE *file;
+    char *found;     /* What the file held, until log_begin. NULL if nothing. */
     json_t *earlier; /* The runs to play back. */
     size_t played;
 };
 
-/* Takes the file for this process alone, and changes nothing in it yet. */
+/* Takes the file for this process alone, if it is empty or a log, and changes nothing in it yet. */
 struct error *log_open(struct tune_log *log, const char *path);
 
 /* Resumes an unfinished log with this header, if it may. Otherwise what was there is kept as
- * PATH.old. Takes `header` over. */
+ * PATH.1, PATH.2 and so on. Takes `header` over. */
 struct error *log_begin(struct tune_log *log, json_t *header, bool may_resume);
 
 /* Among the earlier runs. */
@@ -30,7 +31,7 @@ struct logged_run {
     double wall_seconds, cpu_seconds, spent, stretch;
 };
 
-/* True if the next earlier run is this one. After the first that is not, none is. */
+/* Goes on to the next earlier run that is this one. If there is none, no later call finds one. */
 bool log_play_back(struct tune_log *log, enum phase phase, const json_t *settings,
                    struct logged_run *run);
 

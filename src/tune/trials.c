@@ -19,16 +19,26 @@ static double spent_now(const struct trials *trials)
     return trials->spent_earlier + (double)(now_ns() - trials->start_ns) / 1e9;
 }
 
-static void find_knobs(struct trials *trials, const struct hints *hints)
+static struct error *find_knobs(struct trials *trials, const struct hints *hints)
 {
+    const struct tunable *unreached = NULL;
     for (const struct tunable *const *row = tunables; *row && !trials->space.count; row++) {
         struct statistics unused = {0};
         bool was_there = (*row)->collect(hints_directory(hints), &unused, &trials->space);
-        if (trials->is_direct ? *row == trials->tunable : was_there) {
+        if (trials->is_direct ? *row != trials->tunable : !was_there)
+            continue;
+        if (tunable_add_knobs(*row, hints, &trials->space))
             trials->tunable = *row;
-            tunable_add_knobs(*row, hints, &trials->space);
-        }
+        else
+            unreached = *row;
     }
+    if (!unreached || trials->space.count)
+        return NULL;
+    return error_suggest(
+        error_new("the command starts %s in a way that settings cannot reach", unreached->name),
+        "give tune the runtime's own command line; or have the script add to %s instead of "
+        "replacing it, and give no option that ignores it",
+        unreached->hook_variable);
 }
 
 static enum run_status status_of(const struct trials *trials, const struct child *child)
@@ -96,7 +106,7 @@ static struct error *measure(struct trials *trials, enum phase phase, const char
     TRY(child_run(&request, &child));
     if (!settings[0] && !child.was_stopped) {
         TRY(learn_from_baseline(trials, &child));
-        find_knobs(trials, hints);
+        TRY(find_knobs(trials, hints));
     }
     *run = (struct logged_run){
         .result = {status_of(trials, &child), counts_cpu ? child.cpu_seconds : child.wall_seconds},

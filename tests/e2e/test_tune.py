@@ -60,6 +60,34 @@ def test_ctrl_c_keeps_the_runs_and_an_edit_drops_them(box):
     assert "resuming" not in tune(box, "sh", script, trials=1)[1]
 
 
+def test_no_file_and_no_run_is_lost(box):
+    program = box.stage.program("knobbed")
+    notes = box.write("notes", "mine\n")
+    assert "not a log" in box.jitbeacon("tune", "--log", notes, "--", program, status=1).stderr
+    assert notes.read_text() == "mine\n"
+
+    log = box.dir / "jitbeacon-tune.jsonl"
+    tune(box, program, trials=1)
+    *lines, _ = [line for line in log.read_text().splitlines(True) if '"confirm"' not in line]
+    stale = next(line for line in lines if '"search", "settings"' in line)
+    lines.insert(lines.index(stale), stale.replace('"stretch": ', '"stretch": -'))
+    log.write_text("".join(lines))
+    tune(box, program, trials=1)
+    assert [run["phase"] for run in runs(box)].count("search") == 2
+
+    logs = []
+    for _ in range(2):
+        logs.append(log.read_text())
+        tune(box, program, trials=1)
+    assert [(box.dir / f"{log.name}.{number}").read_text() for number in (1, 2)] == logs
+
+
+@pytest.mark.extra
+def test_a_script_that_keeps_settings_from_the_runtime_is_refused(box):
+    script = f"PYTHONPATH=src {tool('pypy3')} -c pass"
+    assert "cannot reach" in box.jitbeacon("tune", "--", "sh", "-c", script, status=1).stderr
+
+
 @pytest.mark.parametrize(
     ("command", "cause"),
     [(("true",), "ran no JIT with knobs"), (("sleep", "60"), "too long for a budget of 3s")],

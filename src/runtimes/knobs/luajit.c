@@ -99,6 +99,7 @@ const struct tunable luajit_tunable = {
     .name = "LuaJIT",
     .runtime = &luajit_runtime,
     .option = "-O",
+    .hook_variable = "LUA_INIT",
     .valued_letters = "lj",
     .last_letters = "eb",
     .knobs = knobs,

@@ -96,6 +96,7 @@ const struct tunable pypy_tunable = {
     .name = "PyPy",
     .runtime = &pypy_runtime,
     .option = "--jit ",
+    .hook_variable = "PYTHONPATH",
     .valued_letters = "WX",
     .last_letters = "cm",
     .knobs = knobs,

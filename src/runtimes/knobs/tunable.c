@@ -121,26 +121,26 @@ static size_t read_options(const struct tunable *tunable, char *const *command,
     return end;
 }
 
-void tunable_add_knobs(const struct tunable *tunable, const struct hints *run,
+bool tunable_add_knobs(const struct tunable *tunable, const struct hints *run,
                        struct knob_space *space)
 {
     if (!tunable->knobs)
-        return;
-    for (const struct knob *knob = tunable->knobs; knob->name; knob++)
-        space->knobs[space->count++] = *knob;
-    if (tunable_of_command(hints_arguments(run))) {
-        read_options(tunable, hints_arguments(run), space);
-        return;
-    }
+        return true;
+    bool is_direct = tunable_of_command(hints_arguments(run));
     AUTO(free) char *path = xformat("%s/" ARGUMENTS_FILE, hints_directory(run));
     size_t size = 0;
     AUTO(free) char *text = file_read_text(path, &size);
+    if (!is_direct && !text)
+        return false;
+    for (const struct knob *knob = tunable->knobs; knob->name; knob++)
+        space->knobs[space->count++] = *knob;
     AUTO(vec) VEC(char *) words = {0};
     for (size_t at = 0; text && at < size; at += strlen(text + at) + 1)
         VEC_PUSH(words, text + at);
     VEC_PUSH(words, NULL);
-    if (words.count > 1)
-        read_options(tunable, words.items, space);
+    if (is_direct || words.count > 1)
+        read_options(tunable, is_direct ? hints_arguments(run) : words.items, space);
+    return true;
 }
 
 char **tunable_command(const struct tunable *tunable, char *const *command, const char *settings,

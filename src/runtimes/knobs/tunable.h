@@ -63,6 +63,7 @@ struct tunable {
     /* The option that takes settings. If it ends in a space, they are the next argument. */
     const char *option;
     const char *variable;                      /* Takes them, if no option does. */
+    const char *hook_variable;                 /* Brings them to a runtime that a script starts. */
     const char *valued_letters, *last_letters; /* Options that take a value; that start code. */
     const struct knob *knobs;                  /* Ended by one with no name. May be NULL. */
     const struct suggestion *suggestions;      /* Ended by one with no move. May be NULL. */
@@ -77,8 +78,9 @@ extern const struct tunable pypy_tunable, luajit_tunable, declared_tunable;
 /* The runtime that is the command's own program, or NULL. */
 const struct tunable *tunable_of_command(char *const *command);
 
-/* Adds the table's knobs, based on the options that the runtime had in a run. */
-void tunable_add_knobs(const struct tunable *tunable, const struct hints *run,
+/* Adds the table's knobs, based on the options that the runtime had in a run. False if a script
+ * started the runtime, and the hook that would give it settings did not run. */
+bool tunable_add_knobs(const struct tunable *tunable, const struct hints *run,
                        struct knob_space *space);
 
 /* The command with `settings` after the user's own, so that they win. */
