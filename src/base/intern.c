@@ -18,6 +18,14 @@ const char *string_pool_add(struct string_pool *pool, const char *text, size_t l
     }
 }
 
+bool string_pool_admit(struct string_pool *pool, const char *text, size_t limit)
+{
+    size_t count = pool->by_hash.count;
+    if (count < limit)
+        string_pool_add(pool, text, strlen(text));
+    return pool->by_hash.count > count;
+}
+
 void string_pool_free(struct string_pool *pool)
 {
     u64map_free(&pool->by_hash);

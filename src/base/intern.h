@@ -12,6 +12,10 @@ struct string_pool {
 
 /* The NUL-ended copy of `text`, up to its first NUL or `length` bytes. */
 NEVER_NULL const char *string_pool_add(struct string_pool *pool, const char *text, size_t length);
+
+/* Adds it unless the pool has it, or has `limit` strings already. Returns whether it did. */
+bool string_pool_admit(struct string_pool *pool, const char *text, size_t limit);
+
 void string_pool_free(struct string_pool *pool);
 
 /* Finds `item` in a VEC, or appends it, and gives its index. `index` is a u64map kept for that VEC

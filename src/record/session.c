@@ -51,11 +51,7 @@ void session_note(struct session *session, enum note_level level, const char *fo
     enum { MAX_NOTES = 100 };
     AUTO(free) char *text = NULL;
     FORMAT_ARGUMENTS(text, format);
-    size_t said = session->notes.by_hash.count;
-    if (said == MAX_NOTES)
-        return;
-    string_pool_add(&session->notes, text, strlen(text));
-    if (session->notes.by_hash.count > said)
+    if (string_pool_admit(&session->notes, text, MAX_NOTES))
         emit_note(session->sink, level, "%s", text);
 }
 

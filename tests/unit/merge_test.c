@@ -82,6 +82,20 @@ static void add_run(struct inputs *inputs, struct run run)
     assert_int_equal(jbp_writer_finish(writer), 0);
 }
 
+/* As --every leaves of a second in which the program slept. */
+static void add_idle_period(struct inputs *inputs, uint64_t start_ms)
+{
+    AUTO(close) int fd = create(inputs, (char[]){(char)('a' + inputs->count), 0});
+    struct jbp_writer *writer = jbp_writer_new(fd);
+    struct event_sink *sink = jbp_writer_sink(writer);
+    uint64_t start_ns = 100 * NS_PER_S + start_ms * NS_PER_MS;
+    EMIT(sink, EVENT_RECORDING, start_ns,
+         .recording = {"app", "perf", NS_PER_MS, BOOT_NS + start_ns});
+    emit_note(sink, NOTE_INFO, "lines are left out");
+    EMIT(sink, EVENT_END, start_ns + NS_PER_S, );
+    assert_int_equal(jbp_writer_finish(writer), 0);
+}
+
 static void add_map(struct inputs *inputs, const char *file, const char *name, uint64_t written_ns)
 {
     AUTO(close) int fd = create(inputs, file);
@@ -151,6 +165,16 @@ TEST(runs_at_the_same_time_keep_their_places)
     ADD_RUN(&inputs, "early", .samples = 2000);
     assert_int_equal(duration_ms(&inputs), 2500);
     assert_int_equal(merged(&inputs)->realtime_ns, BOOT_NS + 100 * NS_PER_S);
+}
+
+TEST(idle_periods_keep_their_places_and_their_note_is_given_once)
+{
+    INPUTS(inputs);
+    ADD_RUN(&inputs, "work", .samples = 2000);
+    add_idle_period(&inputs, 100);
+    add_idle_period(&inputs, 1500);
+    assert_int_equal(duration_ms(&inputs), 2500);
+    assert_int_equal(merged(&inputs)->notes.count, 1);
 }
 
 TEST(one_process_recorded_twice_at_once_is_pointed_out)
@@ -250,6 +274,7 @@ TEST(equal_maps_of_two_processes_are_no_copies)
 TEST_MAIN(cmocka_unit_test(two_boots_with_the_same_pid_time_and_address_keep_their_own_names),
           cmocka_unit_test(one_function_adds_up_and_the_gap_between_runs_is_closed),
           cmocka_unit_test(runs_at_the_same_time_keep_their_places),
+          cmocka_unit_test(idle_periods_keep_their_places_and_their_note_is_given_once),
           cmocka_unit_test(one_process_recorded_twice_at_once_is_pointed_out),
           cmocka_unit_test(samples_are_weighed_by_their_periods),
           cmocka_unit_test(a_map_names_the_samples_of_its_own_process_alone),

@@ -3,6 +3,7 @@
  * the events are relayed with the numbers and times of the whole. */
 #pragma once
 
+#include "base/intern.h"
 #include "base/range_map.h"
 #include "base/u64map.h"
 #include "base/vec.h"
@@ -55,6 +56,7 @@ struct merge {
     /* How many of each have been numbered. */
     uint32_t process_count, thread_count, module_count, name_count, path_count;
     struct u64map shared_threads; /* By process and tid, where several files tell of the process. */
+    struct string_pool notes;     /* Rotated files say the same, each for itself. */
 };
 
 /* The field that says whose event it is, or NULL. */

@@ -73,6 +73,7 @@ static void merge_free(struct merge *merge)
         merged_file_free(*file);
     VEC_FREE(merge->files);
     u64map_free(&merge->shared_threads);
+    string_pool_free(&merge->notes);
 }
 
 struct error *sources_read(const char *const *paths, struct event_sink *sink, const char **format)

@@ -168,6 +168,8 @@ static uint64_t translate(struct relay *relay, struct event *event)
     case EVENT_RECORDING:
     case EVENT_PROCESS:
         return 0;
+    case EVENT_NOTE:
+        return string_pool_admit(&relay->merge->notes, event->note.text, SIZE_MAX);
     case EVENT_THREAD:
         renumber_thread(relay, &event->thread.id);
         break;

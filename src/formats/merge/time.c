@@ -9,9 +9,12 @@
 /* Repeated samples may make the whole this large, or twice as large as it is. */
 enum { MAX_REPEATED_SAMPLES = 20000000, MAX_LISTED_COMMANDS = 3 };
 
-/* A file that has no pid, such as MoarVM's or PyPy's, counts time in its own way. */
+/* A file that has no pid, such as MoarVM's or PyPy's, counts time in its own way. But a
+ * rotated file has none either, if nothing ran in its period. */
 static bool has_system_clock(const struct merged_file *file)
 {
+    if (!file->processes.count)
+        return file->realtime_ns && file->period_ns;
     VEC_FOR (process, file->processes)
         if (process->facts.pid)
             return file->end_ns > 0;

@@ -36,10 +36,7 @@ struct slicer {
 /* There is no summary at the end to hold it, and the end may be days away. */
 static void tell_note(struct slicer *slicer, const struct note_event *note)
 {
-    size_t count = slicer->told_notes.by_hash.count;
-    if (count < MAX_TOLD_NOTES)
-        string_pool_add(&slicer->told_notes, note->text, strlen(note->text));
-    if (slicer->told_notes.by_hash.count == count)
+    if (!string_pool_admit(&slicer->told_notes, note->text, MAX_TOLD_NOTES))
         return;
     AUTO(free)
     char *line = xformat("%s: %s", note->level == NOTE_WARNING ? "warning" : "note", note->text);
