@@ -18,6 +18,14 @@ enum { MAX_INPUT_BYTES = 1 << 30, CHUNK_BYTES = 1 << 16, TICK_MS = 20, SILENCE_S
 
 volatile sig_atomic_t child_interruption;
 
+static volatile sig_atomic_t was_continued;
+
+static void note_continuation(int number)
+{
+    (void)number;
+    was_continued = true;
+}
+
 static void note_interruption(int number)
 {
     child_interruption = number;
@@ -29,6 +37,7 @@ void child_catch_interruptions(void)
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         if (signal(numbers[i], note_interruption) == SIG_IGN)
             signal(numbers[i], SIG_IGN);
+    signal(SIGCONT, note_continuation);
     signal(SIGCHLD, SIG_DFL); /* If it is ignored, there is no status to wait for. */
 }
 
@@ -140,6 +149,7 @@ struct error *child_run(const struct child_request *request, struct child *child
     fcntl(out.ends[0], F_SETFL, O_NONBLOCK);
     fcntl(err.ends[0], F_SETFL, O_NONBLOCK);
     pid_t pid = 0;
+    was_continued = false;
     uint64_t start_ns = now_ns();
     TRY(spawn(request, out.ends[1], err.ends[1], &pid));
     CLEANUP(auto_close) int pid_fd = (int)syscall(SYS_pidfd_open, pid, 0);
@@ -160,6 +170,7 @@ struct error *child_run(const struct child_request *request, struct child *child
             (child_interruption || child->wall_seconds > request->wall_limit ||
              (isfinite(request->cpu_limit) && cpu_seconds_so_far(pid) > request->cpu_limit));
     }
+    child->was_suspended = was_continued && !child_interruption;
     kill(-pid, SIGKILL); /* It has not been waited for, so the number is still its own. */
     struct rusage usage = {0};
     wait4(pid, &child->wait_status, 0, &usage);

@@ -23,6 +23,7 @@ struct child_request {
 struct child {
     int wait_status;
     bool was_stopped;
+    bool was_suspended; /* We were, as by Ctrl-Z, so the times mean nothing. */
     double wall_seconds, cpu_seconds;
     struct output out, err;
     char last_words[240]; /* The end of its standard error. */

@@ -76,8 +76,8 @@ static struct error *learn_from_baseline(struct trials *trials, struct child *ch
     return NULL;
 }
 
-static struct error *measure(struct trials *trials, enum phase phase, const char *settings,
-                             double limit, struct logged_run *run)
+static struct error *measure_once(struct trials *trials, enum phase phase, const char *settings,
+                                  double limit, struct logged_run *run)
 {
     const struct tune_options *options = trials->options;
     CLEANUP(arena_free) struct arena storage = {0};
@@ -104,6 +104,11 @@ static struct error *measure(struct trials *trials, enum phase phase, const char
     request.wall_limit = fmin(request.wall_limit, options->budget - spent_now(trials));
     CLEANUP(child_free) struct child child = {0};
     TRY(child_run(&request, &child));
+    if (child.was_suspended) {
+        trials->spent_earlier -= child.wall_seconds;
+        run->result.status = RUN_ABANDONED;
+        return NULL;
+    }
     if (!settings[0] && !child.was_stopped) {
         TRY(learn_from_baseline(trials, &child));
         TRY(find_knobs(trials, hints));
@@ -121,6 +126,15 @@ static struct error *measure(struct trials *trials, enum phase phase, const char
     }
     if (trials->tunable)
         trials->tunable->collect(hints_directory(hints), &run->result.statistics, NULL);
+    return NULL;
+}
+
+static struct error *measure(struct trials *trials, enum phase phase, const char *settings,
+                             double limit, struct logged_run *run)
+{
+    do
+        TRY(measure_once(trials, phase, settings, limit, run));
+    while (run->result.status == RUN_ABANDONED);
     return NULL;
 }
 

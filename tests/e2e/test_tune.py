@@ -60,8 +60,17 @@ def test_ctrl_c_keeps_the_runs_and_an_edit_drops_them(box):
     assert "resuming" not in tune(box, "sh", script, trials=1)[1]
 
 
+def test_a_pause_is_not_taken_for_a_runs_time(box):
+    pause = "kill -STOP $PPID; sleep 1; kill -CONT $PPID"
+    script = f'[ -e paused ] || {{ touch paused; {pause}; }}; exec "$0"'
+    box.env["JITBEACON_KNOBS"] = "batch=99"
+    tune(box, "sh", "-c", script, box.stage.program("knobbed"), trials=1)
+    assert runs(box)[0]["spent"] < 1
+
+
 def test_no_file_and_no_run_is_lost(box):
     program = box.stage.program("knobbed")
+    box.env["JITBEACON_KNOBS"] = "batch=99"  # Short runs.
     notes = box.write("notes", "mine\n")
     assert "not a log" in box.jitbeacon("tune", "--log", notes, "--", program, status=1).stderr
     assert notes.read_text() == "mine\n"
