@@ -106,6 +106,7 @@ def measure(bench: Bench) -> Iterator[Row]:
         # In the first part, the caches and the set of files are still filling.
         middle = max(medians[1:3])
         allowed = AtMost(round(middle / 10 + step_mb, 1))
-        yield Row(f"soak: {what}, growth since the middle", "MB", medians[-1] - middle, None, allowed)
+        growth = medians[-1] - middle
+        yield Row(f"soak: {what}, growth since the middle", "MB", growth, None, allowed)
     yield Row("soak: recorder's peak memory", "MB", parts[-1][-1].peak_mb, None, AtMost(100))
     yield from check_names(bench)

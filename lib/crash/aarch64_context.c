@@ -10,15 +10,12 @@
 #define LOAD_PAIR(first, second, at)                                                               \
     "ldp " #first ", " #second ", [sp, " #at "]\n.cfi_restore " #first "\n.cfi_restore " #second   \
     "\n"
+/* clang-format off */
 /* All that calls preserve, since jbi_arch_abandon skips the epilogues that would restore them. */
 #define EACH_PAIR(DO)                                                                              \
-    DO(x29, x30, 0)                                                                                \
-    DO(x19, x20, 16)                                                                               \
-    DO(x21, x22, 32)                                                                               \
-    DO(x23, x24, 48) DO(x25, x26, 64) DO(x27, x28, 80) DO(d8, d9, 96) DO(d10, d11, 112)            \
-        DO(d12, d13, 128) DO(d14, d15, 144)
+    DO(x29, x30, 0) DO(x19, x20, 16) DO(x21, x22, 32) DO(x23, x24, 48) DO(x25, x26, 64)            \
+    DO(x27, x28, 80) DO(d8, d9, 96) DO(d10, d11, 112) DO(d12, d13, 128) DO(d14, d15, 144)
 
-/* clang-format off */
 __asm__(".pushsection .text\n"
         ".balign 4\n"
         JBI_ASM_FUNCTION(jbi_arch_capture)

@@ -161,6 +161,7 @@ static bool play(struct player *player, const struct jb_unwind_step *step)
 {
     struct frame *frame = &player->frame;
     int vector = step->reg - JBI_FIRST_KEPT_VECTOR;
+    /* NOLINTNEXTLINE(misc-redundant-expression): only some processors keep any. */
     bool is_vector = vector >= 0 && vector < JBI_KEPT_VECTORS;
     if ((step->reg >= JBI_PC && !is_vector) || step->offset % JBI_CODE_ALIGNMENT ||
         !play_step(player, step, is_vector ? JBI_PC + vector : step->reg))

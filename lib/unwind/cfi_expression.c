@@ -42,6 +42,7 @@ static bool take_operand(uint8_t opcode, struct cursor *c, uint64_t address, str
 {
     if (opcode >= OP_LIT0 && opcode <= OP_LIT31) {
         *term = constant(opcode - OP_LIT0);
+        /* NOLINTNEXTLINE(misc-redundant-expression): AArch64's pc has no such opcode. */
     } else if (opcode == OP_BREG0 + JBI_PC && opcode <= OP_BREG31) {
         /* A PLT's rule needs only the low bits, which loading leaves as they are. */
         *term = constant(address + cursor_leb(c, true));
