@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 
+from ._signals import uninterrupted
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -102,7 +104,7 @@ _bar = _function("bar", _int, _text)
 _allow = _function("allow", _int, _text)
 code_unload = _function("code_unload", _int, _i64)
 knob_get = _function("knob_get", _double, _i64)
-knob_set = _function("knob_set", _int, _i64, _double)
+_knob_set = _function("knob_set", _int, _i64, _double)
 _sink_status = _function("sink_status", _int, _text)
 poll = _function("poll", _int)
 poll_wait = _function("poll_wait", _int, _u64)
@@ -146,6 +148,10 @@ def knob_declare(on_change: Callable[[int, float, object], int], **fields: objec
     return _knob.pass_to(_knob_declare, on_change=_hooks[-1], **fields)
 
 
+def knob_set(knob: int, value: float) -> int:
+    return uninterrupted(_knob_set, knob, value)  # cffi drops what a hook raises.
+
+
 def on_rules_change(hook: Callable[[object], None]) -> None:
     _hooks.append(_ffi.callback(_rules_hook, hook))
     _rules_hook_set(_hooks[-1], _ffi.cast(_pointer, 0))
@@ -159,7 +165,7 @@ def add_rule(pattern: str, is_bar: bool) -> None:
     text = bytes_of(pattern)
     if not 0 < len(text) <= MAX_RULE_BYTES or b"\0" in text:
         raise ValueError(f"a pattern is 1 to {MAX_RULE_BYTES} bytes, and no NUL: {pattern!r:.80}")
-    result = (_bar if is_bar else _allow)(text)
+    result = uninterrupted(_bar if is_bar else _allow, text)
     if result < 0:
         raise ValueError(
             f"no room for the rule {pattern!r}: bar many functions with one pattern, "

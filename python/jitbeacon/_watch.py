@@ -10,6 +10,7 @@ import time
 
 from . import _knobs, _library, _rules
 from ._ledger import Ledger, take_reading
+from ._signals import QuietLock, interrupt_soon, run_due_handlers
 from ._startup import Abort, Report, inbox, set_hooks
 
 TYPE_CHECKING = False
@@ -42,16 +43,14 @@ class _Watcher:
         self._undelivered: deque[Event] = __import__("_collections").deque()
         self._event_of: Callable[[Happening], Event]
         self._has_audience = bool(os.environ.get("JITBEACON"))
-        self._is_interrupted = False
         self.is_tended = False  # Since the thread last woke, a Learner has taken the reports in.
         self._next_unraisable_hook: Callable[[Any], object] | None = None
         self.start_thread()
 
     def start_thread(self) -> None:
-        # A hook or a signal handler can come in on the thread that holds the lock.
-        self.lock = _thread.RLock()  # type: ignore[attr-defined]
+        self.lock = QuietLock(is_reentrant=True)  # A hook can come in on the thread that holds it.
         self._is_updating = False
-        self._delivering = _thread.allocate_lock()
+        self._delivering = QuietLock(is_reentrant=False)
         # The thread inherits the mask, and must not take a signal that the program waits for.
         mask = _signal.pthread_sigmask(_signal.SIG_BLOCK, _signal.valid_signals())
         running = _thread.allocate_lock()
@@ -69,6 +68,11 @@ class _Watcher:
 
     def release(self) -> None:
         self.lock.release()
+
+    def restart_in_child(self) -> None:
+        inherited = self.lock
+        self.start_thread()
+        inherited.release()
 
     def update(self, reads_counters: bool, code_map: CodeMap | None = None) -> None:
         with self.lock:
@@ -107,6 +111,11 @@ class _Watcher:
             set_hooks(_reported if kinds else None, "compile" in kinds)
 
     def deliver(self) -> None:
+        if self._undelivered:
+            self._run_callbacks()
+            run_due_handlers()
+
+    def _run_callbacks(self) -> None:
         """One callback runs at a time. What it causes is delivered when it has returned."""
         # If a callback forks, the child has another lock by the time that it returns.
         while self._undelivered and (delivering := self._delivering).acquire(False):
@@ -128,7 +137,7 @@ class _Watcher:
             finally:
                 self.lock.release()
             if not was_updating:
-                self.deliver()
+                self._run_callbacks()  # Due handlers wait, since PyPy drops what a hook raises.
 
     def finish(self) -> None:
         self.update(reads_counters=True)
@@ -148,7 +157,7 @@ class _Watcher:
         try:
             callback(event)
         except KeyboardInterrupt:
-            self._is_interrupted = True
+            interrupt_soon()
         except BaseException:
             if callback not in self._has_failed and sys.stderr:
                 self._has_failed = [*self._has_failed[-63:], callback]
@@ -159,7 +168,7 @@ class _Watcher:
         """Ctrl-C during a compile is raised in the hook, from where PyPy would drop it."""
         is_ours = unraisable.object is Report or unraisable.object is Abort
         if is_ours and unraisable.exc_type is KeyboardInterrupt:
-            self._is_interrupted = True
+            interrupt_soon()
         elif self._next_unraisable_hook:
             self._next_unraisable_hook(unraisable)
 
@@ -190,9 +199,6 @@ class _Watcher:
                 _library.poll()
             self.deliver()
             _rules.mark_again()
-            if self._is_interrupted:
-                self._is_interrupted = False
-                _thread.interrupt_main()
 
 
 def _reported(*_arguments: object) -> None:
@@ -205,6 +211,6 @@ watcher = _Watcher()
 os.register_at_fork(
     before=watcher.hold,
     after_in_parent=watcher.release,
-    after_in_child=watcher.start_thread,
+    after_in_child=watcher.restart_in_child,
 )
 atexit.register(watcher.finish)

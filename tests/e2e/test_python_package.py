@@ -257,10 +257,32 @@ seen, main = [], threading.get_ident()
 def react(event):
     seen.append(event.name)
     if event.name == "forks" and threading.get_ident() == main and os.fork(): os._exit(os.wait()[1])
-    if event.name == "interrupted": raise KeyboardInterrupt
+    if event.name == "interrupted" and seen.count(event.name) == 1: raise KeyboardInterrupt
 new_loop("forks")(), new_loop("later")()
 try: new_loop("interrupted")(), [time.sleep(0.01) for _ in range(999)]
 except KeyboardInterrupt: print("later" in seen)
+"""
+    result = launch(box, pypy, NEW_LOOP + program)
+    assert (result.stdout, result.stderr) == ("True\n", "")
+
+
+def test_ctrl_c_at_any_moment_arrives_and_leaves_the_statistics_whole(box, pypy):
+    program = """
+import signal, threading, time
+seen = []
+jb.on_compile(seen.append)
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+for number in range(80):
+    try:
+        signal.setitimer(signal.ITIMER_REAL, 0.001 + number * 4e-5)
+        while True: new_loop()(), number % 2 and jb.snapshot()
+    except KeyboardInterrupt: pass
+other = threading.Thread(target=jb.snapshot)
+other.start(), other.join()
+new_loop("last")()
+snapshot = jb.snapshot()
+while not any(event.name == "last" for event in seen): time.sleep(0.01)
+print(snapshot.totals.loops == sum(function.totals.loops for function in snapshot.functions))
 """
     result = launch(box, pypy, NEW_LOOP + program)
     assert (result.stdout, result.stderr) == ("True\n", "")
