@@ -132,7 +132,7 @@ def test_the_registry_takes_over_from_a_journal_that_fails(box):
     steps = ("load=early", "run", "limit=20000", "many=1000", "replace=late", "run", "run")
     result = box.record(*host(box, *steps))
     assert "stops early (File too large)" in result.stderr
-    assert_ran(box, "early", "late")
+    assert_ran(box, "early", "late", may_end_unnamed=True)
 
 
 def test_the_example_language_is_named_with_no_flags(box):

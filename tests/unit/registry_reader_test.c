@@ -134,6 +134,17 @@ TEST(a_second_look_gives_only_what_has_changed)
     assert_code(&reading, "aBCde");
 }
 
+TEST(after_the_last_look_only_a_program_that_never_freed_code_keeps_its_names)
+{
+    for (int has_freed = 0; has_freed <= 1; has_freed++) {
+        struct host host = host_of_four();
+        put_entry(&host, 2, has_freed ? 3 : 1, 'c');
+        struct reading reading = look_at(&host);
+        library_code_end_unwatched(&reading.code);
+        assert_code(&reading, has_freed ? "ABCD" : "abcd");
+    }
+}
+
 TEST(a_replay_adds_nothing_known_and_ends_what_it_lacks)
 {
     struct host host = host_of_four();
@@ -164,9 +175,11 @@ TEST(inferred_frames_take_in_the_calls_that_are_inlined_in_them)
     assert_int_equal(profile->inferred_frames.items[0], 4);
 }
 
-TEST_MAIN(cmocka_unit_test(an_entry_that_is_reused_while_it_is_read_is_left_out),
-          cmocka_unit_test(entries_that_make_no_sense_are_counted_and_the_rest_kept),
-          cmocka_unit_test(any_bytes_give_no_more_code_than_there_are_entries),
-          cmocka_unit_test(a_second_look_gives_only_what_has_changed),
-          cmocka_unit_test(a_replay_adds_nothing_known_and_ends_what_it_lacks),
-          cmocka_unit_test(inferred_frames_take_in_the_calls_that_are_inlined_in_them))
+TEST_MAIN(
+    cmocka_unit_test(an_entry_that_is_reused_while_it_is_read_is_left_out),
+    cmocka_unit_test(entries_that_make_no_sense_are_counted_and_the_rest_kept),
+    cmocka_unit_test(any_bytes_give_no_more_code_than_there_are_entries),
+    cmocka_unit_test(a_second_look_gives_only_what_has_changed),
+    cmocka_unit_test(after_the_last_look_only_a_program_that_never_freed_code_keeps_its_names),
+    cmocka_unit_test(a_replay_adds_nothing_known_and_ends_what_it_lacks),
+    cmocka_unit_test(inferred_frames_take_in_the_calls_that_are_inlined_in_them))

@@ -247,12 +247,26 @@ bool library_lacks_journal(struct recorded_process *process)
            (watch->changed_ns || watch->change_count);
 }
 
+static void look_a_last_time(struct recorded_process *process)
+{
+    struct library_watch *watch = watch_of(process);
+    struct jbi_registry header;
+    if (watch->journal || !process->session->is_recording ||
+        !(watch->state == LIBRARY_IS_POLLED || watch->changed_ns || library_lacks_journal(process)))
+        return;
+    if (watch->registry && library_read_header(process, &header))
+        library_look(process, now_ns());
+    else
+        library_code_end_unwatched(&watch->code);
+}
+
 void library_finish(struct recorded_process *process)
 {
     struct library_watch *watch = watch_of(process);
     if (watch->journal)
         follower_catch_up(watch->journal);
     check_journal(process);
+    look_a_last_time(process);
     if (process->session->is_recording && watch->registry && watch->state != LIBRARY_WAS_TOLD)
         registry_set_control(process->live_tid, watch->registry, (uint32_t)getpid(), 0);
     library_code_free(&watch->code);

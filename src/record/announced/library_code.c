@@ -112,6 +112,16 @@ void library_code_take(struct library_code *code, struct event event)
     code->sink->emit(code->sink, &event);
 }
 
+void library_code_end_unwatched(struct library_code *code)
+{
+    bool has_freed = false;
+    VEC_FOR (known, code->known)
+        has_freed |= known->generation > 1;
+    if (has_freed)
+        VEC_FOR (known, code->known)
+            end_code(code, known, code->read_ns + 1);
+}
+
 void library_code_forget(struct library_code *code)
 {
     EMIT(code->sink, EVENT_CODE_UNLOAD, ++code->true_ns, .unload = {code->process, 0, UINT64_MAX});

@@ -24,6 +24,10 @@ size_t library_code_look(struct library_code *code, struct target_memory *memory
 /* Emits an event of the journal, unless a look has told of it. */
 void library_code_take(struct library_code *code, struct event event);
 
+/* There will be no further look. A program that frees code may have put other code in its place
+ * since the last one, so its names end there. */
+void library_code_end_unwatched(struct library_code *code);
+
 /* Events are missing, so no name can be trusted any more. */
 void library_code_forget(struct library_code *code);
 

@@ -25,7 +25,7 @@ def live_code(box, pid):
     return json.loads(box.jitbeacon("code", "-p", pid, "--json").stdout)
 
 
-def assert_ran(box, *functions):
+def assert_ran(box, *functions, may_end_unnamed=False):
     """All the work was done below these, in whole stacks with their inlined calls."""
     busy = box.stacks().through("busy_frame")
     shares = [
@@ -33,7 +33,8 @@ def assert_ran(box, *functions):
         for name in functions
     ]
     assert min(shares) > 10, busy
-    assert sum(shares) == busy.total, busy
+    unnamed = busy.through(r"\[generated code.*").total if may_end_unnamed else 0
+    assert sum(shares) + unnamed == busy.total and unnamed < shares[-1], busy
 
 
 def assert_described(load):
