@@ -192,7 +192,7 @@ static bool read_tune_log(struct input input)
     (void)input;
     CLEANUP(log_close) struct tune_log log = {0};
     if (!succeeded(log_open(&log, input_file())) ||
-        !succeeded(log_begin(&log, json_pack("{ss}", "type", "header"), true)))
+        !succeeded(log_begin(&log, json_pack("{ss}", "type", "start"), true)))
         return false;
     json_auto_t *settings = json_object();
     struct logged_run run;
@@ -203,7 +203,7 @@ static bool read_tune_log(struct input input)
 
 static void seed_tune_log(struct seeds *seeds)
 {
-    add_text_seed(seeds, "{\"type\":\"header\"}\n{\"type\":\"run\",\"phase\":\"baseline\","
+    add_text_seed(seeds, "{\"type\":\"start\"}\n{\"type\":\"run\",\"phase\":\"baseline\","
                          "\"settings\":{},\"status\":\"ok\",\"seconds\":1.5,\"spent\":2,"
                          "\"stretch\":1,\"statistics\":{\"compiles\":3}}\n");
 }
