@@ -226,6 +226,7 @@ static struct unwound_stack unwind(struct recorded_thread *thread,
          !address_space_mapping_at(&thread->process->space, registers->value[JBI_PC])))
         return (struct unwound_stack){.root = ROOT_THREAD};
     sbcl_name_callers(thread->process, &sample->user);
+    thread->samples.history.is_of_main_thread = thread->tid == thread->process->pid;
     return unwinder_walk(thread->process->unwinder, &thread->samples.history, &sample->user);
 }
 

@@ -9,6 +9,7 @@ enum {
     OVERLAP_FRAMES = 16, /* So many must be in place before the live stack may continue a sample. */
     PROVING_LOOKS = 3,   /* So many must agree with what was read, lest one agree by chance. */
     SHORT_TAIL_FRAMES = 8, /* Above one huge frame, and too few to hide a recursion. */
+    LARGEST_THREAD_STACK_BYTES = 8 << 20, /* Further down, it has switched stacks. */
 };
 
 /* A thread may well have gone this much deeper than we have seen it. */
@@ -101,8 +102,12 @@ static void add_frame(struct walk *walk, bool is_guess)
 static bool is_on_threads_stack(const struct walk *walk)
 {
     const struct thread_history *history = walk->history;
+    /* No other stack lies just below the main thread's. And in a stack that is read as it changes,
+     * a dead end says little. */
+    bool is_live = walk->unwinder->may_read_target && !walk->unwinder->window.memory->is_frozen;
     return history->home_sp - walk->frame.registers.value[JBI_SP] <
-           history->home_depth + UNSEEN_STACK_BYTES;
+           (history->is_of_main_thread || is_live ? LARGEST_THREAD_STACK_BYTES
+                                                  : history->home_depth + UNSEEN_STACK_BYTES);
 }
 
 /* A stack that a runtime made ends in a null address, a switch to another stack, or a return
@@ -295,7 +300,6 @@ static void review_history(struct unwinder *unwinder, struct thread_history *his
 
 static void note_home(struct thread_history *history, const struct unwound_stack *stack)
 {
-    enum { LARGEST_THREAD_STACK_BYTES = 8 << 20 }; /* Further down, it has switched stacks. */
     history->home_sp = unwound_frame_at(stack, 0)->sp;
     uint64_t depth = history->home_sp - unwound_frame_at(stack, stack->count - 1)->sp;
     if (depth < LARGEST_THREAD_STACK_BYTES)

@@ -32,6 +32,7 @@ struct thread_history {
     struct frame_list known; /* An earlier stack that was whole, outermost first. */
     enum stack_root root;
     uint64_t space_version;
+    bool is_of_main_thread;
     uint64_t home_sp, home_depth; /* At the thread's entry, or 0; and how far below it has been. */
     /* The outermost `confirmed_count` known frames were in the process at that time. */
     size_t confirmed_count;
