@@ -180,17 +180,18 @@ def test_native_functions_come_from_the_binary_only_if_it_is_the_one_that_ran(bo
         box.run(tool("gcc"), "-g", "-Wl,--build-id", *flags, source, "-o", "chain")
 
     build("-O2", "-fno-plt")
+    box.run(tool("objcopy"), "--redefine-sym", "_start=own_start", "chain")  # The loader has one.
     box.record("./chain", "0.2")
     main = annotate(box, "main")[0]
     targets = {row.get("target_name") for row in main["instructions"]}
     assert {"outer", "clock_gettime"} <= targets
     assert "now" in {place["inlined"] for place in main["places"]}
-    assert annotate(box, "_start")[0]["instructions"]
+    assert annotate(box, "own_start")[0]["instructions"]
 
     hottest = annotate(box, "hot_a")[0]["instructions"]
     build("-O0")
     assert annotate(box, "hot_a")[0]["instructions"] == hottest
-    assert "another build" in box.jitbeacon("annotate", "_start", status=1).stderr
+    assert "another build" in box.jitbeacon("annotate", "own_start", status=1).stderr
 
 
 def test_a_running_process_is_read_as_it_is_now(box):

@@ -9,7 +9,9 @@ SAMPLERS = ["perf", "ptrace"]
 
 
 def survivor(box, scenario, how, count=0):
-    return [box.stage.program("survivor"), scenario, how, count]
+    # A leak check needs ptrace for itself.
+    prefix = ["env", "LSAN_OPTIONS=detect_leaks=0"] if box.stage.is_sanitized else []
+    return [*prefix, box.stage.program("survivor"), scenario, how, count]
 
 
 def pid_when_ready(process):
