@@ -121,8 +121,17 @@ static void remove_thread(struct tracker *tracker, struct recorded_thread *threa
     free(thread);
 }
 
+static void check_descriptors(struct tracker *tracker)
+{
+    if (descriptors_are_short())
+        session_note(&tracker->session, NOTE_WARNING,
+                     "the recorder ran short of descriptors, so names and callers may be missing; "
+                     "raise the hard limit on open files, which 'ulimit -Hn' shows");
+}
+
 static void end_process(struct tracker *tracker, struct recorded_process *process, bool is_exec)
 {
+    check_descriptors(tracker); /* While it still has its own. */
     struct recorded_thread *leader = find_thread(tracker, process->pid);
     if (leader && leader->process == process)
         remove_thread(tracker, leader);
@@ -373,10 +382,7 @@ void tracker_advance(struct tracker *tracker, uint64_t until_ns)
 {
     poll_announcements(tracker);
     observations_deliver(tracker->queue, until_ns, receive, tracker);
-    if (descriptors_are_short())
-        session_note(&tracker->session, NOTE_WARNING,
-                     "the recorder ran short of descriptors, so names and callers may be missing; "
-                     "raise the hard limit on open files, which 'ulimit -Hn' shows");
+    check_descriptors(tracker);
     const struct u64map_entry *entry;
     for (size_t at = 0; (entry = u64map_next(&tracker->processes, &at));) {
         code_watch_poll((struct recorded_process *)entry->value);
