@@ -55,6 +55,13 @@ void session_note(struct session *session, enum note_level level, const char *fo
         emit_note(session->sink, level, "%s", text);
 }
 
+void session_note_lack_of_descriptors(struct session *session)
+{
+    session_note(session, NOTE_WARNING,
+                 "the recorder ran short of descriptors, so names and callers may be missing; "
+                 "raise the hard limit on open files, which 'ulimit -Hn' shows");
+}
+
 static bool find_function(struct session *session, struct binary *binary, uint64_t address,
                           struct native_symbol *symbol)
 {

@@ -56,6 +56,7 @@ void session_close(struct session *session);
 /* Says a thing once, however many processes give cause. */
 PRINTF_LIKE(3)
 void session_note(struct session *session, enum note_level level, const char *format, ...);
+void session_note_lack_of_descriptors(struct session *session);
 
 void session_report_module(struct session *session, const struct binary *binary);
 

@@ -124,9 +124,7 @@ static void remove_thread(struct tracker *tracker, struct recorded_thread *threa
 static void check_descriptors(struct tracker *tracker)
 {
     if (descriptors_are_short())
-        session_note(&tracker->session, NOTE_WARNING,
-                     "the recorder ran short of descriptors, so names and callers may be missing; "
-                     "raise the hard limit on open files, which 'ulimit -Hn' shows");
+        session_note_lack_of_descriptors(&tracker->session);
 }
 
 static void end_process(struct tracker *tracker, struct recorded_process *process, bool is_exec)

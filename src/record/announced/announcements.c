@@ -177,6 +177,8 @@ bool announcements_take_marker(struct recorded_process *process,
                (struct follower_options){is_journal ? ANNOUNCED_BY_JOURNAL : ANNOUNCED_BY_JITDUMP,
                                          fd, path, .since_ns = process->start_ns},
                location);
+    else if (errno == EMFILE || errno == ENFILE)
+        session_note_lack_of_descriptors(process->session);
     else if (!process->announcements.followers.count)
         session_note(process->session, NOTE_WARNING, "cannot read the %s %s: %s",
                      is_journal ? "journal" : "jitdump", path, strerror(errno));
