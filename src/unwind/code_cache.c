@@ -55,13 +55,19 @@ static bool overwrites_code(const uint8_t *old, const uint8_t *now)
     return false;
 }
 
+static bool is_blank(const uint8_t *page)
+{
+    return !page[0] && memcmp(page, page + 1, CODE_PAGE_BYTES - 1) == 0;
+}
+
 static void refresh(struct code_cache *cache, struct code_page *page, uint64_t start)
 {
     uint8_t bytes[CODE_PAGE_BYTES];
     page->previous_check_ns = page->checked_ns;
     page->checked_ns = cache->memory->is_frozen ? UINT64_MAX : now_ns();
-    /* If it has gone since, our copy is the best account of what ran. */
-    if (cache->memory->read(cache->memory, start, bytes, sizeof bytes) != sizeof bytes)
+    /* If it has gone or been wiped since, our copy is the best account of what ran. */
+    if (cache->memory->read(cache->memory, start, bytes, sizeof bytes) != sizeof bytes ||
+        (page->is_readable && is_blank(bytes)))
         return;
     if (page->checked_ns - page->changed_ns > RESTLESS_NS)
         free(TAKE(page->old_bytes));

@@ -59,6 +59,12 @@ def test_code_that_is_overwritten_in_silence_gets_no_wrong_frame(box, sampler):
 
 
 @both_samplers
+def test_code_whose_memory_is_given_back_keeps_the_callers_of_its_last_samples(box, sampler):
+    generated = scenario(box, sampler, "wipe").ending_in(GENERATED)
+    assert generated.called_by("main;run_wipe;call_code;").share_of(generated) >= 0.99
+
+
+@both_samplers
 def test_announced_code_that_is_replaced_keeps_its_callers(box, sampler):
     generated = scenario(box, sampler, "replace").ending_in("replaced")
     whole = generated.whole()

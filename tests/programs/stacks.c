@@ -83,13 +83,19 @@ FRAME void call_code(const uint8_t *code, void *argument)
     ((void (*)(void *))code)(argument);
 }
 
+static uint8_t *new_code_page(void)
+{
+    uint8_t *page =
+        mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    REQUIRE(page != MAP_FAILED);
+    return page;
+}
+
 /* By the small frame's rule, the large one returns to `decoy`. By the large one's, the small one
  * returns to the caller of `call_code`. */
 static inline __attribute__((always_inline)) void overwrite_in_turns(struct announcer *announcer)
 {
-    uint8_t *code =
-        mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    REQUIRE(code != MAP_FAILED);
+    uint8_t *code = new_code_page();
     void *stale = decoy();
     for (int turn = 0; turn < 40; turn++) {
         write_function(code, turn % 2 ? 24 : 8, turn % 2 ? 8 : 0);
@@ -110,6 +116,17 @@ FRAME void run_replace(void)
     struct announcer announcer = {0};
     announcer_open_dump(&announcer, ".");
     overwrite_in_turns(&announcer);
+}
+
+/* Each page reads as zeros by the time its last samples are unwound. */
+FRAME void run_wipe(void)
+{
+    for (int turn = 0; turn < 10; turn++) {
+        uint8_t *code = new_code_page();
+        write_function(code, 24, 8);
+        REPEAT_FOR_MS(53, call_code(code, NULL));
+        REQUIRE(madvise(code, 4096, MADV_DONTNEED) == 0);
+    }
 }
 
 static ucontext_t scheduler, fibers[2];
@@ -151,8 +168,13 @@ FRAME void run_signal_stack(void)
 }
 
 static const struct scenario scenarios[] = {
-    {"alternate", run_alternate}, {"overwrite", run_overwrite},       {"replace", run_replace},
-    {"fibers", run_fibers},       {"signal_stack", run_signal_stack}, {0},
+    {"alternate", run_alternate},
+    {"overwrite", run_overwrite},
+    {"replace", run_replace},
+    {"wipe", run_wipe},
+    {"fibers", run_fibers},
+    {"signal_stack", run_signal_stack},
+    {0},
 };
 
 int main(int argc, char **argv)
