@@ -47,13 +47,15 @@ def symbol_addresses(binary: Path) -> dict[str, set[str]]:
 
 def agree(ours: list[Frame], theirs: list[Frame], symbols: dict[str, set[str]]) -> bool:
     """LLVM names the outermost function by a symbol, which may be a clone's or an alias. Where
-    there is no source, it gives padding a name, and it lacks the symbols of a debug file."""
+    there is no source, it gives padding a name. It lacks the symbols of a debug file, which
+    alone name a function that was merged with an identical one."""
     if ours[:-1] != theirs[:-1] or ours[-1][1] != theirs[-1][1]:
         return False
     our_name, their_name = (CLONE_SUFFIX.sub("", frames[-1][0]) for frames in (ours, theirs))
     is_alias = bool(symbols[our_name] & symbols[their_name])
     # GCC's DWARF has one name, C4 or D4, for the variants of a constructor or a destructor.
     is_alias |= our_name == re.sub(r"([CD])[012](?=[EIB])", r"\g<1>4", their_name)
+    is_alias |= their_name == "??" and bool(symbols[our_name])
     has_no_source = len(ours) == 1 and not ours[0][1]
     return our_name == their_name or is_alias or (has_no_source and "??" in (our_name, their_name))
 

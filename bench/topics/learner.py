@@ -1,11 +1,10 @@
 import os
-import resource
 import statistics
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from measure import REPOSITORY, Bench, BenchError
+from measure import REPOSITORY, Bench, BenchError, children_cpu_s
 from results import Row, TimesBetter, confidence, slowdown
 
 EXAMPLE = REPOSITORY / "examples/learner"
@@ -24,63 +23,72 @@ NOT_OURS = (
     ("difflib", REAL / "diff_lines.py", 100),
     ("Pygments", REPOSITORY / "bench/highlight.py", 70),
 )
+IMPORT_AND_RUN = "import jitbeacon, runpy, sys; del sys.argv[0]; runpy.run_path(sys.argv[0], None, "
+LAUNCHERS = {
+    "package, imported": ("-c", IMPORT_AND_RUN + "'__main__')"),
+    "package, with counts": ("-m", "jitbeacon"),
+}
 
 
-def seconds_of_children() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
-
-def pair(bench: Bench, program: Path, steps: int) -> tuple[float, float]:
-    """Seconds of processor time for the whole process, with the learner and with the defaults.
+def pair(bench: Bench, program: Path, steps: int, launcher: tuple[str, ...]) -> tuple[float, float]:
+    """Seconds of processor time for the whole process: ours, and with the defaults. Ours has the
+    learner, or only the package if a launcher starts it.
 
     The two share one processor, so they take turns every few milliseconds and meet the same noise.
     """
     processor = str(max(os.sched_getaffinity(0)))
-    command = ["taskset", "-c", processor, "pypy3", DRIVER, str(program), str(steps)]
+    pypy = ["taskset", "-c", processor, "pypy3"]
+    learning = [DRIVER, str(program), str(steps)]
+    defaults = [*learning, "--defaults"]
     env = os.environ | {
         "PYTHONPATH": str(bench.build / "python"),
         "PYTHONPYCACHEPREFIX": str(bench.dir),
     }
     env.pop("PYTHONDONTWRITEBYTECODE", None)
     processes = [
-        subprocess.Popen(each, env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
-        for each in (command, [*command, "--defaults"])
+        subprocess.Popen(pypy + each, env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        for each in ([*launcher, *defaults] if launcher else learning, defaults)
     ]
     seconds, outputs = [], set()
     for process in processes:
-        before = seconds_of_children()
+        before = children_cpu_s()
         output, errors = process.communicate()
         if process.returncode:
             raise BenchError(f"{program} failed:\n{errors.decode(errors='replace')}")
-        seconds.append(seconds_of_children() - before)
+        seconds.append(children_cpu_s() - before)
         outputs.add(output)
     if len(outputs) > 1:
         raise BenchError(f"the learner changed what {program} prints")
     return seconds[0], seconds[1]
 
 
-def pairs(bench: Bench, program: Path, steps: int) -> list[tuple[float, float]]:
-    pair(bench, program, 0)  # Writes the bytecode, as installing does.
-    return [pair(bench, program, steps) for _ in range(bench.forced_repeats or 9)]
+def pairs(
+    bench: Bench, program: Path, steps: int, launcher: tuple[str, ...] = ()
+) -> list[tuple[float, float]]:
+    pair(bench, program, 0, launcher)  # Writes the bytecode, as installing does.
+    return [pair(bench, program, steps, launcher) for _ in range(bench.forced_repeats or 9)]
 
 
 def comparison(title: str, costs: list[tuple[float, float]], target: TimesBetter | None) -> Row:
     ours, defaults = (1000 * statistics.median(side) for side in zip(*costs, strict=True))
     percents = [100 * (with_it / without - 1) for with_it, without in costs]
     note = f"{statistics.median(percents):+.1f}%, {confidence(percents)}"
-    return Row(f"learner: {title}", "ms", ours, defaults, target, note)
+    return Row(title, "ms", ours, defaults, target, note)
 
 
 def measure(bench: Bench) -> Iterator[Row]:
-    """Processor time with the example learner, against PyPy's defaults"""
+    """Processor time with the example learner or the package alone, against PyPy's defaults"""
     for program, steps, target in MENDABLE:
         if bench.only in program.stem:
-            yield comparison(program.stem, pairs(bench, program, steps), target)
+            yield comparison(f"learner: {program.stem}", pairs(bench, program, steps), target)
     program, steps = UNMENDABLE
     if bench.only in program.stem:
         costs = pairs(bench, program, steps)
         yield slowdown(f"learner: cost on {program.stem}", costs, ALLOWED_PERCENT)
     for title, program, steps in NOT_OURS:
         if bench.only in title:
-            yield comparison(title, pairs(bench, program, steps), None)
+            yield comparison(f"learner: {title}", pairs(bench, program, steps), None)
+    for title, program, steps in (("mandelbrot", *UNMENDABLE), NOT_OURS[0]):
+        for way, launcher in LAUNCHERS.items():
+            if bench.only in way:
+                yield comparison(f"{way}: {title}", pairs(bench, program, steps, launcher), None)
