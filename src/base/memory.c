@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 
 void *must_allocate(void *pointer)
@@ -32,6 +33,20 @@ void *xmalloc(size_t size)
 void *xcalloc(size_t count, size_t size)
 {
     return must_allocate(calloc(count ? count : 1, size));
+}
+
+/* Left alone, each page would fault twice: when it is probed, and when it is first written. Both
+ * pieces of advice only save time, so a kernel may refuse them. */
+void *xcalloc_table(size_t count, size_t size)
+{
+    enum { LEAST_POPULATED_BYTES = 128 << 10, LEAST_HUGE_BYTES = 4 << 20 };
+    char *table = xcalloc(count, size);
+    size_t bytes = count * size, into_page = (uintptr_t)table % (size_t)getpagesize();
+    if (bytes >= LEAST_HUGE_BYTES)
+        madvise(table - into_page, into_page + bytes, MADV_HUGEPAGE);
+    if (bytes >= LEAST_POPULATED_BYTES)
+        madvise(table - into_page, into_page + bytes, MADV_POPULATE_WRITE);
+    return table;
 }
 
 void *xreallocarray(void *old, size_t count, size_t size)

@@ -17,6 +17,8 @@
 
 NEVER_NULL void *xmalloc(size_t size);
 NEVER_NULL void *xcalloc(size_t count, size_t size);
+/* For a table that will be used all over, at random. */
+NEVER_NULL void *xcalloc_table(size_t count, size_t size);
 NEVER_NULL void *xreallocarray(void *old, size_t count, size_t size);
 NEVER_NULL void *xmemdup(const void *data, size_t size);
 NEVER_NULL char *xstrdup(const char *text);

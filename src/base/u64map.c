@@ -3,7 +3,7 @@
 void u64map_grow(struct u64map *map)
 {
     struct u64map grown = {.count = map->count, .capacity = map->capacity ? 2 * map->capacity : 16};
-    grown.entries = xcalloc(grown.capacity, sizeof *grown.entries);
+    grown.entries = xcalloc_table(grown.capacity, sizeof *grown.entries);
     const struct u64map_entry *entry;
     for (size_t at = 0; (entry = u64map_next(map, &at));)
         *u64map_probe(&grown, entry->key) = *entry;

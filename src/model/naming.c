@@ -322,11 +322,11 @@ uint64_t name_samples(struct profile *profile, struct naming_input *input)
 {
     for (int root = 0; root < STACK_ROOT_COUNT; root++)
         VEC_PUSH(profile->stacks, (struct stack){NO_ID, NO_ID, 0, (uint32_t)root});
-    AUTO(free) struct named *stacks = xcalloc(input->stacks.count, sizeof *stacks);
+    AUTO(free) struct named *stacks = xcalloc_table(input->stacks.count, sizeof *stacks);
     size_t cached_count = 1;
     while (cached_count < MIN(input->stacks.count / 2, MAX_CACHED_FRAMES))
         cached_count *= 2;
-    AUTO(free) struct cached_frame *frame_cache = xcalloc(cached_count, sizeof *frame_cache);
+    AUTO(free) struct cached_frame *frame_cache = xcalloc_table(cached_count, sizeof *frame_cache);
     struct namer namer = {profile, input, stacks, frame_cache,
                           .frame_cache_mask = cached_count - 1};
 
