@@ -213,14 +213,8 @@ def test_a_jitdump_on_the_wall_clock_is_diagnosed_in_one_line_and_still_names(bo
     with dump.open("r+b") as file:
         file.write(data)
     result = box.jitbeacon("report", DATA)
-    assert (
-        len(
-            [
-                line
-                for line in (result.stderr + result.stdout).split("\n")
-                if "clock" in line and "cpu-clock" not in line
-            ]
-        )
-        == 1
-    )
+    lines = (result.stderr + result.stdout).split("\n")
+    about_clocks = [line for line in lines if re.search(r"(?<!cpu-)\bclock\b", line)]
+    assert len(about_clocks) == 1
+    assert "stamped with the wall clock" in about_clocks[0]
     assert_is_named(box.stacks(file=DATA))
