@@ -66,6 +66,7 @@ def test_hot_code_is_named(box, launcher, name, start):
     assert str(script) in json.dumps(box.json("report"))
 
 
+@pytest.mark.extra
 def test_chain_is_named_through_npm_test(box):
     chain = box.stage.workload("chain.js")
     box.write("package.json", json.dumps({"scripts": {"test": f"node {chain} 0.6"}}))
@@ -166,9 +167,11 @@ def test_a_node_that_starts_after_the_recording_is_unharmed(box):
 
 
 def test_source_lines_are_in_every_view(box):
-    """Node 20 garbles the start of each path in its line tables, which this one survives."""
     script = box.copy_in(box.stage.workload("chain.js"))
-    box.record("node", "--no-turbo-inlining", "--no-maglev", script, "0.8", flags=["-F", "2999"])
+    no_inlining = ["--no-turbo-inlining"]
+    if "--maglev " in box.run("node", "--v8-options").stdout:
+        no_inlining.append("--no-maglev")
+    box.record("node", *no_inlining, script, "0.8", flags=["-F", "2999"])
     body = {"hot_a": (5, 6), "hot_b": (9, 10)}
     rows = {row["name"]: row for row in box.json("report", "--name", "hot_")["rows"]}
     assert all(rows[name]["hot_line"] in lines for name, lines in body.items()), rows
@@ -179,3 +182,21 @@ def test_source_lines_are_in_every_view(box):
     assert by_line.share_of(box.stacks().ending_in("hot_a")) > 0.5
     callers = box.json("report", "--lines", "--callers", "hot_a")["rows"]
     assert (callers[0]["line"], callers[1]["name"]) == (hottest["line"], "middle")
+
+
+def test_a_line_that_is_inlined_from_another_script_is_not_given_to_this_one(box):
+    box.write("other.js", "\n" * 100 + "exports.mix = (x, i) => (Math.imul(x, 33) ^ i) % 1000003;")
+    box.write(
+        "app.js",
+        """const { mix } = require("./other.js");
+        function hot(x) {
+          for (let i = 0; i < 1e5; i++) x = mix(x, i);
+          return x;
+        }
+        for (let x = 1, round = 0; round < 500; round++) x = hot(x);""",
+    )
+    box.record("node", "--always-sparkplug", "app.js")
+    rows = box.json("report", "--lines", "--name", "hot")["rows"]
+    lines = {row["line"] for row in rows if row["name"] == "hot"}
+    assert 3 in lines
+    assert 101 not in lines

@@ -224,6 +224,40 @@ TEST(the_shift_of_line_addresses_is_decided_for_the_producer)
     }
 }
 
+TEST(v8_lines_of_baseline_code_and_of_other_scripts_are_not_believed)
+{
+    DUMP(dump);
+    dump_patch_u32(&dump, 16, 0xdeadbeef);
+    LINES(&dump, CODE_BASE, {64, 3, "/a.js"}, {66, 4, "/a.js"});
+    dump_load(&dump, "JS:^hot /a.js:2:13", CODE_BASE, 100);
+    /* Node 20 has the outer path throughout, and in Node 26 the path changes one entry late. */
+    LINES(&dump, CODE_BASE, {64, 3, "/a.js"}, {72, 9, "/a.js"}, {80, 4, "/b.js"});
+    dump_load(&dump, "JS:*hot /a.js:2:13", CODE_BASE, 100);
+    LINES(&dump, CODE_BASE, {64, 20, "/b.js"});
+    dump_load(&dump, "JS:*inlinee /b.js:19:1", CODE_BASE, 100);
+    LINES(&dump, CODE_BASE, {64, 7, "/a.js"}, {72, 20, "/a.js"});
+    dump_load(&dump, "JS:*never_baseline /a.js:6:1", CODE_BASE, 100);
+    LINES(&dump, CODE_BASE, {64, 20, "a.rs"}, {72, 3, "b.rs"});
+    dump_load(&dump, "JS:wasm-function[0]-0-turbofan", CODE_BASE, 100);
+    COLLECTOR(seen);
+    dump_read(&dump, &seen);
+    const char *wanted[] = {"", "0=/a.js:3 8=/a.js:0 16=/a.js:4", "0=/b.js:20",
+                            "0=/a.js:7 8=/a.js:0", "0=a.rs:20 8=b.rs:3"};
+    for (size_t i = 0; i < COUNT_OF(wanted); i++)
+        assert_lines(load_at(&seen, i), wanted[i]);
+}
+
+TEST(node_18s_garbled_lines_are_mended_though_they_repeat_the_path_as_0xff)
+{
+    DUMP(dump);
+    dump_patch_u32(&dump, 16, 0xdeadbeef);
+    LINES(&dump, CODE_BASE, {64, 4, "\1\2\3\4\5"}, {72, 5, "\xff"}, {80, 6, "\xff"});
+    dump_load(&dump, "LazyCompile:*hot /a.js:4", CODE_BASE, 100);
+    COLLECTOR(seen);
+    dump_read(&dump, &seen);
+    assert_lines(load_at(&seen, 0), "0=/a.js:4 8=/a.js:5 16=/a.js:6");
+}
+
 TEST(unwind_data_is_read_in_either_order_for_the_next_load_only)
 {
     for (int header_first = 0; header_first <= 1; header_first++) {
@@ -326,6 +360,8 @@ TEST_MAIN(
     cmocka_unit_test(line_tables_go_to_the_load_at_their_address),
     cmocka_unit_test(lines_are_sorted_repeat_a_file_for_0xff_and_end_with_the_code),
     cmocka_unit_test(the_shift_of_line_addresses_is_decided_for_the_producer),
+    cmocka_unit_test(v8_lines_of_baseline_code_and_of_other_scripts_are_not_believed),
+    cmocka_unit_test(node_18s_garbled_lines_are_mended_though_they_repeat_the_path_as_0xff),
     cmocka_unit_test(unwind_data_is_read_in_either_order_for_the_next_load_only),
     cmocka_unit_test(unwind_data_for_other_code_is_not_attached),
     cmocka_unit_test(live_records_on_a_foreign_clock_are_dated_by_arrival),

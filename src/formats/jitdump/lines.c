@@ -59,7 +59,8 @@ static bool read_table(struct jitdump_line_table *table, const struct jitdump_re
         if (bytes->failed || !jitdump_line_is_near(entry.address, record->address) ||
             !add_file_name(table, &entry, &file))
             return false;
-        VEC_PUSH(table->lines, {(int32_t)(entry.address - record->address), entry.line, file});
+        VEC_PUSH(table->lines,
+                 {(int32_t)(entry.address - record->address), entry.line, file, entry.column});
     }
     return !bytes->failed && jitdump_lines_are_all_read(record, bytes);
 }
@@ -152,7 +153,8 @@ void jitdump_lines_attach(struct jitdump_lines *lines, struct code_load_event *l
         count_as_dropped(lines, table);
         return;
     }
-    if (!table || !table->lines.count)
+    if (!table || !table->lines.count ||
+        (lines->is_v8 && !v8_lines_vet(&lines->positions, table, load->name)))
         return;
     sort_table(table);
     int64_t shift =
@@ -193,5 +195,6 @@ void jitdump_lines_free(struct jitdump_lines *lines)
     VEC_FREE(lines->tables);
     VEC_FREE(lines->unused_tables);
     VEC_FREE(lines->attached);
+    free(TAKE(lines->positions.bits));
     u64map_free(&lines->waiting);
 }

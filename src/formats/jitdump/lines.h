@@ -10,6 +10,7 @@
 struct jitdump_line_entry {
     uint64_t address;
     uint32_t line;
+    uint32_t column;  /* Or a discriminator, as the producer likes. */
     struct span file; /* Followed by a NUL. */
 };
 
@@ -17,11 +18,11 @@ static inline struct jitdump_line_entry jitdump_line_entry_read(struct cursor *b
 {
     uint64_t address = cursor_u64(bytes);
     uint32_t line = cursor_u32(bytes);
-    cursor_u32(bytes); /* A column or a discriminator, as the producer likes. */
+    uint32_t column = cursor_u32(bytes);
     size_t start = bytes->pos;
     const char *file = cursor_string(bytes);
     return (struct jitdump_line_entry){
-        address, line, {file, bytes->failed ? 0 : bytes->pos - start - 1}};
+        address, line, column, {file, bytes->failed ? 0 : bytes->pos - start - 1}};
 }
 
 /* Whether the entry stands for the file of the one before it. */
@@ -37,6 +38,7 @@ struct jitdump_line {
     int32_t offset; /* As written: it may be shifted, or before the code. */
     uint32_t line;
     uint32_t file; /* An offset into the table's `files`. */
+    uint32_t column;
 };
 
 struct jitdump_line_table {
@@ -46,12 +48,19 @@ struct jitdump_line_table {
     uint64_t offset;
 };
 
+/* A Bloom filter of the positions that each script is known to have. */
+struct v8_positions {
+    uint64_t *bits;
+    size_t count;
+};
+
 /* Zeroed, it is empty. */
 struct jitdump_lines {
     VEC(struct jitdump_line_table) tables;
     VEC(uint32_t) unused_tables;
     struct u64map waiting; /* Code address -> table + 1. */
     bool is_v8;
+    struct v8_positions positions;
     int64_t shift_votes; /* Above 0, this producer adds 0x40 to line addresses. */
     VEC(struct source_line) attached;
     uint64_t dropped_count, first_dropped_offset; /* Of garbled tables. */
