@@ -38,7 +38,7 @@ def pytest_addoption(parser):
         help="take the library's hosts from this build of scripts/test-platforms",
     )
     parser.addoption(
-        "--all", action="store_true", help="also run the tests that need conda-forge or npm"
+        "--all", action="store_true", help="also run the tests that are slow or need more packages"
     )
     parser.addoption("--stress", action="store_true", help="give faults and scale their full size")
     parser.addoption("--seed", type=int, default=0, help="the first seed of the random kills")
@@ -53,6 +53,7 @@ def pytest_addoption(parser):
 def pytest_collection_modifyitems(config, items):
     left_out = {
         "extra": not config.getoption("--all"),
+        "slow": not config.getoption("--all"),
         "once": is_sanitized(config.getoption("--build-dir")),
     }
     for marker in filter(left_out.get, left_out):

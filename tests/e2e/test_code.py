@@ -42,9 +42,9 @@ def test_workers_that_each_optimize_a_function_once_are_no_loop(box):
 @pytest.mark.parametrize(
     ("runtime", "seconds"),
     [
-        ("java", "0.8"),
         ("luajit", "0.2"),
-        ("pypy3", "0.2"),
+        pytest.param("java", "0.8", marks=extra),
+        pytest.param("pypy3", "0.2", marks=extra),
         pytest.param("ruby", "0.2", marks=extra),
     ],
 )

@@ -10,6 +10,8 @@ import pytest
 from harness.stage import tool
 from harness.survivor import SAMPLERS, STATUS, survivor
 
+pytestmark = pytest.mark.slow
+
 MIB = 1 << 20
 NONCE = re.compile(rb'nonce(-|=")[0-9a-f]{16}')
 READERS = [

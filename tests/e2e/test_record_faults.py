@@ -11,6 +11,8 @@ import pytest
 from harness.folded import Stacks
 from harness.sandbox import isolated
 
+pytestmark = pytest.mark.slow
+
 
 def start_halves(box, *flags):
     recorder = box.start(*box.record_argv(box.stage.program("native"), "halves", flags=flags))

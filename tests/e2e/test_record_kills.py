@@ -15,6 +15,8 @@ from harness.orphans import Orphans
 from harness.process import wait_until
 from harness.survivor import SAMPLERS, STATUS, assert_unharmed, pid_when_ready, survivor
 
+pytestmark = pytest.mark.slow
+
 EARLIER = "an earlier profile"
 NEVER_STARTED = 127
 GENTLE = [signal.SIGTERM, signal.SIGINT, signal.SIGHUP]

@@ -6,6 +6,8 @@ from harness.chains import assert_whole
 from harness.stage import tool
 from harness.survivor import SAMPLERS, assert_unharmed, survivor
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.extra
 @pytest.mark.parametrize("node", ["node", "node26"])

@@ -9,6 +9,8 @@ from harness.running import attach
 from harness.sandbox import isolated
 from harness.survivor import SAMPLERS, STATUS, assert_unharmed, pid_when_ready, survivor
 
+pytestmark = pytest.mark.slow
+
 RUNTIMES = ["node", "pypy3", "luajit", "php", "raku", "ruby", "julia", "python3.15", "java"]
 
 

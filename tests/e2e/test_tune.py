@@ -8,6 +8,8 @@ import pytest
 from harness.process import wait_until
 from harness.stage import tool
 
+pytestmark = pytest.mark.slow
+
 
 def tune(box, *command, trials=20, **options):
     flags = ["--json", "--seed", "1", "--trials", str(trials)]
