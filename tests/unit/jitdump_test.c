@@ -253,9 +253,13 @@ TEST(node_18s_garbled_lines_are_mended_though_they_repeat_the_path_as_0xff)
     dump_patch_u32(&dump, 16, 0xdeadbeef);
     LINES(&dump, CODE_BASE, {64, 4, "\1\2\3\4\5"}, {72, 5, "\xff"}, {80, 6, "\xff"});
     dump_load(&dump, "LazyCompile:*hot /a.js:4", CODE_BASE, 100);
+    LINES(&dump, CODE_BASE, {64, 4, "\1\2\3"}, {72, 5, "\xff"});
+    dump_load(&dump, "LazyCompile:*beyond_repair /a.js:9", CODE_BASE, 100);
     COLLECTOR(seen);
     dump_read(&dump, &seen);
     assert_lines(load_at(&seen, 0), "0=/a.js:4 8=/a.js:5 16=/a.js:6");
+    assert_lines(load_at(&seen, 1), "");
+    assert_only_note(&seen, NOTE_INFO, "dropped 1 garbled");
 }
 
 TEST(unwind_data_is_read_in_either_order_for_the_next_load_only)

@@ -17,10 +17,11 @@ struct counts {
 struct sample {
     const char *name;
     struct counts counts;
-    const char *warning, *info; /* Part of the only note of that level. */
+    const char *warning; /* Part of the only note. */
 };
 
-/* Erlang ends each line table with an entry that covers no code, and so is not counted. */
+/* Not counted: the entry that ends each of Erlang's line tables, which covers no code, and the
+ * tables of V8's baseline code. */
 static const struct sample own_samples[] = {
     {"cpython.jitdump", .counts = {17, 136, 17, 0, 0, 17}},
     {"dotnet.jitdump", .counts = {2499, 110596, 2499, 0, 0, 0}},
@@ -28,7 +29,7 @@ static const struct sample own_samples[] = {
     {"erlang-excerpt.jitdump", .counts = {21, 3176, 21, 7, 21, 0}},
     {"julia.jitdump", .counts = {28, 5335, 28, 14, 300, 0}},
     {"lli-mcjit.jitdump", .counts = {5, 777, 5, 5, 109, 0}},
-    {"node20-excerpt.jitdump", .counts = {21, 18152, 21, 1, 14, 0}},
+    {"node20-excerpt.jitdump", .counts = {21, 18152, 21, 0, 0, 0}},
     {"node26-excerpt.jitdump", {25, 17552, 25, 6, 286, 1}, .warning = "offset 12640 declares 3568"},
     {"php.jitdump", .counts = {47, 4541, 47, 0, 0, 0}},
     {"dotnet.map", .counts = {2175, 54303, 2175, 0, 0, 0}},
@@ -40,9 +41,9 @@ static const struct sample own_samples[] = {
 
 static const struct sample outside_samples[] = {
     {"samples/erlang-cut.jitdump", .counts = {2020, 420208, 2020, 7, 21, 0}},
-    {"samples/node20.jitdump", {2487, 1828252, 2487, 18, 329, 4}, .info = "dropped 4 "},
-    {"samples/node20-churn.jitdump", .counts = {5425, 4131216, 3934, 740, 15399, 716}},
-    {"samples/node26-badsize.jitdump", {2943, 2537796, 2943, 82, 1600, 5}, .warning = "2962573"},
+    {"samples/node20.jitdump", .counts = {2487, 1828252, 2487, 4, 94, 4}},
+    {"samples/node20-churn.jitdump", .counts = {5425, 4131216, 3934, 716, 15032, 716}},
+    {"samples/node26-badsize.jitdump", {2943, 2537796, 2943, 17, 665, 5}, .warning = "2962573"},
     {"samples/node20-churn.map", .counts = {7928, 4237545, 6378, 0, 0, 0}},
     {"public/ddprof/jit-simple-julia.dump", .counts = {13, 1472, 13, 8, 38, 0}},
     {"public/ddprof/jit-dotnet-partial.dump", {8424, 2091722, 8424, 0, 0, 0}, .warning = "3312800"},
@@ -70,8 +71,6 @@ static void assert_counts(const struct collector *seen, const struct sample *sam
                  got.addresses, got.line_tables, got.lines, got.unwind_tables);
     if (sample->warning)
         assert_only_note(seen, NOTE_WARNING, "%s", sample->warning);
-    else if (sample->info)
-        assert_only_note(seen, NOTE_INFO, "%s", sample->info);
     else
         assert_int_equal(collector_count(seen, EVENT_NOTE), 0);
 }
