@@ -154,7 +154,7 @@ def test_a_killed_recorder_leaves_calls(box):
 @pytest.mark.parametrize("flag", ["--timeline", "--trace=timeline"])
 def test_a_program_that_marks_no_calls_gets_an_explanation(box, flag):
     stderr = box.record("true", flags=[flag]).stderr
-    assert "does not call libjitbeacon's jb_enter" in stderr
+    assert "did not call jb_enter while it was recorded" in stderr
     assert "docs/instrumenting.md" in stderr
 
 

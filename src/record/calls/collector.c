@@ -164,7 +164,6 @@ static void watch_switch(struct recorded_process *process, uint64_t time_ns)
     struct jbi_registry header;
     if (!library_read_header(process, &header))
         return;
-    session->calls.has_seen_library = true;
     uint32_t word = calls_switch_on(process, &header);
     if (word != calls->seen_switch) {
         /* Whoever asked from outside has let go, and the file does not show that. */
@@ -282,18 +281,10 @@ static void collect_leftovers(struct session *session)
 
 static void explain_absence(struct session *session)
 {
-    const char *guide = "A VM marks its calls with jb_enter (docs/call-profiler.md), and a C or "
-                        "C++ program can be built to (docs/instrumenting.md)";
-    if (session->calls.has_seen_library || session->calls.seen_files.count)
-        session_note(
-            session, NOTE_WARNING,
-            "no calls were traced: the program has libjitbeacon, but did not call jb_enter "
-            "while it was recorded. %s",
-            guide);
-    else
-        session_note(session, NOTE_WARNING,
-                     "no calls were traced: the program does not call libjitbeacon's jb_enter. %s",
-                     guide);
+    session_note(session, NOTE_WARNING,
+                 "no calls were traced: the program did not call jb_enter while it was recorded. A "
+                 "VM marks its calls with it (docs/call-profiler.md), and a C or C++ program can "
+                 "be built to (docs/instrumenting.md)");
 }
 
 void calls_finish(struct session *session)

@@ -14,7 +14,7 @@ struct session_calls {
     struct position_sampler *positions; /* NULL unless calls are collected. */
     struct u64map seen_files;
     char *hosts_directory; /* Where the last file was that a host had asked for itself. */
-    bool has_seen_library, has_counts, has_told_of_failure;
+    bool has_counts, has_told_of_failure;
 };
 
 struct process_calls {
