@@ -18,10 +18,11 @@ def scenario(box, sampler, name):
     return record(box, sampler, box.stage.program("stacks"), name)
 
 
-def assert_all_5000_frames(box, leaves, caller, function):
+def assert_all_5000_frames(box, leaves, caller, function, exact_share=1):
     whole = leaves.whole()
     assert whole.total > 50
-    assert {stack[-5002:-1] for stack in whole.counts} == {(caller, *[function] * 5000)}
+    exact = whole.where(lambda stack: stack[-5002:-1] == (caller, *[function] * 5000))
+    assert exact.share_of(whole) >= exact_share
     # A few are cut whenever the outer frames change, and more if the recorder has to wait its turn.
     assert whole.share_of(leaves) >= (0.7 if box.stage.is_sanitized else 0.9)
 
@@ -35,7 +36,9 @@ def test_minijit_gives_all_5000_frames(box, sampler):
 @both_samplers
 def test_node_gives_all_5000_frames(box, sampler):
     stacks = record(box, sampler, tool("node"), box.stage.workload("deep.js"), "2")
-    assert_all_5000_frames(box, stacks.ending_in("hot_leaf"), "main", "descend")
+    # As `descend` changes tier its frames change size, and a stack that is completed a little later
+    # can be spliced from two descents.
+    assert_all_5000_frames(box, stacks.ending_in("hot_leaf"), "main", "descend", exact_share=0.99)
 
 
 @both_samplers
