@@ -62,7 +62,7 @@ REPLACED = {
 PRINTS = {
     "break inner": r"#0 +inner (?s:.*)#1 .* parse ",
     "break middle": r"#0 +middle (?s:.*)#1 .* outer ",
-    "add-symbol-file": r"#\d .* main (?s:.*)frame #\d.* my-jit`main",
+    "add-symbol-file": r"#1 .* parse .*\n#2 .* main (?s:.*)frame #2.* my-jit`main",
     "perf annotate --stdio": "hot_a",
     "go tool pprof 'http": "Total samples = ",
 }

@@ -1,5 +1,6 @@
 /* What the manual calls ./my-jit, ./vm, host and the like. It marks its calls, and spins in
- * generated code for a tenth of a second, or with the argument "forever" until it is killed. */
+ * generated code for a tenth of a second, or with the argument "forever" until it is killed. With
+ * "stuck" it never leaves that code for long, so that a core is taken there. */
 #include <jitbeacon/jitbeacon.h>
 #include <stdio.h>
 #include <string.h>
@@ -21,11 +22,18 @@ static __attribute__((noinline)) unsigned churn(unsigned x)
     return x;
 }
 
-static void announce(const char *name, const char *code, size_t size)
+static void announce(const char *name, const char *code, size_t size, size_t step_count)
 {
+    static const struct jb_unwind_step steps[] = {{1, JB_UNWIND_ALLOCATE, 0, 8},
+                                                  {7, JB_UNWIND_ALLOCATE, 0, -8}};
     struct jb_line line = {.line = 1};
-    struct jb_code_opts opts = {
-        .size = sizeof opts, .file = "app.toy", .line = 1, .lines = &line, .line_count = 1};
+    struct jb_code_opts opts = {.size = sizeof opts,
+                                .file = "app.toy",
+                                .line = 1,
+                                .lines = &line,
+                                .line_count = 1,
+                                .unwind_steps = steps,
+                                .unwind_step_count = step_count};
     jb_code_load(name, code, size, &opts);
 }
 
@@ -37,11 +45,13 @@ int main(int argc, char **argv)
     memcpy(code, call_next, sizeof call_next);
     memcpy(code + ROOM, spin, sizeof spin);
     mprotect(code, PAGE_SIZE, PROT_READ | PROT_EXEC);
-    announce("parse", code, sizeof call_next - 1);
-    announce("inner", code + ROOM, sizeof spin - 1);
+    announce("parse", code, sizeof call_next - 1, 2);
+    announce("inner", code + ROOM, sizeof spin - 1, 0);
     printf("ready %d\n", getpid());
     fflush(stdout);
 
+    while (argc > 1 && strcmp(argv[1], "stuck") == 0)
+        ((void (*)(unsigned))code)(UINT32_MAX);
     int is_endless = argc > 1 && strcmp(argv[1], "forever") == 0;
     int64_t parse = jb_function("parse", "app.toy", 1);
     for (unsigned x = 1; is_endless || clock() < CLOCKS_PER_SEC / 10; x = churn(x)) {

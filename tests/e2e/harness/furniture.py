@@ -71,11 +71,11 @@ class Furniture:
             if re.search(pattern, script, re.MULTILINE):
                 box.run("sh", "-ec", command)
         if re.search(r"\bcore\b", script):
-            pid = self.start_my_jit(box)
+            pid = self.start_my_jit(box, "stuck")
             box.run("sh", "-ec", f"gcore {pid} && mv core.{pid} core && kill {pid}")
 
-    def start_my_jit(self, box):
-        process = box.start("./my-jit", "forever")
+    def start_my_jit(self, box, how="forever"):
+        process = box.start("./my-jit", how)
         process.wait_for_output("ready")
         return process.pid
 
