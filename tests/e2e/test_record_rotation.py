@@ -134,6 +134,14 @@ def test_only_our_own_files_are_deleted_and_only_once_the_command_runs(box):
     assert len(box.files()) == len(before) - 1
 
 
+def test_the_suggested_pattern_fits_no_files_of_another_service(box):
+    box.write("jitbeacon-web-20200101T000000.000Z.jbp", "")
+    told = box.record("true", flags=["--every", "1h"]).stderr
+    pattern = told.split("next: jitbeacon report ")[1].strip()
+    [fitting] = box.dir.glob(pattern)
+    assert fitting.stat().st_size
+
+
 def test_a_file_that_has_taken_the_name_of_ours_is_not_deleted(box):
     recorder = start_server(box, "--every", "200ms", "--keep", "5")
     wait_for_periods(box, 1)

@@ -110,7 +110,8 @@ char *rotation_pattern(const char *output)
 {
     AUTO(free) char *stem = stem_of(output);
     AUTO(free) char *word = text_shell_word(stem);
-    return xformat("%s%s-*Z" SUFFIX, stem[0] == '-' ? "./" : "", word);
+    /* With a bare "*", that of "app" would also fit the files of "app-web". */
+    return xformat("%s%s-????????T*Z" SUFFIX, stem[0] == '-' ? "./" : "", word);
 }
 
 bool rotation_has_files(const char *output)
