@@ -26,6 +26,8 @@ typedef VEC(struct change) change_list;
 struct steering_state {
     struct jbi_shown *shown; /* Its counts fit their arrays, and its strings have their ends. */
     change_list pending;     /* Oldest first. */
+    /* What the process's $JITBEACON_KNOBS names, and it has not declared. */
+    VEC(char *) unknown_names;
 };
 
 static inline const struct jbi_shown_knob *steering_knob(const struct steering_state *state,

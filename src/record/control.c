@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/sort.h"
+#include "record/proc.h"
+#include "runtimes/hints.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -11,6 +13,8 @@
 /* How long `shown` may stay in mid-change, and how often we look whether the process has ended. */
 #define READ_PATIENCE_NS (500 * NS_PER_MS)
 #define LOOK_PERIOD_NS (50 * NS_PER_MS)
+
+enum { MAX_UNKNOWN_NAMES = 100 };
 
 #define END_TEXT(array) ((array)[sizeof(array) - 1] = '\0')
 
@@ -133,6 +137,23 @@ static void read_pending(struct control *control)
     VEC_SORT_BY(control->state.pending, .ticket);
 }
 
+static void find_unknown_names(struct control *control)
+{
+    static const char blanks[] = " \t\r\n";
+    AUTO(free) char **environment = proc_read_strings(control->process.live_tid, "environ");
+    const char *at = environment_value(environment, JBI_KNOBS_VARIABLE);
+    for (; at && control->state.unknown_names.count < MAX_UNKNOWN_NAMES; at = strchr(at, ',')) {
+        at += *at == ',';
+        at += strspn(at, blanks);
+        size_t length = strcspn(at, "=,");
+        while (length && strchr(blanks, at[length - 1]))
+            length--;
+        AUTO(free) char *name = xformat("%.*s", (int)length, at);
+        if (length && !steering_knob(&control->state, name))
+            VEC_PUSH(control->state.unknown_names, TAKE(name));
+    }
+}
+
 struct error *control_open(int pid, struct control *control)
 {
     *control = (struct control){.fd = -1};
@@ -142,6 +163,8 @@ struct error *control_open(int pid, struct control *control)
         /* In this order, a request that is served meanwhile shows in one of the two at least. */
         read_pending(control);
         error = read_shown(control);
+        if (!error)
+            find_unknown_names(control);
     }
     return error ? error_wrap(error, "cannot steer process %d (%s)", pid, control->process.name)
                  : NULL;
@@ -153,6 +176,9 @@ void control_close(struct control *control)
     running_process_close(&control->process);
     free(control->state.shown);
     VEC_FREE(control->state.pending);
+    VEC_FOR (name, control->state.unknown_names)
+        free(*name);
+    VEC_FREE(control->state.unknown_names);
 }
 
 static void take_result(struct change *change)

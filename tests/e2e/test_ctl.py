@@ -208,3 +208,27 @@ def test_duo_prints_what_has_changed_since_its_last_snapshot(box):
     assert "step: compiles 1, aborts 0" in first
     assert "nojit_f: compiles 0, aborts 1" in first
     assert "step" not in second
+
+
+def test_settings_of_the_environment_that_had_no_effect_are_listed(box):
+    knobs = {"JITBEACON_KNOBS": "hot_cals = 3, inline_depth=-1,,jit=on,\x1b[2J"}
+    target = Target(box, "print(1) idle(600000)", env=knobs)
+    assert target.json()["ignored"] == [
+        {"setting": "inline_depth=-1", "reason": "not in its range"},
+        {"setting": "hot_cals", "reason": "no knob has that name"},
+        {"setting": "\x1b[2J", "reason": "no knob has that name"},
+    ]
+    listing = target.ctl().stdout
+    assert "as no knob has that name: hot_cals\n" in listing
+    assert "\x1b" not in listing
+
+
+def test_reports_of_executions_do_not_crowd_out_other_events(box):
+    """Duo reports them before it forks."""
+    calls = "".join(f"fn f{n}() {{ return {n} }} f{n}() f{n}()\n" for n in range(15))
+    script = calls + "if fork() { print(1) idle(600000) }"
+    target = Target(box, script, "--hot", "0", env={"JITBEACON_COUNTS": "1"})
+    assert [event["kind"] for event in target.json("stats")["events"]].count("executed") > 10
+    text = target.ctl("stats").stdout
+    assert re.search(r"compiled +f14", text)
+    assert "executed" not in text

@@ -130,6 +130,28 @@ static json_t *json_change(const struct steering_state *state, const struct chan
     return object;
 }
 
+static void add_ignored(json_t *list, const char *setting, const char *reason)
+{
+    json_array_append_new(list,
+                          json_pack("{so ss}", "setting", json_text(setting), "reason", reason));
+}
+
+/* The settings in $JITBEACON_KNOBS that have had no effect. */
+static json_t *json_ignored(const struct steering_state *state)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < state->shown->knob_count; i++) {
+        const struct jbi_shown_knob *knob = &state->shown->knobs[i];
+        if (!knob->refusal)
+            continue;
+        AUTO(free) char *setting = xformat("%s=%s", knob->name, knob->refused_text);
+        add_ignored(list, setting, "not in its range");
+    }
+    VEC_FOR (name, state->unknown_names)
+        add_ignored(list, *name, "no knob has that name");
+    return list;
+}
+
 static json_t *json_header(const struct ctl_output *output)
 {
     json_t *header = json_object();
@@ -159,6 +181,7 @@ static void print_json_state(const struct ctl_output *output, const struct steer
     json_put(header, "has_policy", json_boolean(shown->has_policy));
     json_put(header, "sinks", sinks);
     json_put(header, "pending", pending);
+    json_put(header, "ignored", json_ignored(state));
     struct json_rows rows = json_rows_begin(output->out->stream, header, "knobs");
     for (size_t i = 0; i < shown->knob_count; i++)
         json_rows_add(&rows, json_knob(state, &shown->knobs[i]));
@@ -193,11 +216,12 @@ static void print_knobs(const struct terminal *out, const struct steering_state 
         table_print(&table, out);
     else
         terminal_paragraph(out, STYLE_PLAIN, 0, "It has declared no knobs.");
-    for (size_t i = 0; i < state->shown->knob_count; i++) {
-        const struct jbi_shown_knob *knob = &state->shown->knobs[i];
-        if (knob->refusal)
-            terminal_paragraph(out, STYLE_YELLOW, 0, "Ignored in $%s, as not in its range: %s=%s",
-                               JBI_KNOBS_VARIABLE, knob->name, knob->refused_text);
+    json_auto_t *ignored = json_ignored(state);
+    for (size_t i = 0; i < json_array_size(ignored); i++) {
+        const char *setting = "", *reason = "";
+        json_unpack(json_array_get(ignored, i), "{ss ss}", "setting", &setting, "reason", &reason);
+        terminal_paragraph(out, STYLE_YELLOW, 0, "Ignored in $%s, as %s: %s", JBI_KNOBS_VARIABLE,
+                           reason, setting);
     }
 }
 

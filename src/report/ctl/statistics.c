@@ -215,9 +215,14 @@ static void print_events(const struct terminal *out, const struct jbi_snapshot *
                                             {"Of", COLUMN_NAME, false},
                                             {"Detail", COLUMN_PROSE, false}};
     TABLE(table, columns);
-    size_t count = snapshot->head.event_count;
+    /* Counts of executions are in the other tables, and here would crowd out all else. */
+    AUTO(vec) VEC(const struct jb_recent_event *) listed = {0};
+    for (size_t i = 0; i < snapshot->head.event_count; i++)
+        if (snapshot->events[i].jit.kind != JB_JIT_EXECUTED)
+            VEC_PUSH(listed, &snapshot->events[i]);
+    size_t count = listed.count;
     for (size_t i = count - MIN(limit, count); i < count; i++) {
-        const struct jb_recent_event *event = &snapshot->events[i];
+        const struct jb_recent_event *event = listed.items[i];
         table_add(&table, STYLE_FAINT, figure_duration(age_ns(snapshot, event->time_ns)).text);
         table_add(&table, STYLE_PLAIN, activity_names[event->jit.kind]);
         table_add(&table, STYLE_PLAIN, event->jit.name);
