@@ -190,7 +190,7 @@ def test_a_line_that_is_inlined_from_another_script_is_not_given_to_this_one(box
         "app.js",
         """const { mix } = require("./other.js");
         function hot(x) {
-          for (let i = 0; i < 1e5; i++) x = mix(x, i);
+          for (let i = 0; i < 1e5; i++) x = (Math.imul(mix(x, i), 7) + i) % 999983;
           return x;
         }
         for (let x = 1, round = 0; round < 500; round++) x = hot(x);""",
@@ -198,5 +198,5 @@ def test_a_line_that_is_inlined_from_another_script_is_not_given_to_this_one(box
     box.record("node", "--always-sparkplug", "app.js")
     rows = box.json("report", "--lines", "--name", "hot")["rows"]
     lines = {row["line"] for row in rows if row["name"] == "hot"}
-    assert 3 in lines
+    assert {3, None} <= lines
     assert 101 not in lines
