@@ -71,7 +71,6 @@ void observations_add(struct observations *queue, const struct observation *obse
     } else if (observation->kind == OBSERVED_MAPPING) {
         const struct mapped_file *file = &observation->mapping.file;
         first = (struct attachment){file->path, strlen(file->path) + 1};
-        second = (struct attachment){file->build_id, strlen(file->build_id) + 1};
     }
 
     size_t size = sizeof *observation + first.size + second.size;
@@ -83,7 +82,7 @@ void observations_add(struct observations *queue, const struct observation *obse
         copy->sample.user.stack = attach(&end, second);
     } else if (observation->kind == OBSERVED_MAPPING) {
         copy->mapping.file.path = attach(&end, first);
-        copy->mapping.file.build_id = attach(&end, second);
+        copy->mapping.file.build_id = ""; /* No sampler has them. */
     }
     queue->waiting_bytes += size;
     pthread_mutex_lock(&queue->lock);

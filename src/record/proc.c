@@ -179,7 +179,7 @@ void proc_list_mappings(int pid,
     AUTO(free) char *root_link = xformat("/proc/%d/root", pid);
     char root[PATH_MAX];
     ssize_t root_length = readlink(root_link, root, sizeof root);
-    struct observed_mapping mapping = {0};
+    struct observed_mapping mapping = {.file.mapped_ns = now_ns()};
     for (char *rest = text, *line; (line = strsep(&rest, "\n")) && *line;) {
         if (!parse_mapping(line, 'x', &mapping))
             continue;

@@ -18,9 +18,13 @@ static void note_if_missing(struct recorded_process *process, const struct binar
     if (binary->elf || binary->kind != MODULE_NATIVE || binary->path[0] != '/')
         return;
     AUTO(free) char *path = proc_path_before_deletion(binary->path);
+    /* A file that was deleted before it was mapped is a JIT's memory, and may yet get names. */
+    if (!process->is_adopted && strcmp(path, binary->path) != 0)
+        return;
     session_note(process->session, NOTE_WARNING,
                  "%s is missing, unreadable or was replaced, so its frames have no names; %s", path,
-                 process->live_tid
+                 !process->is_adopted ? "keep it readable and unchanged until the recording ends"
+                 : process->live_tid
                      ? "root can read the one that the process has"
                      : "put the one that the process had under a directory, at that path and with "
                        "its time of change, and name the directory with --root");
@@ -39,8 +43,7 @@ static void on_new_address(struct unwind_listener *listener, uint64_t address, u
     if (!mapping)
         return;
     process->was_sampled = true;
-    if (process->is_adopted)
-        note_if_missing(process, mapping->binary);
+    note_if_missing(process, mapping->binary);
     session_report_native(process->session, mapping->binary,
                           mapping_module_address(mapping, address));
     report_mapping(process, mapping);

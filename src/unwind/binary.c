@@ -7,7 +7,9 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <xxhash.h>
 
 struct listed_fde {
@@ -104,6 +106,16 @@ struct binary *binaries_get_absent(struct binaries *binaries, const char *path,
     return *slot ? *slot : fill_slot(binaries, slot, path, kind, NULL);
 }
 
+/* Then the inode's number proves nothing: the file was written over, or a new one got the number.
+ * A time that is yet to come is from another machine's clock. */
+static bool has_changed_since(const struct stat *status, uint64_t time_ns)
+{
+    uint64_t present_ns = now_ns();
+    uint64_t calendar_ns = clock_ns(CLOCK_REALTIME), changed_ns = timespec_ns(status->st_ctim);
+    return time_ns && changed_ns <= calendar_ns &&
+           time_ns + (calendar_ns - changed_ns) < present_ns;
+}
+
 struct binary *binaries_get_at(struct binaries *binaries, const struct mapped_file *file,
                                const char *location, const char *root)
 {
@@ -123,6 +135,8 @@ struct binary *binaries_get_at(struct binaries *binaries, const struct mapped_fi
         (*slot)->elf = elf;
         (*slot)->is_put_away &= !elf;
     }
+    if ((*slot)->elf && has_changed_since(&status, file->mapped_ns))
+        return NULL;
     const char *build_id = (*slot)->elf ? elf_file_build_id((*slot)->elf) : "";
     return !*file->build_id || strcmp(file->build_id, build_id) == 0 ? *slot : NULL;
 }
@@ -142,6 +156,12 @@ bool binary_path_is_of_memory(const char *path)
     return path[0] != '/' && !is_kernels_image(path);
 }
 
+static bool is_on_overlay(const char *path)
+{
+    struct statfs system;
+    return statfs(path, &system) == 0 && system.f_type == OVERLAYFS_SUPER_MAGIC;
+}
+
 struct binary *binaries_get(struct binaries *binaries, const struct mapped_file *file,
                             const char *root, int pid)
 {
@@ -159,10 +179,17 @@ struct binary *binaries_get(struct binaries *binaries, const struct mapped_file 
     AUTO(free) char *program = xformat("/proc/%d/exe", pid);
     AUTO(free)
     char *mapped = xformat("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, file->start, file->end);
+    struct mapped_file held = *file, of_any_inode = *file;
+    held.mapped_ns = 0; /* While the process holds it, no other file can have its number. */
+    of_any_inode.inode = 0;
     bool is_identified = file->inode || *file->build_id;
     if (is_identified && ((binary = binaries_get_at(binaries, file, file->path, "")) ||
-                          (binary = binaries_get_at(binaries, file, program, root)) ||
-                          (binary = binaries_get_at(binaries, file, mapped, root))))
+                          (binary = binaries_get_at(binaries, &held, program, root)) ||
+                          (binary = binaries_get_at(binaries, &held, mapped, root))))
+        return binary;
+    /* There the kernel may give the number of the layer's own inode, which stat does not. */
+    if (is_on_overlay(in_root.path) &&
+        (binary = binaries_get_at(binaries, &of_any_inode, in_root.path, root)))
         return binary;
     bool is_memory = binary_path_is_of_memory(file->path) && !*file->build_id;
     return without_file(binaries, file->path, is_memory ? MODULE_MEMORY : MODULE_NATIVE);

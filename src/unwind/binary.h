@@ -22,6 +22,7 @@ struct mapped_file {
     uint64_t inode;       /* 0 if unknown. */
     const char *build_id; /* In hex, or "". */
     uint64_t start, end;  /* Where it is mapped, if that is known. */
+    uint64_t mapped_ns;   /* A time at which it was mapped, or 0. */
 };
 
 /* Each binary is opened once, however many processes map it. A zeroed set is empty. */

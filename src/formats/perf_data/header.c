@@ -27,6 +27,7 @@ enum attr_flag {
     FLAG_NO_USER_CHAINS = 22,
     FLAG_MARKS_EXECS = 24,
     FLAG_OWN_CLOCK = 25,
+    FLAG_BUILD_IDS = 34,
 };
 
 #define MAGIC UINT64_C(0x32454c4946524550) /* "PERFILE2" */
@@ -81,7 +82,11 @@ static void add_event(struct perf_data *data, struct cursor attr, struct cursor 
     event.layout.has_trailer = has_flag(flags, attr.swapped, FLAG_TRAILER);
     event.lacks_user_chains = has_flag(flags, attr.swapped, FLAG_NO_USER_CHAINS);
     event.marks_execs = has_flag(flags, attr.swapped, FLAG_MARKS_EXECS);
+    event.layout.has_build_ids = has_flag(flags, attr.swapped, FLAG_BUILD_IDS);
     VEC_PUSH(data->events, event);
+    /* The mappings that perf makes up, for what was there before it began, are the first event's.
+     */
+    data->events.items[0].layout.has_build_ids |= event.layout.has_build_ids;
     while (cursor_left(&ids) >= sizeof(uint64_t))
         *u64map_slot(&data->events_by_id, cursor_u64(&ids)) = data->events.count;
 }

@@ -97,7 +97,19 @@ struct perf_build_id perf_build_id_of(const uint8_t *bytes, size_t size)
     return id;
 }
 
-static void read_mapping(struct cursor *c, struct perf_record *record)
+/* The kernel also sets the flag, over a device and an inode, when another recording of the process
+ * asks for build ids. `perf inject` adds true ones unasked, and no disk has their size for its
+ * major number. */
+static bool has_build_id(struct cursor c, const struct perf_layout *layout, uint16_t misc)
+{
+    enum { MD5_BYTES = 16 };
+    size_t size = cursor_u8(&c);
+    return misc & PERF_RECORD_MISC_MMAP_BUILD_ID &&
+           (layout->has_build_ids || size == MD5_BYTES || size == PERF_BUILD_ID_BYTES);
+}
+
+static void read_mapping(struct cursor *c, const struct perf_layout *layout,
+                         struct perf_record *record)
 {
     struct perf_mapping *mapping = &record->mapping;
     read_task(c, record);
@@ -105,7 +117,7 @@ static void read_mapping(struct cursor *c, struct perf_record *record)
     mapping->size = cursor_u64(c);
     mapping->file_offset = cursor_u64(c);
     if (record->type == PERF_RECORD_MMAP2) {
-        if (record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
+        if (has_build_id(*c, layout, record->misc)) {
             size_t size = cursor_u8(c);
             cursor_take(c, 3);
             mapping->build_id = perf_build_id_of(cursor_take(c, PERF_BUILD_ID_BYTES), size);
@@ -120,12 +132,13 @@ static void read_mapping(struct cursor *c, struct perf_record *record)
     record->name = cursor_string(c);
 }
 
-static void read_change(struct cursor *c, struct perf_record *record)
+static void read_change(struct cursor *c, const struct perf_layout *layout,
+                        struct perf_record *record)
 {
     switch (record->type) {
     case PERF_RECORD_MMAP:
     case PERF_RECORD_MMAP2:
-        read_mapping(c, record);
+        read_mapping(c, layout, record);
         break;
     case PERF_RECORD_COMM:
         read_task(c, record);
@@ -171,7 +184,7 @@ bool perf_record_read(const struct perf_layout *layout, struct cursor bytes,
     struct cursor trailer = bytes;
     cursor_take(&trailer, cursor_left(&trailer) - count_bits(fields) * sizeof(uint64_t));
     read_origin(&trailer, fields, record);
-    read_change(&bytes, record);
+    read_change(&bytes, layout, record);
     return !bytes.failed;
 }
 

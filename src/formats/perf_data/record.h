@@ -8,7 +8,8 @@
 /* The part of an event's attributes that decides which fields its records have. */
 struct perf_layout {
     uint64_t sample_type, read_format, branch_sample_type, user_register_mask;
-    bool has_trailer; /* Records other than samples end with a task, a time and an id. */
+    bool has_trailer;   /* Records other than samples end with a task, a time and an id. */
+    bool has_build_ids; /* An event of the recording asked for them in its mappings. */
 };
 
 struct perf_sample {

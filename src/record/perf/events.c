@@ -61,7 +61,8 @@ static struct failure open_channel(const struct sampler_options *options,
                       : perf_attr_for_changes();
     attr.wakeup_watermark = (uint32_t)(ring_bytes / 2);
     attr.read_format = events->has_lost_counts ? FORMAT_LOST : 0;
-    attr.build_id = !holds_samples && events->has_build_ids;
+    /* We ask for no build ids. The kernel would flag the mappings in every older recording of the
+     * process as having one too, and perf crashes on those. */
     struct perf_channel channel = {.cpu = cpu, .attr = attr, .holds_samples = holds_samples};
     /* Any thread of a running process may end, so its rings belong to idle events of our own. */
     attr.disabled = 1;
@@ -95,9 +96,7 @@ static bool ask_for_less(struct perf_events *events, struct failure failure)
         events->ring_bytes /= 2;
         return events->ring_bytes >= SMALLEST_RING_BYTES;
     }
-    bool *wish = failure.os_errno != EINVAL ? &events->has_kernel_frames
-                 : events->has_lost_counts  ? &events->has_lost_counts
-                                            : &events->has_build_ids;
+    bool *wish = failure.os_errno == EINVAL ? &events->has_lost_counts : &events->has_kernel_frames;
     bool was_asked_for = *wish;
     *wish = false;
     return was_asked_for;
@@ -123,10 +122,8 @@ static struct error *explain(struct failure failure)
 
 struct error *perf_events_open(const struct sampler_options *options, struct perf_events *events)
 {
-    *events = (struct perf_events){.ring_bytes = LARGEST_RING_BYTES,
-                                   .has_kernel_frames = true,
-                                   .has_lost_counts = true,
-                                   .has_build_ids = true};
+    *events = (struct perf_events){
+        .ring_bytes = LARGEST_RING_BYTES, .has_kernel_frames = true, .has_lost_counts = true};
     while (events->ring_bytes * (size_t)get_nprocs() > ALL_RINGS_BYTES &&
            events->ring_bytes > LARGEST_RING_BYTES / 16)
         events->ring_bytes /= 2;

@@ -19,7 +19,7 @@ struct perf_channel {
 struct perf_events {
     VEC(struct perf_channel) channels;
     size_t ring_bytes, stack_bytes;
-    bool has_kernel_frames, has_lost_counts, has_build_ids;
+    bool has_kernel_frames, has_lost_counts;
     bool may_overlap; /* A thread may have more than one event in a channel. */
 };
 

@@ -99,7 +99,7 @@ uint64_t perf_record_observe(const uint8_t *bytes, size_t size, struct observati
             mapping->address,
             mapping->size,
             mapping->file_offset,
-            {record.name, mapping->inode, .build_id = mapping->build_id.hex},
+            {record.name, mapping->inode, .build_id = "", .mapped_ns = record.time_ns},
             mapping->is_shared};
         break;
     case PERF_RECORD_COMM:
