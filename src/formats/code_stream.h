@@ -9,6 +9,7 @@ struct code_chunk {
     bool is_last; /* Nothing follows: consume everything, and report what was torn or skipped. */
     /* The new bytes were written between these times. Both are 0 when that is not known. */
     uint64_t earliest_ns, latest_ns;
+    uint64_t lead_ns; /* Of the writer's CLOCK_MONOTONIC over ours, modulo 2^64. For a jitdump. */
 };
 
 struct code_stream {

@@ -145,11 +145,18 @@ static bool read_clock_offset(int pid, uint64_t *offset_ns)
     return true;
 }
 
+uint64_t proc_lead_over_kernel_ns(void)
+{
+    uint64_t ours = 0;
+    read_clock_offset(getpid(), &ours);
+    return ours;
+}
+
 void proc_read_clock_lead(int pid, uint64_t *lead_ns)
 {
-    uint64_t theirs, ours;
-    if (read_clock_offset(pid, &theirs) && read_clock_offset(getpid(), &ours))
-        *lead_ns = theirs - ours;
+    uint64_t theirs;
+    if (read_clock_offset(pid, &theirs))
+        *lead_ns = theirs - proc_lead_over_kernel_ns();
 }
 
 /* "START-END PERMISSIONS OFFSET DEVICE INODE PATH". False unless it has the permission. */

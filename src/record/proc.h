@@ -58,6 +58,9 @@ static inline bool proc_state_is_dead(char state)
  * `lead_ns` as it is if the process has gone. */
 void proc_read_clock_lead(int pid, uint64_t *lead_ns);
 
+/* How far ours is ahead of the kernel's own, which is that of perf events. */
+uint64_t proc_lead_over_kernel_ns(void);
+
 struct proc_identity {
     int inner_pid; /* What the process takes its own pid to be. */
     uid_t uid;     /* Who owns the files that it creates. */

@@ -63,6 +63,23 @@ def test_the_programs_own_jitdump_stays_whole(box):
     assert dump.read_bytes().count(b"early_") == 50000
 
 
+@pytest.mark.parametrize("sampler", ["perf", "ptrace"])
+@pytest.mark.parametrize("offset", [-5, 100000])
+@pytest.mark.parametrize("who", ["jit", "both"])
+def test_a_time_namespace_changes_no_name(box, who, offset, sampler):
+    unshare = ["unshare", "--map-root-user", "--time", f"--monotonic={offset}", "--fork"]
+    jit = [box.stage.program("minijit"), "-r", "-n", "3", "-s", "0.6"]
+    flags = ["--sampler", sampler]
+    if who == "jit":
+        result = box.record(*unshare, *jit, flags=flags)
+    else:
+        result = box.run(*unshare, *box.record_argv(*jit, flags=flags))
+    assert "CLOCK_MONOTONIC" not in result.stderr
+    stacks = box.machine_stacks()
+    for half in ("early", "late"):
+        assert stacks.ending_in(rf"{half}_\d").share_of(stacks) > 0.15
+
+
 def start_waiting(box, how):
     """Returns the recorder, and the path of the perf map of a JIT that has compiled nothing yet."""
     recorder = box.start(*box.record_argv(box.stage.program("jit"), "after-go", how))

@@ -11,7 +11,7 @@ static const struct source_line two_lines[] = {{0, 1, "a.js"}, {4, 2, "lib/b.js"
 static void feed_live(struct follower *follower, const struct dump *dump, bool is_last)
 {
     follower_feed(follower, (struct code_chunk){dump->bytes.items, dump->bytes.count, is_last,
-                                                DUMP_START_NS, dump->time});
+                                                DUMP_START_NS, dump->time, 0});
 }
 
 TEST(a_wrong_size_on_any_record_loses_nothing_and_holds_nothing_back)

@@ -302,7 +302,7 @@ static void follow_two_loads(uint64_t time, uint64_t flags, uint64_t now, struct
     dump_load(&dump, "b", CODE_BASE, 4);
     FOLLOWER(follower, jitdump_stream_new, seen);
     follower_feed(&follower,
-                  (struct code_chunk){dump.bytes.items, dump.bytes.count, false, now - 9, now});
+                  (struct code_chunk){dump.bytes.items, dump.bytes.count, false, now - 9, now, 0});
 }
 
 TEST(live_records_on_a_foreign_clock_are_dated_by_arrival)

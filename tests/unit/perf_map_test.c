@@ -82,9 +82,9 @@ TEST(a_live_line_waits_for_its_end_and_is_dated_by_its_arrival)
     const uint8_t *text = (const uint8_t *)"7f1000 10 a\n7f2000 10 bb\n7f3000 10 c\n";
     COLLECTOR(seen);
     FOLLOWER(follower, perf_map_stream_new, &seen);
-    follower_feed(&follower, (struct code_chunk){text, 23, false, 100, 200});
+    follower_feed(&follower, (struct code_chunk){text, 23, false, 100, 200, 0});
     assert_load_names(&seen, "a");
-    follower_feed(&follower, (struct code_chunk){text, 37, false, 200, 300});
+    follower_feed(&follower, (struct code_chunk){text, 37, false, 200, 300, 0});
     assert_load_names(&seen, "a,bb,c");
     const uint64_t times[][2] = {{100, 200}, {100, 300}, {100, 300}};
     for (size_t i = 0; i < COUNT_OF(times); i++) {

@@ -24,6 +24,13 @@ static uint64_t from_calendar(const struct jitdump_clock *clock, uint64_t time)
     return time * clock->calendar_unit_ns - clock->calendar_at_boot_ns;
 }
 
+static uint64_t from_monotonic(const struct jitdump_clock *clock, uint64_t time)
+{
+    /* A process that was restored from a checkpoint has code from before our clock began. */
+    bool is_before_boot = (int64_t)clock->lead_ns > 0 && time <= clock->lead_ns;
+    return is_before_boot ? 1 : time - clock->lead_ns;
+}
+
 static bool fits_calendar(struct jitdump_clock *clock, uint64_t time, uint64_t arrival_ns)
 {
     static const uint64_t units_ns[] = {1, NS_PER_US, NS_PER_MS};
@@ -60,7 +67,7 @@ static enum jitdump_clock_kind decide(struct jitdump_clock *clock, uint64_t time
         note_unusable(clock, "are stamped with the cycle counter", arrival_ns);
         return JITDUMP_CLOCK_UNUSABLE;
     }
-    if (time < JITDUMP_MIN_CALENDAR_NS && is_believable(time, arrival_ns))
+    if (time < JITDUMP_MIN_CALENDAR_NS && is_believable(from_monotonic(clock, time), arrival_ns))
         return JITDUMP_CLOCK_MONOTONIC;
     if (arrival_ns && fits_calendar(clock, time, arrival_ns)) {
         note_once(clock, NOTE_INFO, on_calendar, "their times were converted");
@@ -86,7 +93,8 @@ uint64_t jitdump_clock_convert(struct jitdump_clock *clock, uint64_t time, uint6
         clock->kind = decide(clock, time, arrival_ns);
     if (clock->kind == JITDUMP_CLOCK_UNUSABLE)
         return 0;
-    uint64_t time_ns = clock->kind == JITDUMP_CLOCK_CALENDAR ? from_calendar(clock, time) : time;
+    uint64_t time_ns = clock->kind == JITDUMP_CLOCK_CALENDAR ? from_calendar(clock, time)
+                                                             : from_monotonic(clock, time);
     if (is_believable(time_ns, arrival_ns))
         return time_ns;
     note_unusable(clock, "are stamped with times that lie ahead", arrival_ns);

@@ -20,6 +20,7 @@ struct jitdump_clock {
     bool stands_alone;  /* There are no samples for the times to agree with. */
     bool counts_cycles; /* The header says so. */
     bool has_noted;
+    uint64_t lead_ns; /* Of the producer's time namespace over ours, modulo 2^64. */
     enum jitdump_clock_kind kind;
     uint64_t calendar_unit_ns, calendar_at_boot_ns;
 };

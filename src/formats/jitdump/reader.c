@@ -207,6 +207,7 @@ static size_t feed(struct code_stream *stream, const struct code_chunk *chunk)
     s->chunk = chunk;
     s->end = s->start + chunk->size;
     s->is_live |= chunk->latest_ns != 0;
+    s->decoder.clock.lead_ns = chunk->lead_ns;
     s->decoder.latest_ns = MAX(s->decoder.latest_ns, chunk->latest_ns);
 
     for (struct jitdump_record next; find_next(s, &next); begin(s, &next))

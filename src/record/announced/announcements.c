@@ -88,6 +88,7 @@ static struct follower *follow(struct recorded_process *process, struct follower
     }
     options.is_finished = process->end_realtime_ns;
     options.process = process->id;
+    proc_read_clock_lead(process->live_tid, &options.lead_ns);
     struct library_watch *library = &process->announcements.library;
     bool is_journal = options.kind == ANNOUNCED_BY_JOURNAL;
     options.sink = is_journal ? &library->journal_sink : &process->announcements.sink;

@@ -42,8 +42,12 @@ static void start_stream(struct follower *follower)
 
 static void feed(struct follower *follower, bool is_last)
 {
-    struct code_chunk chunk = {follower->unconsumed.items, follower->unconsumed.count, is_last,
-                               follower->options.since_ns, now_ns()};
+    struct code_chunk chunk = {follower->unconsumed.items,
+                               follower->unconsumed.count,
+                               is_last,
+                               follower->options.since_ns,
+                               now_ns(),
+                               follower->options.lead_ns};
     if (follower->options.is_finished && follower->options.kind == ANNOUNCED_BY_JITDUMP)
         chunk.earliest_ns = chunk.latest_ns = 0;
     size_t done = follower->stream->feed(follower->stream, &chunk);

@@ -12,6 +12,7 @@ struct follower_options {
     const char *path;  /* As the process knows it. */
     uint64_t offset;   /* What comes before it is left from an earlier process. */
     uint64_t since_ns; /* Nothing that counts was written before this. */
+    uint64_t lead_ns;  /* Of its writer's CLOCK_MONOTONIC over ours, modulo 2^64. */
     uint32_t process;
     struct event_sink *sink;
     bool is_finished; /* Its writer is long gone, and its clock may not be ours. */

@@ -81,11 +81,13 @@ struct perf_origin perf_record_origin(const uint8_t *bytes, size_t size)
                                 record.event_id};
 }
 
-uint64_t perf_record_observe(const uint8_t *bytes, size_t size, struct observations *queue)
+uint64_t perf_record_observe(const uint8_t *bytes, size_t size, uint64_t lead_ns,
+                             struct observations *queue)
 {
     struct perf_record record;
     if (!read_record(bytes, size, &record))
         return 0;
+    record.time_ns += lead_ns;
     const struct perf_mapping *mapping = &record.mapping;
     struct observation seen = {.time_ns = record.time_ns, .pid = record.pid, .tid = record.tid};
     switch (record.type) {

@@ -19,5 +19,7 @@ struct perf_origin {
 
 struct perf_origin perf_record_origin(const uint8_t *bytes, size_t size);
 
-/* Adds what the record says to the queue. Returns how many records it says were lost. */
-uint64_t perf_record_observe(const uint8_t *bytes, size_t size, struct observations *queue);
+/* Adds what the record says to the queue, on a clock that is `lead_ns` ahead of the kernel's.
+ * Returns how many records it says were lost. */
+uint64_t perf_record_observe(const uint8_t *bytes, size_t size, uint64_t lead_ns,
+                             struct observations *queue);

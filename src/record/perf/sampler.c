@@ -5,6 +5,7 @@
 #include "record/perf/records.h"
 
 #include "base/clock.h"
+#include "record/proc.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -15,6 +16,7 @@ struct perf_sampler {
     struct sampler sampler;
     struct perf_events events;
     struct observations *queue;
+    uint64_t lead_ns; /* Of our clock over the kernel's. */
     pthread_mutex_t drain_lock;
     pthread_t watcher;
     int stop_fd;
@@ -41,7 +43,8 @@ static void receive_record(void *context, const uint8_t *record, size_t size)
     if (draining->perf->events.may_overlap &&
         perf_attach_is_repeat(draining->channel, perf_record_origin(record, size)))
         return;
-    uint64_t lost = perf_record_observe(record, size, draining->perf->queue);
+    uint64_t lost =
+        perf_record_observe(record, size, draining->perf->lead_ns, draining->perf->queue);
     if (lost)
         count_lost(draining->perf, draining->channel, lost);
 }
@@ -101,6 +104,7 @@ struct error *perf_sampler_open(const struct sampler_options *options, struct sa
     AUTO(free_sampler) struct perf_sampler *perf = xmalloc(sizeof *perf);
     *perf = (struct perf_sampler){.sampler = {"perf", collect, close_sampler, NULL, NULL},
                                   .queue = options->queue,
+                                  .lead_ns = proc_lead_over_kernel_ns(),
                                   .drain_lock = PTHREAD_MUTEX_INITIALIZER,
                                   .stop_fd = eventfd(0, EFD_CLOEXEC)};
     int os_errno = perf->stop_fd < 0 ? errno : 0;

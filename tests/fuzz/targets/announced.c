@@ -27,7 +27,7 @@ static bool follow(const struct kind *kind, struct input input)
     for (size_t start = 0, end = 0; end < input.size;) {
         end = MIN(end + step, input.size);
         AUTO(free) uint8_t *copy = xmemdup(input.data + start, end - start);
-        struct code_chunk chunk = {copy, end - start, end == input.size, end, end + step};
+        struct code_chunk chunk = {copy, end - start, end == input.size, end, end + step, 0};
         size_t used = stream->feed(stream, &chunk);
         REQUIRE(used <= chunk.size);
         start += used;
