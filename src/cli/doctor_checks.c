@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "record/command.h"
+#include "record/proc.h"
 #include "record/record.h"
 #include "report/figure.h"
 #include "runtimes/adapters.h"
@@ -41,6 +42,16 @@ static void check_kernel(struct examination *exam)
     struct utsname system = {0};
     uname(&system);
     find(exam, VERDICT_INFO, "%s %s on %s", system.sysname, system.release, system.machine);
+}
+
+static void check_proc(struct examination *exam)
+{
+    AUTO(error_free) struct error *error = proc_check();
+    if (!error)
+        return;
+    struct finding *finding = find(exam, VERDICT_PROBLEM, "not usable");
+    finding->detail = error_message(error);
+    finding->fix = xstrdup(error_next_step(error));
 }
 
 static void check_paranoia(struct examination *exam)
@@ -229,6 +240,7 @@ static void check_runtimes(struct examination *exam)
 
 static const struct check checks[] = {
     {"kernel", "Kernel", check_kernel},
+    {"proc", "/proc", check_proc},
     {"perf_event_paranoid", "perf_event_paranoid", check_paranoia},
     {"perf_events", "Perf events", check_perf_events},
     {"ptrace_scope", "ptrace_scope", check_ptrace_scope},

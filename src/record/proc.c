@@ -49,6 +49,17 @@ static long last_number(const char *status, const char *label, long fallback)
     return tab ? strtol(tab, NULL, 10) : fallback;
 }
 
+struct error *proc_check(void)
+{
+    char own[sizeof "4194304"] = "";
+    if (readlink("/proc/self", own, sizeof own - 1) > 0 && strtol(own, NULL, 10) == getpid())
+        return NULL;
+    return error_suggest(
+        error_new("/proc is missing, or shows the processes of another PID namespace"),
+        "mount it anew with 'mount -t proc proc /proc', or start the namespace "
+        "with 'unshare --mount-proc'");
+}
+
 thread_ids proc_list_threads(int pid)
 {
     thread_ids threads = {0};

@@ -7,6 +7,9 @@
 #include <limits.h>
 #include <sys/types.h>
 
+/* An error unless /proc knows processes by the ids that we do. */
+struct error *proc_check(void);
+
 /* The contents of /proc/PID/NAME, which the caller frees, or NULL. */
 char *proc_read(int pid, const char *name, size_t *size);
 

@@ -23,6 +23,7 @@ static struct error *start(struct launch *launch)
     struct recorder *recorder = &launch->recorder;
     const struct record_options *options = recorder->options;
     TRY(command_find(options->command[0], &launch->program));
+    TRY(proc_check());
     TRY(descriptors_check());
     TRY(signals_open(&launch->signals, options->watcher));
     TRY(recorder_open_output(recorder));

@@ -56,6 +56,7 @@ struct error *running_process_open(int pid, struct running_process *process)
 {
     *process = (struct running_process){.pid = pid, .pid_fd = (int)syscall(SYS_pidfd_open, pid, 0)};
     int open_errno = errno;
+    TRY(proc_check());
     struct proc_stat stat;
     if (!proc_read_stat(pid, &stat))
         return errno == EMFILE ? error_os(errno, "cannot look at process %d", pid)

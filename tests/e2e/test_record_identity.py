@@ -1,5 +1,6 @@
 """Names come from the very file that was mapped, and finding it disturbs no other profiler."""
 
+import json
 import signal
 
 import pytest
@@ -65,3 +66,30 @@ def test_a_program_that_an_overlay_has_copied_up_is_named(box, sampler, xino):
     record = box.record_argv("merged/native", "chain", flags=["--sampler", sampler])
     box.run(*isolated(script, box.stage.program("native"), *record))
     assert_hot_is_named(box)
+
+
+@pytest.fixture
+def unsanitized(box):
+    if box.stage.is_sanitized:
+        pytest.skip("the sanitizers need a /proc of their own too")
+
+
+@pytest.mark.usefixtures("unsanitized")
+@pytest.mark.parametrize("words", [("record", "--", "touch", "ran"), ("stack", "-p", "2")])
+@pytest.mark.parametrize("setup", ["true", "mount -t tmpfs tmpfs /proc"])
+def test_a_proc_that_is_not_ours_is_refused(box, setup, words):
+    unshare = ["unshare", "--map-root-user", "--mount", "--pid", "--fork"]
+    script = f'{setup}; "$@"'
+    result = box.run(*unshare, "sh", "-ec", script, "sh", box.stage.jitbeacon, *words, status=1)
+    assert "another PID namespace" in result.stderr
+    assert box.files() == []
+
+
+@pytest.mark.usefixtures("unsanitized")
+def test_doctor_tells_of_a_proc_that_is_not_ours(box):
+    unshare = ["unshare", "--map-root-user", "--pid", "--fork"]
+    findings = json.loads(
+        box.run(*unshare, box.stage.jitbeacon, "doctor", "--json", status=1).stdout
+    )
+    assert not findings["can_record"]
+    assert [row["check"] for row in findings["checks"] if row["status"] == "problem"] == ["proc"]

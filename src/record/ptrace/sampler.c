@@ -299,7 +299,7 @@ struct error *ptrace_sampler_open(const struct sampler_options *options, struct 
 {
     if (access("/proc/self/schedstat", R_OK) < 0)
         return error_suggest(error_os(errno, "cannot read the processor time of threads"),
-                             "mount /proc; the kernel must be built with CONFIG_SCHED_INFO");
+                             "the kernel must be built with CONFIG_SCHED_INFO");
     /* Once there is a second thread, each growth of the table of descriptors takes milliseconds. */
     auto_close(&(int){fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC,
                             (int)MIN(ROOMY_DESCRIPTOR_COUNT, sysconf(_SC_OPEN_MAX)) - 1)});
