@@ -292,8 +292,9 @@ const char *proc_advice_on_refusal(void)
 {
     switch (file_read_number(PTRACE_SCOPE_PATH, 0)) {
     case 0:
-        return "a seccomp filter or a security module forbids it: run jitbeacon outside it, or in "
-               "Docker add '--cap-add SYS_PTRACE'";
+        return "the program is not dumpable, or a seccomp filter or a security module forbids it: "
+               "run jitbeacon as root and outside the filter, or in Docker add '--cap-add "
+               "SYS_PTRACE'";
     case 1:
         return "kernel.yama.ptrace_scope is 1: run jitbeacon as root, have it start the program "
                "('jitbeacon record -- CMD'), or 'sysctl kernel.yama.ptrace_scope=0'";

@@ -28,6 +28,7 @@ struct tracker {
     struct u64map processes, threads; /* The live ones, by pid and by tid. */
     struct stack_table stacks;
     uint64_t round, begin_ns, end_ns;
+    bool has_lost_changes;
 };
 
 struct tracker *tracker_new(struct event_sink *sink, const struct hints *hints,
@@ -303,6 +304,20 @@ static void rename_thread(struct tracker *tracker, const struct observation *see
         report_thread(tracker, thread);
 }
 
+/* The kernel takes perf events off such a program before it maps it, and reports that as its exit.
+ */
+static void note_if_privileged(struct tracker *tracker, const struct recorded_process *process,
+                               const struct observation *exit)
+{
+    if (exit->follows_all_mappings && !tracker->has_lost_changes && !process->is_adopted &&
+        !process->forked_from && !range_map_next(&process->space.mappings, 0))
+        session_note(
+            &tracker->session, NOTE_WARNING,
+            "%s has privileges of its own or is unreadable, so it and its children are not "
+            "sampled; to sample it, record as root",
+            process->name);
+}
+
 static void end_thread(struct tracker *tracker, const struct observation *seen)
 {
     struct recorded_thread *thread = find_thread(tracker, seen->tid);
@@ -312,12 +327,14 @@ static void end_thread(struct tracker *tracker, const struct observation *seen)
     remove_thread(tracker, thread);
     if (process->thread_count)
         return;
+    note_if_privileged(tracker, process, seen);
     calls_last_look(process, CALLS_END_PROCESS, seen->time_ns);
     end_process(tracker, process, false);
 }
 
 static void make_up_for_lost_changes(struct tracker *tracker, uint64_t time_ns)
 {
+    tracker->has_lost_changes = true;
     session_note(&tracker->session, NOTE_WARNING,
                  "the recorder fell behind and missed some mappings or forks; frames from about "
                  "that time may have no names");

@@ -93,3 +93,11 @@ def test_doctor_tells_of_a_proc_that_is_not_ours(box):
     )
     assert not findings["can_record"]
     assert [row["check"] for row in findings["checks"] if row["status"] == "problem"] == ["proc"]
+
+
+@pytest.mark.parametrize("command", [("./native", "chain"), ("sh", "-c", "./native chain; true")])
+def test_a_program_that_the_kernel_hides_from_perf_events_gets_a_warning(box, command):
+    box.copy_in(box.stage.program("native")).chmod(0o111)
+    result = box.record(*command, flags=["--sampler", "perf"])
+    assert result.stderr.count("not sampled") == 1
+    assert "native has privileges of its own or is unreadable" in result.stderr
