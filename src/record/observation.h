@@ -38,7 +38,7 @@ struct observation {
         struct observed_mapping mapping;
         struct {
             int parent_pid, parent_tid;
-            bool follows_all_mappings; /* An exit, from a sampler that is told of each. */
+            bool is_from_perf_events;
         };
         char name[THREAD_NAME_BYTES]; /* Also for OBSERVED_EXEC. */
     };

@@ -8,6 +8,7 @@
 #include "record/descriptors.h"
 #include "record/thread_samples.h"
 
+#include <inttypes.h>
 #include <signal.h>
 
 /* A new file has no use for the stacks of the last, so it leaves far fewer. */
@@ -28,6 +29,7 @@ struct tracker {
     struct u64map processes, threads; /* The live ones, by pid and by tid. */
     struct stack_table stacks;
     uint64_t round, begin_ns, end_ns;
+    uint64_t unsampled_threads; /* That have ended under perf events. */
     bool has_lost_changes;
 };
 
@@ -309,7 +311,7 @@ static void rename_thread(struct tracker *tracker, const struct observation *see
 static void note_if_privileged(struct tracker *tracker, const struct recorded_process *process,
                                const struct observation *exit)
 {
-    if (exit->follows_all_mappings && !tracker->has_lost_changes && !process->is_adopted &&
+    if (exit->is_from_perf_events && !tracker->has_lost_changes && !process->is_adopted &&
         !process->forked_from && !range_map_next(&process->space.mappings, 0))
         session_note(
             &tracker->session, NOTE_WARNING,
@@ -324,6 +326,7 @@ static void end_thread(struct tracker *tracker, const struct observation *seen)
     if (!thread)
         return;
     struct recorded_process *process = thread->process;
+    tracker->unsampled_threads += seen->is_from_perf_events && thread->id == NO_ID;
     remove_thread(tracker, thread);
     if (process->thread_count)
         return;
@@ -422,6 +425,18 @@ int tracker_pause_ms(const struct tracker *tracker)
                                                  : CALM_MS;
 }
 
+/* A new thread's first sample comes a whole period in, so perf events miss briefer ones. */
+static void note_unsampled_threads(struct tracker *tracker)
+{
+    enum { MIN_THREADS = 100, SAMPLES_PER_THREAD = 10 };
+    uint64_t count = tracker->unsampled_threads;
+    if (count >= MIN_THREADS && count * SAMPLES_PER_THREAD > tracker->session.sample_count)
+        session_note(&tracker->session, NOTE_WARNING,
+                     "%" PRIu64 " threads or processes ended before their first sample, so their "
+                     "work is missing; '--sampler ptrace' counts it, and a higher -F sees more",
+                     count);
+}
+
 void tracker_finish(struct tracker *tracker)
 {
     tracker_advance(tracker, UINT64_MAX);
@@ -440,6 +455,7 @@ void tracker_finish(struct tracker *tracker)
     u64map_free(&tracker->processes);
     u64map_free(&tracker->threads);
     stack_table_free(&tracker->stacks);
+    note_unsampled_threads(tracker);
     session_free(&tracker->session);
     free(tracker);
 }

@@ -103,3 +103,11 @@ def test_root_gets_kernel_frames_below_the_programs(box):
     assert stacks.total == about(300)
     in_kernel = stacks.through("_start", "run_reads", ".*read", "do_syscall_64", ".*read.*")
     assert in_kernel.share_of(stacks) >= 0.8
+
+
+def test_many_threads_that_are_too_brief_for_perf_events_get_a_warning(box):
+    program, perf = box.stage.program("rhythms"), ["--sampler", "perf", "-F", "99"]
+    told = box.record(program, "brief", flags=perf).stderr
+    assert int(re.search(r"(\d+) threads or processes ended before", told)[1]) == about(500)
+    assert "ended before" not in box.record(program, "brief", flags=["--sampler", "ptrace"]).stderr
+    assert "ended before" not in box.record(program, "wall", flags=perf).stderr

@@ -84,8 +84,7 @@ static void add_event(struct perf_data *data, struct cursor attr, struct cursor 
     event.marks_execs = has_flag(flags, attr.swapped, FLAG_MARKS_EXECS);
     event.layout.has_build_ids = has_flag(flags, attr.swapped, FLAG_BUILD_IDS);
     VEC_PUSH(data->events, event);
-    /* The mappings that perf makes up, for what was there before it began, are the first event's.
-     */
+    /* The mappings that perf lists when it begins count as the first event's. */
     data->events.items[0].layout.has_build_ids |= event.layout.has_build_ids;
     while (cursor_left(&ids) >= sizeof(uint64_t))
         *u64map_slot(&data->events_by_id, cursor_u64(&ids)) = data->events.count;

@@ -113,7 +113,7 @@ uint64_t perf_record_observe(const uint8_t *bytes, size_t size, uint64_t lead_ns
         seen.kind = record.type == PERF_RECORD_FORK ? OBSERVED_FORK : OBSERVED_EXIT;
         seen.parent_pid = record.parent_pid;
         seen.parent_tid = record.parent_tid;
-        seen.follows_all_mappings = true;
+        seen.is_from_perf_events = true;
         break;
     default:
         return record.type == PERF_RECORD_LOST ? record.lost_count : 0;
