@@ -118,10 +118,13 @@ bool recorder_wait(const struct recorder *recorder, int fd)
 {
     struct pollfd watched = {.fd = fd, .events = POLLIN};
     struct sampler *sampler = recorder->sampler;
-    int ms = tracker_pause_ms(recorder->tracker);
+    /* Regular looks can fall in step with code that comes and goes, and always find it there. */
+    uint64_t mean_ns = (uint64_t)tracker_pause_ms(recorder->tracker) * NS_PER_MS;
+    uint64_t pause_ns = mean_ns * 3 / 4 + hash_u64(now_ns()) % (mean_ns / 2);
     if (sampler->pause)
-        sampler->pause(sampler, ms);
-    return poll(&watched, 1, sampler->pause ? 0 : ms) > 0;
+        sampler->pause(sampler, pause_ns);
+    struct timespec timeout = timespec_of_ns(sampler->pause ? 0 : pause_ns);
+    return ppoll(&watched, 1, &timeout, NULL) > 0;
 }
 
 void recorder_flush(struct recorder *recorder)

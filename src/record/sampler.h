@@ -27,7 +27,7 @@ struct sampler {
     bool (*take_wait_status)(struct sampler *sampler, int *wait_status);
     /* For a sampler that makes many signals, each of which would wake a thread that is polling a
      * signalfd; else NULL. Sleeps, but ends early when there is a wait status to take. */
-    void (*pause)(struct sampler *sampler, int ms);
+    void (*pause)(struct sampler *sampler, uint64_t pause_ns);
 };
 
 /* With SAMPLER_AUTO it takes perf events, or tells the user why it takes ptrace. */

@@ -248,9 +248,9 @@ static bool take_wait_status(struct sampler *sampler, int *wait_status)
     return has_status;
 }
 
-static void pause_owner(struct sampler *sampler, int ms)
+static void pause_owner(struct sampler *sampler, uint64_t pause_ns)
 {
-    struct timespec end = timespec_of_ns(now_ns() + (uint64_t)ms * NS_PER_MS);
+    struct timespec end = timespec_of_ns(now_ns() + pause_ns);
     sem_clockwait(&((struct ptrace_sampler *)sampler)->has_news, CLOCK_MONOTONIC, &end);
 }
 
