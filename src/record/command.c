@@ -95,9 +95,15 @@ struct error *command_prepare(const char *program, char *const *arguments, char 
 
 struct error *command_explain(const struct command *command, struct error *error)
 {
+    /* The kernel refuses to sample a dying process some time before it can be waited for. */
+    enum { LOOKS = 100, PAUSE_US = 2000 };
     siginfo_t end = {0};
-    if (!error || waitid(P_PID, (id_t)command->pid, &end, WEXITED | WNOHANG | WNOWAIT) < 0 ||
-        end.si_code != CLD_KILLED)
+    for (int look = 0; error && look < LOOKS; look++) {
+        if (waitid(P_PID, (id_t)command->pid, &end, WEXITED | WNOHANG | WNOWAIT) < 0 || end.si_pid)
+            break;
+        usleep(PAUSE_US);
+    }
+    if (end.si_code != CLD_KILLED)
         return error;
     error_free(error);
     return error_new("%s was ended before it started: %s", command->program,
